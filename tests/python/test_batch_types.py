@@ -1,0 +1,104 @@
+"""What each kind of column looks like in a batch."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from delivery import each_shuffle_mode
+from numbered_rows import write_table
+
+import headrace
+
+NUMBER_DTYPES = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+NUMBER_DTYPES += ["float16", "float32", "float64"]
+TIME_DTYPES = ["datetime64[D]", "datetime64[ms]", "datetime64[us]", "datetime64[ns]", "timedelta64[us]"]
+
+each_dtype = pytest.mark.parametrize("dtype", ["bool", *NUMBER_DTYPES, *TIME_DTYPES])
+
+
+@pytest.fixture
+def load_column(tmp_path, suffix):
+    def load(array):
+        (batch,) = headrace.Loader(write_table(tmp_path / f"column{suffix}", pa.table({"value": array})), 100)
+        return batch["value"]
+
+    return load
+
+
+def test_a_batch_is_a_mapping_in_column_order(folder):
+    batch = next(iter(headrace.Loader(folder, 10, columns=["text", "id"])))
+    assert isinstance(batch, Mapping)
+    assert list(batch) == list(dict(batch)) == ["text", "id"]
+    assert (len(batch), batch.num_rows) == (2, 10)
+    assert "price" not in batch
+    with pytest.raises(KeyError):
+        batch["price"]
+    np.testing.assert_array_equal(batch.is_real, np.ones(10, bool), strict=True)
+
+
+@each_dtype
+def test_scalars_without_nulls_are_plain_numpy(load_column, dtype):
+    values = (np.arange(20) % 3).astype(dtype)
+    column = load_column(pa.array(values))
+    assert type(column) is np.ndarray
+    np.testing.assert_array_equal(column, values, strict=True)
+
+
+@each_dtype
+def test_scalars_with_nulls_are_masked(load_column, dtype):
+    values = (np.arange(20) % 3).astype(dtype)
+    nulls = np.arange(20) % 7 == 1
+    column = load_column(pa.array(values, mask=nulls))
+    assert isinstance(column, np.ma.MaskedArray)
+    np.testing.assert_array_equal(column.mask, nulls)
+    np.testing.assert_array_equal(column.compressed(), values[~nulls], strict=True)
+
+
+def test_zoned_timestamps_are_utc(load_column):
+    column = load_column(pa.array([0, 1000], pa.timestamp("ms", "Asia/Tokyo")))
+    np.testing.assert_array_equal(column, np.array([0, 1000], "datetime64[ms]"), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float16", "int64"])
+@pytest.mark.parametrize("shape", [(5, 1), (5, 4), (5, 2, 3)])
+def test_fixed_shape_lists_are_numpy_with_more_dimensions(load_column, shape, dtype):
+    values = (np.arange(np.prod(shape)) % 7).astype(dtype)
+    array = pa.array(values)
+    for size in reversed(shape[1:]):
+        array = pa.FixedSizeListArray.from_arrays(array, size)
+    np.testing.assert_array_equal(load_column(array), values.reshape(shape), strict=True)
+
+
+def test_null_rows_and_null_items_of_a_fixed_size_list_are_masked(load_column):
+    column = load_column(pa.array([[1, 2], None, [None, 4]], pa.list_(pa.int32(), 2)))
+    assert column.tolist() == [[1, 2], [None, None], [None, 4]]
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        pa.array(["a", None, "水"]),
+        pa.array([b"\x00", None, b""]),
+        pa.array([[1], None, [2, 3]]),
+        pa.array([{"x": 1}, None, {"x": None}]),
+        pa.array([["a", "b"], ["c", None]], pa.list_(pa.string(), 2)),
+    ],
+    ids=lambda array: str(array.type),
+)
+def test_everything_else_is_a_pyarrow_array(load_column, array):
+    column = load_column(array)
+    assert isinstance(column, pa.Array)
+    assert column.equals(array)
+
+
+@each_shuffle_mode
+def test_arrays_are_aligned_and_contiguous(tmp_path, suffix, io, shuffle):
+    table = pa.table({dtype: np.arange(101).astype(dtype) for dtype in NUMBER_DTYPES})
+    options = {"compression": "none", "use_dictionary": False} if suffix == ".parquet" else {}
+    path = write_table(tmp_path / f"numbers{suffix}", table, [39, 62], **options)
+    arrays = [
+        array for batch in headrace.Loader(path, 13, io=io, shuffle=shuffle) for array in batch.values()
+    ]
+    assert len(arrays) == 8 * len(NUMBER_DTYPES)
+    assert all(array.ctypes.data % array.itemsize == 0 and array.flags.c_contiguous for array in arrays)

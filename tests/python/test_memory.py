@@ -1,0 +1,83 @@
+"""Memory follows the budget, not the size of a row group."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from child_process import run_in_child
+from delivery import load_ids, raises_naming
+from numbered_rows import ALL_IDS, write_table
+from process_resources import anonymous_bytes, needs_proc
+
+import headrace
+
+BUDGET = 48 * 2**20
+INTERPRETER_ALLOWANCE = 24 * 2**20  # Thread stacks, codec contexts and Python's own objects.
+ROW_COUNT = 5_000_000
+COLUMN_COUNT = 4
+
+WRITER_OPTIONS = {
+    "plain.parquet": {"compression": "none", "use_dictionary": False},
+    "snappy.parquet": {"compression": "snappy", "use_dictionary": False},
+    "plain.arrow": {},
+}
+
+
+@pytest.fixture(scope="module", params=WRITER_OPTIONS)
+def one_large_block(request, tmp_path_factory):
+    """A file of one block, three times the budget even when compressed, and the sum of its values."""
+    values = np.random.default_rng(0).integers(0, 2**64, ROW_COUNT, np.uint64)
+    table = pa.table({f"c{i}": values for i in range(COLUMN_COUNT)})
+    path = write_table(
+        tmp_path_factory.mktemp("large") / request.param, table, **WRITER_OPTIONS[request.param]
+    )
+    yield path, int(values.sum()) * COLUMN_COUNT % 2**64
+    path.unlink()
+
+
+def measure_one_epoch(path, options):
+    before = peak = anonymous_bytes()
+    total = 0
+    with headrace.Loader(path, 20_000, memory=BUDGET, threads=2, **options) as loader:
+        for batch in loader:
+            total += sum(int(column.sum()) for column in batch.values())
+            peak = max(peak, anonymous_bytes())
+        return total % 2**64, peak - before, loader.stats()["peak_buffer_bytes"]
+
+
+@needs_proc
+@pytest.mark.parametrize(
+    "options",
+    [{"io": "mmap"}, {"io": "pread"}, {"io": "direct"}, {"shuffle": True, "shuffle_window": 200_000}],
+    ids=str,
+)
+def test_block_larger_than_the_budget(one_large_block, options):
+    path, expected_total = one_large_block
+    total, growth, reported_peak = run_in_child(measure_one_epoch, path, options)
+    assert total == expected_total
+    assert reported_peak <= BUDGET
+    assert growth <= BUDGET + INTERPRETER_ALLOWANCE
+
+
+def largest_size_in(message):
+    """In bytes, allowing for the message's rounding and for either meaning of "MB"."""
+    sizes = re.findall(r"(\d[\d,]*(?:\.\d+)?) ?(?:([kKMG])i?B|B\b|bytes)", message)
+    return max(
+        int((float(number.replace(",", "")) + 0.5) * 1024 ** " KMG".index(prefix.upper() or " "))
+        for number, prefix in sizes
+    )
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_budget_below_the_minimum_is_refused_with_a_minimum_that_works(any_folder, shuffle):
+    with raises_naming(headrace.UsageError, "memory") as caught:
+        headrace.Loader(any_folder, 64, shuffle=shuffle, memory=100)
+    minimum = largest_size_in(str(caught.value))
+    assert sorted(load_ids(any_folder, 64, shuffle=shuffle, memory=minimum)) == ALL_IDS
+
+
+def test_holding_more_than_the_budget_does_not_stall_the_loader(one_large_block):
+    path, _ = one_large_block
+    with headrace.Loader(path, 20_000, memory=BUDGET, threads=2, io="pread") as loader:
+        assert sum(batch.num_rows for batch in list(loader)) == ROW_COUNT
