@@ -1,9 +1,8 @@
 import pytest
+from loader_modes import IO_MODES
+from numbered_rows import SUFFIXES, write_numbered_folder
 
 pytest.register_assert_rewrite("child_process", "delivery", "oracle")
-
-from delivery import IO_MODES  # noqa: E402
-from numbered_rows import SUFFIXES, write_numbered_folder  # noqa: E402
 
 
 @pytest.fixture(params=SUFFIXES)

@@ -6,15 +6,11 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 import pytest
+from loader_modes import IO_MODES
 from oracle import assert_same_rows, delivered_type, read_with_pyarrow, rows_of
 
 import headrace
 from headrace import _core
-
-IO_MODES = ["auto", "mmap", "pread", "direct"]
-SHUFFLE_MODES = [False, True, "blocks"]
-
-each_shuffle_mode = pytest.mark.parametrize("shuffle", SHUFFLE_MODES)
 
 
 def id_batches(batches):

@@ -5,7 +5,8 @@ import gc
 import numpy as np
 import pyarrow as pa
 import pytest
-from delivery import each_shuffle_mode, ids_of, table_of
+from delivery import ids_of, table_of
+from loader_modes import each_shuffle_mode
 from numbered_rows import ALL_IDS, numbered_table, write_table
 from process_resources import mappings_under, needs_proc
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 import pytest
-from delivery import each_shuffle_mode
+from loader_modes import each_shuffle_mode
 from numbered_rows import write_table
 
 import headrace

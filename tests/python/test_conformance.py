@@ -2,7 +2,8 @@
 
 from random import Random
 
-from delivery import ExpectedFile, each_shuffle_mode
+from delivery import ExpectedFile
+from loader_modes import each_shuffle_mode
 from sample_files import each_sample_file
 
 import headrace

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from child_process import run_in_child
-from delivery import IO_MODES, ids_of, load_ids, load_table, raises_naming
+from delivery import ids_of, load_ids, load_table, raises_naming
+from loader_modes import IO_MODES
 from numbered_rows import numbered_table, write_numbered, write_table
 from oracle import rows_of
 

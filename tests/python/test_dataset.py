@@ -5,7 +5,8 @@ from random import Random
 
 import numpy as np
 import pytest
-from delivery import each_shuffle_mode, load_ids, load_table, table_of
+from delivery import load_ids, load_table, table_of
+from loader_modes import each_shuffle_mode
 from numbered_rows import ALL_IDS, BLOCKS, numbered_table
 
 import headrace

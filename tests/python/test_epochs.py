@@ -4,7 +4,8 @@ from itertools import islice
 
 import pyarrow as pa
 import pytest
-from delivery import each_shuffle_mode, id_batches, ids_of, table_of
+from delivery import id_batches, ids_of, table_of
+from loader_modes import each_shuffle_mode
 from numbered_rows import ALL_IDS, numbered_table, write_table
 
 import headrace

@@ -14,7 +14,8 @@ from contextlib import suppress
 import pyarrow as pa
 import pytest
 from child_process import PATIENCE_SECONDS, result_of, run_in_child, started_in_child
-from delivery import IO_MODES, ids_of, load_ids
+from delivery import ids_of, load_ids
+from loader_modes import IO_MODES
 from numbered_rows import ALL_IDS, write_numbered_folder, write_table
 from process_resources import mappings_under, needs_proc, open_descriptors, thread_count
 

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from child_process import run_in_child
-from delivery import IO_MODES, each_shuffle_mode, ids_of, load_ids, load_table
+from delivery import ids_of, load_ids, load_table
+from loader_modes import IO_MODES, each_shuffle_mode
 from numbered_rows import ALL_IDS, BLOCKS, numbered_table, write_table
 
 import headrace

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from delivery import each_shuffle_mode, id_batches, ids_of, raises_naming, table_of
+from delivery import id_batches, ids_of, raises_naming, table_of
+from loader_modes import each_shuffle_mode
 from numbered_rows import LAYOUT, numbered_table, write_numbered_folder
 
 import headrace

@@ -2,7 +2,8 @@
 
 import pyarrow as pa
 import pytest
-from delivery import each_shuffle_mode, load_ids, load_table, raises_naming
+from delivery import load_ids, load_table, raises_naming
+from loader_modes import each_shuffle_mode
 from numbered_rows import numbered_table, write_table
 
 import headrace
