@@ -1,0 +1,119 @@
+"""The files that the benchmarks read, generated on first use and kept."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import headrace
+from bench import synthetic
+from headrace.workload import DLRM
+
+DLRM_BATCH_SIZE = 12288
+READ_COLUMNS = [column.name for column in DLRM.columns if column.read]
+
+_FILES = 4
+_ROW_GROUP_ROWS = 8192
+_FULL_SIZE_ROW_GROUPS = 576
+_REFERENCE_ROW_BYTES = 1022
+
+_log = logging.getLogger(__name__)
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("*.parquet"), *folder.glob("*.arrow")])
+
+
+@dataclass(frozen=True)
+class Datasets:
+    """Each method gives a dataset's folder. Those derived from the reference hold the same rows."""
+
+    root: Path
+    gigabytes: float
+
+    def reference(self) -> Path:
+        # Two batches are three row groups, so every file holds a whole number of each.
+        unit = 2 * DLRM_BATCH_SIZE
+        rows = unit * max(1, round(self._rows_per_file(_REFERENCE_ROW_BYTES) / unit))
+        return self._sized("reference", partial(_write_reference, files=_FILES, rows_per_file=rows))
+
+    def plain(self) -> Path:
+        return self._derived("plain", partial(_write_parquet, compression="none", use_dictionary=False))
+
+    def snappy(self) -> Path:
+        return self._derived("snappy", partial(_write_parquet, compression="snappy"))
+
+    def zstd(self) -> Path:
+        return self._derived("zstd", partial(_write_parquet, compression="zstd"))
+
+    def ipc(self) -> Path:
+        return self._derived("ipc", _write_ipc)
+
+    def text(self) -> Path:
+        return self._synthetic("text", synthetic.documents, synthetic.MEAN_DOCUMENT_BYTES)
+
+    def ids(self) -> Path:
+        return self._synthetic("ids", synthetic.id_lists, 8 * synthetic.MEAN_IDS_PER_ROW)
+
+    def full_size_file(self) -> Path:
+        """One file as large as the DLRM workload's own: 4.8 GB, whatever `gigabytes` is."""
+        rows = _FULL_SIZE_ROW_GROUPS * _ROW_GROUP_ROWS
+        return _generate_once(self.root / "full-size", partial(_write_reference, files=1, rows_per_file=rows))
+
+    def _rows_per_file(self, row_bytes: int) -> int:
+        return max(1, int(self.gigabytes * 1e9 / row_bytes / _FILES))
+
+    def _sized(self, name: str, write: Callable[[Path], None]) -> Path:
+        return _generate_once(self.root / f"{name}-{self.gigabytes:g}gb", write)
+
+    def _derived(self, name: str, write_file: Callable[[pa.Table, Path], None]) -> Path:
+        def write(folder: Path) -> None:
+            for source in files_in(self.reference()):
+                write_file(pq.read_table(source), folder / source.name)
+
+        return self._sized(name, write)
+
+    def _synthetic(self, name: str, make_table: Callable[[int, int], pa.Table], row_bytes: int) -> Path:
+        # Large datasets get more files, not larger ones: a table's offsets are 32-bit.
+        multiple = max(1, round(self.gigabytes))
+
+        def write(folder: Path) -> None:
+            for index in range(_FILES * multiple):
+                table = make_table(self._rows_per_file(row_bytes * multiple), index)
+                pq.write_table(table, folder / f"part-{index:05}.parquet")
+
+        return self._sized(name, write)
+
+
+def _generate_once(folder: Path, write: Callable[[Path], None]) -> Path:
+    if not folder.exists():
+        _log.info("generating %s", folder)
+        unfinished = folder.with_name(folder.name + "-unfinished")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir(parents=True)
+        write(unfinished)
+        # Write-back would disturb the timings, and dirty pages cannot be evicted for a cold run.
+        os.sync()
+        unfinished.rename(folder)
+    return folder
+
+
+def _write_reference(folder: Path, files: int, rows_per_file: int) -> None:
+    headrace.datagen("dlrm", folder, files=files, rows_per_file=rows_per_file, layout="reference", seed=0)
+
+
+def _write_parquet(table: pa.Table, path: Path, compression: str, use_dictionary: bool = True) -> None:
+    pq.write_table(
+        table, path, row_group_size=_ROW_GROUP_ROWS, compression=compression, use_dictionary=use_dictionary
+    )
+
+
+def _write_ipc(table: pa.Table, path: Path) -> None:
+    with pa.ipc.new_file(str(path.with_suffix(".arrow")), table.schema) as writer:
+        writer.write_table(table.combine_chunks(), max_chunksize=DLRM_BATCH_SIZE)

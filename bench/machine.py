@@ -1,0 +1,27 @@
+"""What a figure was measured on."""
+
+import os
+import platform
+import re
+from pathlib import Path
+
+import duckdb
+import polars
+import pyarrow
+
+import headrace
+from bench.peers.read_ahead import CORES
+
+
+def hardware() -> str:
+    model = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return (
+        f"{model[1] if model else platform.machine()}, {CORES} cores, {memory / 1e9:.0f} GB, "
+        f"{platform.system()} {platform.release()}"
+    )
+
+
+def versions() -> dict[str, str]:
+    libraries = (headrace, polars, pyarrow, duckdb)
+    return {"Python": platform.python_version(), **{each.__name__: each.__version__ for each in libraries}}

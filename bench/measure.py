@@ -1,0 +1,95 @@
+"""Runs a case's readers in turn, and judges ours against the targets."""
+
+import logging
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from bench import ours, page_cache
+from bench.cases import Case, Target
+from bench.datasets import Datasets
+from bench.job import Reader
+from bench.timing import Metric, Sample, time_pass
+from bench.verify import Source, WrongDataError
+from bench.workers import Workers
+
+# A peer this far behind the best one in every metric is timed only once. Such peers are most of a run.
+_HOPELESS_SLOWDOWN = 2
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    metric: Metric
+    best_peer: Reader
+    ratio: float
+    target: float
+
+    @property
+    def met(self) -> bool:
+        return self.ratio >= self.target
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    credited_bytes: int
+    samples: dict[Reader, list[Sample]]
+
+    def seconds(self, reader: Reader, metric: Metric) -> list[float]:
+        return [sample.seconds(metric) for sample in self.samples[reader]]
+
+    def median_seconds(self, reader: Reader, metric: Metric) -> float:
+        return statistics.median(self.seconds(reader, metric))
+
+    def verdicts(self) -> list[Verdict]:
+        verdicts = []
+        for target, metric, medians in self._races():
+            best = min(medians, key=medians.__getitem__)
+            ratio = medians[best] / self.median_seconds(ours.READER, metric)
+            verdicts.append(Verdict(metric, best, ratio, target.ratio))
+        return verdicts
+
+    def contenders(self) -> list[Reader]:
+        """Ours, and the peers that more passes could show to be the best at something."""
+        close = {ours.READER}
+        for _, _, medians in self._races():
+            cutoff = _HOPELESS_SLOWDOWN * min(medians.values())
+            close.update(peer for peer, seconds in medians.items() if seconds < cutoff)
+        return [reader for reader in self.case.readers if reader in close]
+
+    def _races(self) -> Iterator[tuple[Target, Metric, dict[Reader, float]]]:
+        for target in self.case.targets:
+            peers = [peer for peer in self.case.peers if peer.library in target.libraries]
+            for metric in target.metrics:
+                yield target, metric, {peer: self.median_seconds(peer, metric) for peer in peers}
+
+
+def measure(case: Case, datasets: Datasets, workers: Workers, repeats: int) -> Result:
+    job = case.plan(datasets)
+    page_cache.warm(job.files)
+    source = Source(job)
+    expected = {reader: source.expected_digest(reader, workers) for reader in case.readers}
+    # Lazy imports and the start of thread pools stay out of the timings.
+    for reader in case.readers:
+        workers.run(time_pass, reader, replace(job, first_batch_only=True))
+
+    def run(reader: Reader) -> Sample:
+        if case.cold:
+            page_cache.evict(job.files)
+        sample = workers.run(time_pass, reader, job)
+        if sample.digest != expected[reader]:
+            raise WrongDataError(f"{reader.name} gave digest {sample.digest:x}, not {expected[reader]:x}")
+        if case.cold and sample.storage_bytes < source.bytes:
+            _log.warning("%s was not cold: storage gave it %d bytes", reader.name, sample.storage_bytes)
+        return sample
+
+    result = Result(case, source.bytes, {reader: [run(reader)] for reader in case.readers})
+    contenders = result.contenders()
+    for _ in range(repeats - 1):
+        # Interleaved, so that a noisy neighbour slows every reader; reversed, so that none is always first.
+        contenders.reverse()
+        for reader in contenders:
+            result.samples[reader].append(run(reader))
+    return result

@@ -1,0 +1,1 @@
+"""The readers that Headrace is compared with: one module for each library."""

@@ -1,0 +1,40 @@
+"""The limit for Arrow IPC: map the files and read the values, knowing beforehand where they lie."""
+
+import mmap
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from bench.job import Batches, Job, Reader
+
+LIBRARY = "mmap-and-sum"
+
+
+def value_ranges(path: Path, columns: list[str] | None) -> list[slice]:
+    """Where an uncompressed file keeps these fixed-width columns' values, with touching ranges merged."""
+    ranges: list[slice] = []
+    with pa.memory_map(str(path)) as mapping:
+        contents = mapping.read_buffer()
+        for batch in pa.ipc.open_file(contents).read_all().to_batches():
+            for column in batch.select(columns or batch.schema.names).columns:
+                start = column.buffers()[1].address - contents.address
+                stop = start + len(column) * column.type.byte_width
+                if ranges and ranges[-1].stop == start:
+                    start = ranges.pop().start
+                ranges.append(slice(start, stop))
+    return ranges
+
+
+def _map_values(job: Job, flags: int) -> Batches:
+    for path, ranges in job.value_ranges.items():
+        with path.open("rb") as file:
+            contents = memoryview(mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | flags, mmap.PROT_READ))
+        for values in ranges:
+            yield contents[values]
+
+
+READERS = (
+    Reader(LIBRARY, "on demand", partial(_map_values, flags=0), is_raw=True),
+    Reader(LIBRARY, "MAP_POPULATE", partial(_map_values, flags=mmap.MAP_POPULATE), is_raw=True),
+)

@@ -1,0 +1,54 @@
+"""Seeded text and id lists with the skew of real training data."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+VOCABULARY_SIZE = 50_000
+MEAN_DOCUMENT_BYTES = 2048
+DISTINCT_IDS = 10_000_000
+MEAN_IDS_PER_ROW = 32
+
+_LETTERS_BY_FREQUENCY = np.frombuffer(b"etaoinshrdlcumwfgypbvkjxqz", np.uint8)
+
+
+def documents(rows: int, seed: int) -> pa.Table:
+    """Documents of Zipf-distributed words, with log-normal lengths."""
+    random = np.random.default_rng(seed)
+    vocabulary = _vocabulary()
+    sample = vocabulary.take(_zipf_ranks(random, VOCABULARY_SIZE, 100_000))
+    bytes_per_word = pc.mean(pc.binary_length(sample)).as_py() + len(" ")
+    offsets = _log_normal_offsets(random, rows, MEAN_DOCUMENT_BYTES / bytes_per_word)
+    words = vocabulary.take(_zipf_ranks(random, VOCABULARY_SIZE, offsets[-1]))
+    return pa.table({"text": pc.binary_join(pa.ListArray.from_arrays(pa.array(offsets), words), " ")})
+
+
+def id_lists(rows: int, seed: int) -> pa.Table:
+    """Lists of Zipf-distributed ids, with log-normal lengths."""
+    random = np.random.default_rng(seed)
+    offsets = _log_normal_offsets(random, rows, MEAN_IDS_PER_ROW)
+    ranks = _zipf_ranks(random, DISTINCT_IDS, offsets[-1])
+    # Popular items do not have small ids. The multiplier is prime, so no two ranks share an id.
+    ids = ranks * 2_654_435_761 % DISTINCT_IDS
+    return pa.table({"ids": pa.ListArray.from_arrays(pa.array(offsets), pa.array(ids))})
+
+
+def _vocabulary() -> pa.Array:
+    """Made-up words by falling frequency, the same for every seed. As in English, common ones are short."""
+    random = np.random.default_rng(0)
+    lengths = 1 + random.poisson(1 + 0.5 * np.log1p(np.arange(VOCABULARY_SIZE)))
+    letters = _LETTERS_BY_FREQUENCY[_zipf_ranks(random, len(_LETTERS_BY_FREQUENCY), lengths.sum())]
+    words = np.split(letters, np.cumsum(lengths)[:-1])
+    return pa.array([word.tobytes().decode() for word in words])
+
+
+def _zipf_ranks(random: np.random.Generator, distinct: int, count: int) -> NDArray[np.int64]:
+    """Ranks below `distinct`, with probability near 1 / (rank + 1). NumPy's `zipf` has no upper bound."""
+    return np.exp(random.random(count) * np.log(distinct + 1)).astype(np.int64) - 1
+
+
+def _log_normal_offsets(random: np.random.Generator, rows: int, mean_length: float) -> NDArray[np.int32]:
+    sigma = 1.0
+    lengths = random.lognormal(np.log(mean_length) - sigma**2 / 2, sigma, rows).round()
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
