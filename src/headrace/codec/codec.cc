@@ -1,0 +1,143 @@
+#include "headrace/codec/codec.h"
+
+#include <brotli/decode.h>
+#include <libdeflate.h>
+#include <lz4.h>
+#include <lz4frame.h>
+#include <simdutf.h>
+#include <snappy.h>
+#include <zstd.h>
+
+#include <climits>
+#include <memory>
+
+#include "headrace/base/error.h"
+
+namespace headrace {
+namespace {
+
+using Output = std::span<uint8_t>;
+
+template <class Context, auto Free>
+using Owned = std::unique_ptr<Context, decltype([](Context* context) { Free(context); })>;
+
+bool copy_unchanged(Bytes input, Output output) {
+  if (input.size() != output.size()) return false;
+  copy_bytes(output.data(), input.data(), std::ssize(input));
+  return true;
+}
+
+bool decompress_snappy(Bytes input, Output output) {
+  const std::string_view text = as_text(input);
+  size_t size = 0;
+  return snappy::GetUncompressedLength(text.data(), text.size(), &size) && size == output.size() &&
+         snappy::RawUncompress(text.data(), text.size(), reinterpret_cast<char*>(output.data()));
+}
+
+// Several members may follow each other, and some writers store zlib streams under gzip's name.
+bool decompress_gzip(Bytes input, Output output) {
+  thread_local const Owned<libdeflate_decompressor, libdeflate_free_decompressor> context(
+      libdeflate_alloc_decompressor());
+  while (!input.empty() && !output.empty()) {
+    const auto inflate = input[0] == 0x1f ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex;
+    size_t consumed = 0;
+    size_t produced = 0;
+    if (inflate(context.get(), input.data(), input.size(), output.data(), output.size(), &consumed, &produced) !=
+        LIBDEFLATE_SUCCESS) {
+      return false;
+    }
+    input = input.subspan(consumed);
+    output = output.subspan(produced);
+  }
+  return output.empty();
+}
+
+bool decompress_brotli(Bytes input, Output output) {
+  size_t size = output.size();
+  return BrotliDecoderDecompress(input.size(), input.data(), &size, output.data()) == BROTLI_DECODER_RESULT_SUCCESS &&
+         size == output.size();
+}
+
+bool decompress_zstd(Bytes input, Output output) {
+  thread_local const Owned<ZSTD_DCtx, ZSTD_freeDCtx> context(ZSTD_createDCtx());
+  return ZSTD_decompressDCtx(context.get(), output.data(), output.size(), input.data(), input.size()) == output.size();
+}
+
+bool decompress_lz4_block(Bytes input, Output output) {
+  return input.size() <= INT_MAX && output.size() <= INT_MAX &&
+         LZ4_decompress_safe(as_text(input).data(), reinterpret_cast<char*>(output.data()),
+                             static_cast<int>(input.size()), static_cast<int>(output.size())) == std::ssize(output);
+}
+
+bool decompress_lz4_frame(Bytes input, Output output) {
+  thread_local const Owned<LZ4F_dctx, LZ4F_freeDecompressionContext> context([] {
+    LZ4F_dctx* created = nullptr;
+    LZ4F_createDecompressionContext(&created, LZ4F_VERSION);
+    return created;
+  }());
+  LZ4F_resetDecompressionContext(context.get());
+  size_t consumed = input.size();
+  size_t produced = output.size();
+  return LZ4F_decompress(context.get(), output.data(), &produced, input.data(), &consumed, nullptr) == 0 &&
+         produced == output.size();
+}
+
+// Each block follows its decompressed and compressed sizes, both 32-bit big-endian.
+bool decompress_hadoop_blocks(Bytes input, Output output) {
+  while (input.size() >= 8) {
+    const uint32_t produced = __builtin_bswap32(load<uint32_t>(input.data()));
+    const uint32_t consumed = __builtin_bswap32(load<uint32_t>(input.data() + 4));
+    input = input.subspan(8);
+    if (consumed > input.size() || produced > output.size()) return false;
+    if (!decompress_lz4_block(input.first(consumed), output.first(produced))) return false;
+    input = input.subspan(consumed);
+    output = output.subspan(produced);
+  }
+  return input.empty() && output.empty();
+}
+
+bool try_decompress(Codec codec, Bytes input, Output output) {
+  switch (codec) {
+    case Codec::None: return copy_unchanged(input, output);
+    case Codec::Snappy: return decompress_snappy(input, output);
+    case Codec::Gzip: return decompress_gzip(input, output);
+    case Codec::Brotli: return decompress_brotli(input, output);
+    case Codec::Zstd: return decompress_zstd(input, output);
+    case Codec::Lz4Block: return decompress_lz4_block(input, output);
+    case Codec::Lz4Frame: return decompress_lz4_frame(input, output);
+    case Codec::Lz4Hadoop: return decompress_hadoop_blocks(input, output) || decompress_lz4_block(input, output);
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string_view codec_name(Codec codec) {
+  switch (codec) {
+    case Codec::None: return "none";
+    case Codec::Snappy: return "snappy";
+    case Codec::Gzip: return "gzip";
+    case Codec::Brotli: return "brotli";
+    case Codec::Zstd: return "zstd";
+    default: return "lz4";
+  }
+}
+
+void decompress(Codec codec, Bytes input, std::span<uint8_t> output) {
+  // Writers differ on whether nothing is stored as no bytes or as an empty stream.
+  if (!output.empty() && !try_decompress(codec, input, output)) {
+    corrupt("the ", codec_name(codec), " data is damaged: it does not decompress to ", output.size(), " bytes");
+  }
+}
+
+uint32_t crc32(Bytes bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); }
+
+std::optional<std::string> decode_base64(std::string_view text) {
+  std::string decoded(simdutf::maximal_binary_length_from_base64(text.data(), text.size()), '\0');
+  const simdutf::result result = simdutf::base64_to_binary(text.data(), text.size(), decoded.data());
+  if (result.error != simdutf::SUCCESS) return std::nullopt;
+  decoded.resize(result.count);
+  return decoded;
+}
+
+}  // namespace headrace

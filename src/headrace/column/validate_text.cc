@@ -1,0 +1,63 @@
+#include "headrace/column/validate_text.h"
+
+#include <simdutf.h>
+
+#include <algorithm>
+
+namespace headrace {
+namespace {
+
+bool holds_text(const Field& field) { return is_text(field) || std::ranges::any_of(field.children, holds_text); }
+
+bool are_valid_strings(const Array& array, int64_t start, int64_t count) {
+  const std::string_view text = as_text(array.values.bytes());
+  const int64_t end = array.offset_at(start + count);
+  // Text that is valid as a whole is valid in parts, unless one starts inside a character.
+  for (int64_t row = start; row < start + count; ++row) {
+    const int64_t at = array.offset_at(row);
+    if (at < end && (text[at] & 0xc0) == 0x80) return false;
+  }
+  return simdutf::validate_utf8(text.data() + array.offset_at(start), end - array.offset_at(start));
+}
+
+bool is_valid_text(const Field& field, const Array& array, int64_t start, int64_t count);
+
+bool are_valid_rows(const Field& field, const Array& array, int64_t start, int64_t count) {
+  if (is_text(field)) return are_valid_strings(array, start, count);
+  for (size_t i = 0; i < field.children.size(); ++i) {
+    int64_t first = array.offset + start;
+    int64_t end = first + count;
+    if (array.shape.layout == Layout::List) {
+      first = array.offset_at(start);
+      end = array.offset_at(start + count);
+    } else if (array.shape.layout == Layout::FixedList) {
+      first *= array.shape.width;
+      end *= array.shape.width;
+    } else if (array.shape.layout == Layout::DenseUnion) {
+      first = 0;
+      end = array.children[i].length;
+    }
+    if (!is_valid_text(field.children[i], array.children[i], first, end - first)) return false;
+  }
+  return true;
+}
+
+bool is_valid_text(const Field& field, const Array& array, int64_t start, int64_t count) {
+  if (!holds_text(field)) return true;
+  bool all_valid = true;
+  for_each_validity_run(array, start, count, [&](int64_t first, int64_t run, bool present) {
+    all_valid = all_valid && (!present || are_valid_rows(field, array, first, run));
+  });
+  return all_valid;
+}
+
+}  // namespace
+
+std::optional<int64_t> find_invalid_text(const Field& field, const Array& array) {
+  if (is_valid_text(field, array, 0, array.length)) return std::nullopt;
+  int64_t row = 0;
+  while (is_valid_text(field, array, row, 1)) ++row;
+  return row;
+}
+
+}  // namespace headrace

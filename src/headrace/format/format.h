@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "headrace/base/buffer_pool.h"
+#include "headrace/base/byte_source.h"
+#include "headrace/column/builder.h"
+#include "headrace/column/schema.h"
+
+// The seam to file formats. A file opens as a Shard, which lists Blocks, whose columns open as Cursors.
+// A format says which bytes it needs and decodes them. It opens no file and starts no thread.
+// Sources and pools outlive whatever is opened on them.
+namespace headrace {
+
+/// A position in one column of one block. Callers stay within the block's rows.
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+  virtual void skip(int64_t rows) = 0;
+  /// `into` has the column's type, perhaps with wider offsets.
+  virtual void read(int64_t rows, ArrayBuilder& into) = 0;
+};
+
+/// Rows worth fetching alone: a row group or a record batch. Thread-safe.
+/// Columns are numbered by their place in the shard's selection.
+class Block {
+ public:
+  virtual ~Block() = default;
+  /// The bytes of the selected columns.
+  virtual std::vector<ByteRange> ranges() const = 0;
+  /// An estimate from metadata alone, which is low for dictionary-encoded strings.
+  virtual int64_t decoded_bytes(size_t column) const = 0;
+  virtual std::unique_ptr<Cursor> open(size_t column, ByteSource& source, BufferPool& pool) const = 0;
+};
+
+/// What reading a column costs, measured on one block.
+struct ColumnCost {
+  double bytes_per_row = 0;
+  /// What an open cursor holds, and so what opening one in the middle of a block may decode in vain.
+  int64_t cursor_bytes = 0;
+};
+
+struct ColumnStorage {
+  int64_t stored_bytes = 0;
+  int64_t uncompressed_bytes = 0;
+  std::set<std::string> codecs;
+  std::set<std::string> encodings;
+};
+
+/// How a file was written, for people to read.
+struct ShardDescription {
+  std::string variant;
+  std::string writer;
+  std::vector<ColumnStorage> columns;
+};
+
+/// One file. It parses only as much metadata as each call needs. Not thread-safe.
+class Shard {
+ public:
+  virtual ~Shard() = default;
+
+  /// Without encodings.
+  virtual const Schema& schema() const = 0;
+  virtual int64_t count_rows() = 0;
+  /// Whether another library decodes this column of the schema.
+  virtual bool is_delegated(size_t /*column*/) const { return false; }
+
+  /// Chooses columns of the schema. Call it once, before any of the calls below.
+  virtual void select(std::vector<size_t> columns) = 0;
+  /// Nothing past the last block. Blocks may be empty.
+  virtual std::optional<int64_t> block_rows(size_t index) = 0;
+  /// These two take a block that block_rows has found.
+  virtual std::shared_ptr<const Block> block(size_t index) = 0;
+  virtual std::vector<ColumnCost> measure(size_t index) = 0;
+  virtual ShardDescription describe() = 0;
+};
+
+class Format {
+ public:
+  virtual ~Format() = default;
+
+  virtual std::string_view name() const = 0;
+  /// How messages refer to one of its blocks.
+  virtual std::string_view block_noun() const = 0;
+  virtual std::span<const std::string_view> extensions() const = 0;
+  /// Looks at a file's first kMagicBytes, or all of a shorter one.
+  virtual bool recognises(Bytes head) const = 0;
+  virtual std::unique_ptr<Shard> open(ByteSource& file, BufferPool& pool) const = 0;
+
+  static constexpr int64_t kMagicBytes = 16;
+};
+
+using Formats = std::vector<std::shared_ptr<const Format>>;
+
+}  // namespace headrace

@@ -1,0 +1,85 @@
+// RLE_DICTIONARY: a byte that gives the indices' width, then hybrid runs. The dictionary page is PLAIN.
+#include <array>
+
+#include "headrace/format/parquet/hybrid.h"
+#include "headrace/format/parquet/kernels.h"
+#include "headrace/format/parquet/values.h"
+
+namespace headrace::parquet {
+namespace {
+
+class DictionaryIndices final : public ValueDecoder {
+ public:
+  DictionaryIndices(EncodedValues values, const Dictionary& dictionary)
+      : values_(std::move(values)), dictionary_(dictionary) {
+    ByteCursor cursor(values_.bytes.bytes());
+    const int width = cursor.read<uint8_t>();
+    runs_ = HybridDecoder(cursor.rest(), width);
+  }
+
+  void read(int64_t count, ArrayBuilder& into) override {
+    if (dictionary_.is_identity) {
+      if (const uint8_t* bytes = runs_.take_bytes(count)) {
+        if (values_.may_share) return share_values(values_.bytes, bytes, count, into);
+        return copy_bytes(into.extend_fixed(count), bytes, count);
+      }
+    }
+    const Array& entries = dictionary_.values;
+    for_each_slab(count, [&](int64_t slab) {
+      alignas(64) std::array<uint32_t, kSlab + kKernelSlack> buffer;
+      runs_.read(slab, buffer.data());
+      const auto indices = std::span(buffer).first(slab);
+      const bool is_fixed = entries.shape.layout == Layout::Fixed;
+      if (is_fixed ? !look_up(entries.values.bytes(), entries.shape.width, indices, into.extend_fixed(slab))
+                   : largest_of(indices) >= entries.length) {
+        corrupt("index ", largest_of(indices), " is outside a dictionary of ", entries.length, " values");
+      }
+      if (!is_fixed) into.gather(entries, indices);
+    });
+  }
+
+  void skip(int64_t count) override { runs_.skip(count); }
+
+ private:
+  EncodedValues values_;
+  const Dictionary& dictionary_;
+  HybridDecoder runs_;
+};
+
+bool counts_from_zero(Bytes bytes) {
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    if (bytes[i] != i) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Dictionary::Dictionary(const Leaf& leaf, Buffer page, int64_t size, BufferPool& pool) {
+  if (leaf.stored_width == 0) {
+    static const Field booleans("", "b");
+    static const Field byte_arrays("", "z");
+    ArrayBuilder builder(leaf.physical == Physical::Boolean ? booleans : byte_arrays, pool);
+    builder.expect(std::min(size, page.size()), page.size());
+    make_plain_decoder({&leaf, std::move(page), false})->read(size, builder);
+    values = builder.finish();
+    return;
+  }
+  if (size * leaf.stored_width > page.size()) throw EndOfBytes();
+  values.shape = {Layout::Fixed, static_cast<int32_t>(leaf.width)};
+  values.length = size;
+  if (leaf.width == leaf.stored_width) {
+    // look_up copes with any alignment, so the page serves where it lies.
+    values.values = page.slice(0, size * leaf.width);
+  } else {
+    values.values = pool.allocate(size * leaf.width);
+    convert_values(leaf, page.data(), size, values.values.data());
+  }
+  is_identity = leaf.width == 1 && size == 256 && counts_from_zero(values.values.bytes());
+}
+
+std::unique_ptr<ValueDecoder> make_dictionary_decoder(EncodedValues values, const Dictionary& dictionary) {
+  return std::make_unique<DictionaryIndices>(std::move(values), dictionary);
+}
+
+}  // namespace headrace::parquet
