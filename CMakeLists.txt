@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.26)
 project(headrace LANGUAGES CXX)
 
-option(HEADRACE_PYTHON "Build the Python module" ${SKBUILD})
+option(HEADRACE_PYTHON "Build the Python module" OFF)
 option(HEADRACE_TESTS "Build the C++ tests" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
