@@ -1,0 +1,51 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+#include <string_view>
+
+#include "gil.h"
+
+// The module `headrace._core`. Each function here converts its arguments, releases the GIL and calls the engine.
+// Paths and names come in as bytes and go out through `to_path` and `to_name`, because they need not be UTF-8.
+namespace headrace::bindings {
+
+namespace nb = nanobind;
+
+void bind_errors();
+void bind_batch(nb::module_& module);
+void bind_dataset(nb::module_& module);
+void bind_delegate(nb::module_& module);
+void bind_digest(nb::module_& module);
+void bind_jobs(nb::module_& module);
+void bind_loader(nb::module_& module);
+
+/// Waits for the threads of every loader, which must not outlive the interpreter.
+void close_live_loaders();
+
+/// Takes over the result of a C API call, or throws its error.
+template <class Object = nb::object>
+Object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal<Object>(result);
+}
+
+inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+/// As `os.fsdecode` does.
+inline nb::str to_path(std::string_view path) {
+  return checked<nb::str>(PyUnicode_DecodeFSDefaultAndSize(path.data(), std::ssize(path)));
+}
+
+/// A column's name, which encodes back to the same bytes.
+inline nb::str to_name(std::string_view name) {
+  return checked<nb::str>(PyUnicode_DecodeUTF8(name.data(), std::ssize(name), "surrogateescape"));
+}
+
+/// Text that can always be printed.
+inline nb::str to_message(std::string_view text) {
+  return checked<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+}  // namespace headrace::bindings

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+// Use these instead of nanobind's guards. Python ends a daemon thread that asks for the GIL during finalisation by
+// unwinding its stack, which aborts the process at the first destructor. These put such a thread to sleep instead.
+namespace headrace::bindings {
+
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ~ReleasedGil();
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+
+ private:
+  PyThreadState* state_;
+};
+
+/// For any thread, whether or not it holds the GIL already.
+class HeldGil {
+ public:
+  HeldGil();
+  ~HeldGil() { PyGILState_Release(state_); }
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+
+ private:
+  PyGILState_STATE state_ = PyGILState_UNLOCKED;
+};
+
+template <class Action>
+decltype(auto) without_gil(const Action& action) {
+  const ReleasedGil released;
+  return action();
+}
+
+/// The Poll to give the engine while the GIL is released. It throws what a signal handler raises.
+void check_signals();
+
+/// Holds the interpreter's exit back while an engine thread runs Python code, which cannot be ended halfway.
+/// Once it is made, check `is_left_behind`.
+class ExitDelay {
+ public:
+  ExitDelay();
+  ~ExitDelay();
+  ExitDelay(const ExitDelay&) = delete;
+  ExitDelay& operator=(const ExitDelay&) = delete;
+};
+
+/// Leaves all other threads behind, and waits for every ExitDelay. Call it with the GIL.
+void begin_exit();
+
+/// Whether another thread has begun the interpreter's exit. If so, this one must start no Python code.
+bool is_left_behind();
+
+}  // namespace headrace::bindings

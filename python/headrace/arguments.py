@@ -1,0 +1,57 @@
+"""Checks the types and names of arguments. The engine checks their ranges."""
+
+import operator
+import re
+from collections.abc import Iterable, Mapping
+from typing import SupportsIndex, TypeVar
+
+from headrace.errors import UsageError
+
+_Choice = TypeVar("_Choice")
+
+_INT64 = range(-(2**63), 2**63)
+_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([KMGT])I?)?B?\s*", re.IGNORECASE)
+
+
+def integer(name: str, value: object, allowed: range = _INT64) -> int:
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+        raise UsageError(f"{name} must be an integer, not {value!r}")
+    number = operator.index(value)
+    if number not in allowed:
+        raise UsageError(f"{name} is out of range: {number}")
+    return number
+
+
+def optional_integer(name: str, value: object) -> int | None:
+    return None if value is None else integer(name, value)
+
+
+def byte_size(name: str, value: object) -> int:
+    """A number of bytes, or text such as "64MB", whose units are powers of 1024."""
+    if not isinstance(value, str):
+        return integer(name, value)
+    match = _SIZE.fullmatch(value)
+    if match is None:
+        raise UsageError(f"{name} must be a number of bytes or a size such as '512MB', not {value!r}")
+    number, prefix = match.groups(default=" ")
+    return integer(name, int(float(number) * 1024 ** " KMGT".index(prefix.upper())))
+
+
+def choice(name: str, value: object, choices: Mapping[object, _Choice]) -> _Choice:
+    try:
+        return choices[value]
+    except (KeyError, TypeError):
+        raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}") from None
+
+
+def encoded_name(name: str, value: object) -> bytes:
+    if not isinstance(value, str):
+        raise UsageError(f"{name} must be a string, not {value!r}")
+    return value.encode(errors="surrogateescape")
+
+
+def column_names(columns: object) -> list[bytes]:
+    # A set has no order, and a string would be taken letter by letter.
+    if isinstance(columns, str | bytes | set | frozenset) or not isinstance(columns, Iterable):
+        raise UsageError(f"columns must be a list of names, not {columns!r}")
+    return [encoded_name("each of columns", column) for column in columns]

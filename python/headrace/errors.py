@@ -1,0 +1,25 @@
+"""The errors that Headrace raises."""
+
+
+class Error(Exception):
+    """The base of every Headrace error. The message gives the place and the cause; `hint` may give a remedy."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.hint = hint
+
+
+class UsageError(Error):
+    """The call cannot be right: a bad argument, a missing column, a saved state from another run."""
+
+
+class StorageError(Error):
+    """A file cannot be found, read or written."""
+
+
+class CorruptError(Error):
+    """A file is damaged, or is not in the format that it claims."""
+
+
+class UnsupportedError(Error):
+    """A valid file uses a feature that Headrace does not read."""

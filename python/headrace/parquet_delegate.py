@@ -1,0 +1,82 @@
+"""Reads the Parquet column types that the engine leaves to pyarrow. The engine's threads call these functions.
+
+`metadata` is a Parquet file with no data, whose footer lists at most one row group.
+"""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from headrace import _core
+from headrace.errors import CorruptError, UnsupportedError
+
+# Without a buffer size, pyarrow holds a whole column chunk, however large.
+_BUFFER_BYTES = 1 << 20
+
+
+class _SourceFile(io.RawIOBase):
+    """The engine's storage as a file, so that pyarrow's reads are fetched and counted like any others."""
+
+    def __init__(self, source: _core.ByteSource) -> None:
+        self._source = source
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._source.size}
+        self._position = origins[whence] + offset
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        remaining = max(0, self._source.size - self._position)
+        data = self._source.read(self._position, remaining if size < 0 else min(size, remaining))
+        self._position += len(data)
+        return data
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError) as error:
+        message = " ".join(str(error).split())
+        # The Parquet library reports what it lacks as an I/O error, like what is damaged.
+        is_unsupported = isinstance(error, NotImplementedError) or "Not yet implemented" in message
+        raise (UnsupportedError if is_unsupported else CorruptError)(message) from error
+
+
+# Every delegated column of a row group comes with the same metadata.
+@lru_cache(maxsize=16)
+def _parse(metadata: bytes) -> pq.FileMetaData:
+    return pq.ParquetFile(pa.BufferReader(metadata)).metadata
+
+
+def read_schema(metadata: bytes) -> pa.Schema:
+    with _translated_errors():
+        return pq.ParquetFile(pa.BufferReader(metadata)).schema_arrow
+
+
+def read_column(
+    metadata: bytes, leaves: list[int], batch_rows: int, source: _core.ByteSource
+) -> Iterator[pa.RecordBatch]:
+    """Yields batches of one column, since pyarrow has no array class for some types."""
+    with _translated_errors():
+        file = pq.ParquetFile(
+            pa.PythonFile(_SourceFile(source), mode="r"),
+            metadata=_parse(metadata),
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+        for batch in file.reader.iter_batches(batch_rows, row_groups=[0], column_indices=leaves, use_threads=False):
+            batch.validate()
+            yield batch
