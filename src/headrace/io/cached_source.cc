@@ -1,0 +1,41 @@
+#include "headrace/io/cached_source.h"
+
+#include <utility>
+
+#include "headrace/io/alignment.h"
+
+namespace headrace::io {
+namespace {
+
+// One fault maps the cached pages around it, in aligned runs of this size.
+constexpr size_t kFaultAround = 64 * kKiB;
+
+// Takes the page faults here, so that they do not fall on the training loop. MADV_POPULATE_READ walks every page, and
+// measured a fifth to a third slower.
+void fault_in(Bytes bytes) {
+  const volatile uint8_t* data = bytes.data();
+  for (size_t offset = 0; offset < bytes.size(); offset += kFaultAround) data[offset];
+  data[bytes.size() - 1];
+}
+
+}  // namespace
+
+CachedSource::CachedSource(std::shared_ptr<const FileHandle> file, Window window, std::unique_ptr<ReadAhead> read_ahead)
+    : file_(std::move(file)), window_(std::move(window)), read_ahead_(std::move(read_ahead)) {}
+
+Buffer CachedSource::read(ByteRange range) {
+  file_->check_holds(range);
+  if (read_ahead_) read_ahead_->before_reading(range);
+  if (range.size == 0 || !window_.range.contains(range)) return file_->read(range);
+  Buffer buffer({window_.data, window_.data.get() + (range.offset - window_.range.offset)}, range.size);
+  const ScopedTimer timer(file_->counters().nanoseconds);
+  fault_in(buffer.bytes());
+  file_->counters().bytes.add(range.size);
+  return buffer;
+}
+
+void CachedSource::will_read(ByteRange range) {
+  if (read_ahead_) read_ahead_->will_read(range);
+}
+
+}  // namespace headrace::io

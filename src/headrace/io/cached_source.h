@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "headrace/io/file_handle.h"
+#include "headrace/io/read_ahead.h"
+
+namespace headrace::io {
+
+/// A mapped part of a file.
+struct Window {
+  ByteRange range;
+  std::shared_ptr<uint8_t> data;
+};
+
+/// A block that is read through the page cache: in place where the window covers it, and otherwise by copying.
+class CachedSource final : public ByteSource {
+ public:
+  /// The window may be empty. A block that is already cached needs no read-ahead.
+  CachedSource(std::shared_ptr<const FileHandle> file, Window window, std::unique_ptr<ReadAhead> read_ahead);
+
+  int64_t size() const override { return file_->size(); }
+  Buffer read(ByteRange range) override;
+  void will_read(ByteRange range) override;
+
+ private:
+  std::shared_ptr<const FileHandle> file_;
+  Window window_;
+  std::unique_ptr<ReadAhead> read_ahead_;
+};
+
+}  // namespace headrace::io

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "headrace/base/error.h"
+#include "headrace/io/descriptor_cache.h"
+
+namespace headrace::io {
+
+/// What every way of reading a file needs: its descriptors, its bounds, the statistics and plain reads. Thread-safe.
+class FileHandle {
+ public:
+  FileHandle(FileStatus status, const ReadOptions& options, DescriptorCache& descriptors)
+      : status_(std::move(status)), options_(options), descriptors_(descriptors) {}
+  ~FileHandle() { descriptors_.forget(status_); }
+  FileHandle(const FileHandle&) = delete;
+  FileHandle& operator=(const FileHandle&) = delete;
+
+  const FileStatus& status() const { return status_; }
+  int64_t size() const { return status_.size; }
+  const ReadOptions& options() const { return options_; }
+  IoCounters& counters() const { return *options_.counters; }
+
+  std::shared_ptr<const Descriptor> descriptor(Access access = Access::Buffered) const {
+    return descriptors_.borrow(status_, access);
+  }
+
+  void check_holds(ByteRange range) const {
+    if (!range.fits(size())) [[unlikely]] {
+      corrupt(range.size, " bytes at byte ", range.offset, " lie outside the file, which has ", size());
+    }
+  }
+
+  /// Copies from the page cache into the pool.
+  Buffer read(ByteRange range) const {
+    check_holds(range);
+    Buffer buffer = options_.pool->allocate(range.size);
+    const ScopedTimer timer(counters().nanoseconds);
+    descriptor()->read_exactly(range, buffer.data());
+    counters().bytes.add(range.size);
+    counters().requests.add(1);
+    return buffer;
+  }
+
+ private:
+  FileStatus status_;
+  const ReadOptions& options_;
+  DescriptorCache& descriptors_;
+};
+
+}  // namespace headrace::io

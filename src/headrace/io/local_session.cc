@@ -1,0 +1,105 @@
+#include "headrace/io/local_session.h"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "headrace/io/alignment.h"
+#include "headrace/io/cached_source.h"
+#include "headrace/io/direct_source.h"
+#include "headrace/io/mapper.h"
+#include "headrace/io/mode_choice.h"
+
+namespace headrace::io {
+namespace {
+
+// Neighbouring blocks share a window, because each unmapping interrupts every core that runs one of our threads.
+// Only touched pages cost anything, so a window that serves one shuffled block is no dearer than an exact one.
+constexpr int64_t kSmallestWindow = 32 * kMiB;
+
+struct SessionResources {
+  explicit SessionResources(ReadOptions read_options) : options(std::move(read_options)) {}
+
+  ReadOptions options;
+  DescriptorCache descriptors;
+  Mapper mapper;
+  RingPool rings;
+};
+
+class LocalFile final : public File {
+ public:
+  LocalFile(const FileStatus& status, SessionResources& session)
+      : session_(session), handle_(std::make_shared<FileHandle>(status, session.options, session.descriptors)) {
+    // A file that cannot be read is reported now, even if it is too short for anyone to try.
+    handle_->descriptor();
+  }
+
+  int64_t size() const override { return handle_->size(); }
+  Buffer read(ByteRange range) override { return handle_->read(range); }
+
+  std::shared_ptr<ByteSource> fetch(std::vector<ByteRange> ranges, int64_t memory_limit) override {
+    session_.mapper.unmap_dropped();
+    RangeSet block(std::move(ranges), size());
+    if (block.bytes() == 0) return std::make_shared<CachedSource>(handle_, Window(), nullptr);
+
+    const auto descriptor = handle_->descriptor();
+    // Touching a mapping past the end of a truncated file would raise SIGBUS.
+    descriptor->check_unchanged(handle_->status());
+    const std::scoped_lock lock(mutex_);
+    IoMode mode = session_.options.mode;
+    const Residency residency = mode == IoMode::Direct ? Residency::Unknown : probe_.residency_of(*descriptor, block);
+    if (mode == IoMode::Auto) {
+      mode = choose_mode({.ranges = block,
+                          .file_size = size(),
+                          .memory_limit = memory_limit,
+                          .residency = residency,
+                          .is_worth_caching = false});
+    }
+    if (mode == IoMode::Direct) return std::make_shared<DirectSource>(handle_, session_.rings, block, memory_limit);
+
+    Window window = mode == IoMode::Mmap ? window_over(block.hull(), *descriptor) : Window();
+    auto read_ahead =
+        residency == Residency::Warm ? nullptr : std::make_unique<ReadAhead>(*handle_, std::move(block), memory_limit);
+    return std::make_shared<CachedSource>(handle_, std::move(window), std::move(read_ahead));
+  }
+
+ private:
+  /// Empty if the file cannot be mapped.
+  Window window_over(ByteRange needed, const Descriptor& descriptor) {
+    handle_->counters().requests.add(1);
+    std::shared_ptr<uint8_t> data = window_range_.contains(needed) ? window_data_.lock() : nullptr;
+    if (!data) {
+      window_range_ =
+          widen({.offset = needed.offset, .size = std::max(needed.size, kSmallestWindow)}, kHugePage, size());
+      data = session_.mapper.map(descriptor, window_range_);
+      window_data_ = data;
+    }
+    return data ? Window{.range = window_range_, .data = std::move(data)} : Window();
+  }
+
+  SessionResources& session_;
+  std::shared_ptr<const FileHandle> handle_;
+  std::mutex mutex_;
+  ResidencyProbe probe_;
+  /// The latest window, which only its blocks and their buffers keep mapped.
+  ByteRange window_range_;
+  std::weak_ptr<uint8_t> window_data_;
+};
+
+class LocalSession final : public ReadSession {
+ public:
+  explicit LocalSession(ReadOptions options) : resources_(std::move(options)) {}
+
+  std::shared_ptr<File> open(const FileStatus& file) override { return std::make_shared<LocalFile>(file, resources_); }
+
+ private:
+  SessionResources resources_;
+};
+
+}  // namespace
+
+std::unique_ptr<ReadSession> start_local_session(ReadOptions options) {
+  return std::make_unique<LocalSession>(std::move(options));
+}
+
+}  // namespace headrace::io

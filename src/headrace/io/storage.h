@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "headrace/base/buffer_pool.h"
+#include "headrace/base/byte_source.h"
+#include "headrace/base/counter.h"
+
+// The seam to storage. Errors name the action and the cause; callers add the path of a file that they read.
+namespace headrace {
+
+struct FileStatus {
+  std::string path;
+  bool is_directory = false;
+  int64_t size = 0;
+  int64_t modified_nanoseconds = 0;
+};
+
+/// How blocks of local files are read. Auto chooses by whether they are in the page cache.
+enum class IoMode : uint8_t { Auto, Mmap, Pread, Direct };
+
+struct IoCounters {
+  /// Mapped bytes count too, once they are asked for.
+  Counter bytes;
+  Counter requests;
+  /// How long readers waited for bytes.
+  Counter nanoseconds;
+};
+
+/// The pool, the counters and the session outlive every file and fetch. Buffers may outlive them all.
+struct ReadOptions {
+  IoMode mode = IoMode::Pread;
+  BufferPool* pool = nullptr;
+  IoCounters* counters = nullptr;
+  /// Runs a job that blocks on storage on another thread. The job does not throw, and may be dropped unrun.
+  /// Without this, such jobs run when their bytes are needed.
+  std::function<void(std::function<void()>)> in_background;
+  /// About how many bytes will be read before any is read again, which says whether caching them can help.
+  int64_t working_set_bytes = 0;
+};
+
+/// An open file. Its own `read` copies into the pool, and suits metadata.
+class File : public ByteSource {
+ public:
+  /// Starts to bring in a block's ranges, without waiting, and gives the source to read them from. That source serves
+  /// the rest of the file too, and holds at most about `memory_limit` bytes of its own: a larger block is read piece by
+  /// piece. It keeps this file alive. Two Files never share memory, but two fetches from one File may.
+  virtual std::shared_ptr<ByteSource> fetch(std::vector<ByteRange> ranges, int64_t memory_limit) = 0;
+};
+
+/// One pass over some files. It bounds the descriptors that they hold, however many are open. Thread-safe.
+class ReadSession {
+ public:
+  virtual ~ReadSession() = default;
+  /// Reading fails if the file no longer has this status.
+  virtual std::shared_ptr<File> open(const FileStatus& file) = 0;
+};
+
+/// Thread-safe, and usable after a fork.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+  /// Follows links. Nothing if there is no such path.
+  virtual std::optional<FileStatus> stat(const std::string& path) const = 0;
+  /// A folder's entries, sorted by name. Links are followed; a broken one is listed as a file of size -1.
+  virtual std::vector<FileStatus> list(const std::string& folder) const = 0;
+  virtual std::unique_ptr<ReadSession> start_reading(ReadOptions options) const = 0;
+};
+
+}  // namespace headrace
