@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "headrace/dataset/dataset.h"
+#include "headrace/dataset/partitions.h"
+
+namespace headrace {
+
+/// Where some files have the catalog's columns. Files with the same columns share one.
+struct ColumnMap {
+  /// hash_fields of the stored columns.
+  uint64_t stored_hash = 0;
+  /// For each of the catalog's columns: one of the stored columns or, counting on, one of the file's partitions.
+  std::vector<uint32_t> places;
+};
+
+struct CatalogFile {
+  FileStatus status;
+  std::shared_ptr<const Format> format;
+  /// The rows of the files before it.
+  int64_t first_row = 0;
+  int64_t rows = 0;
+  uint64_t fingerprint = 0;
+  /// Which of the catalog's maps.
+  size_t column_map = 0;
+  /// Only those whose keys are not stored columns.
+  std::vector<Partition> partitions;
+};
+
+/// What opening found out, which all views of a dataset share.
+struct Catalog {
+  std::shared_ptr<const Storage> storage;
+  /// At least one.
+  std::vector<CatalogFile> files;
+  /// The columns that all files agree on.
+  Schema schema;
+  std::vector<ColumnMap> column_maps;
+  /// For each column, whether another library decodes it in some file.
+  std::vector<bool> is_delegated;
+  /// The columns that the options ask for.
+  std::vector<size_t> selection;
+  int64_t rows = 0;
+  uint64_t fingerprint = 0;
+};
+
+Catalog read_catalog(const std::vector<std::string>& sources, const OpenOptions& options,
+                     std::shared_ptr<const Storage> storage, Formats formats, const Poll& poll);
+
+}  // namespace headrace

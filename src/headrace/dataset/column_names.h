@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "headrace/column/schema.h"
+
+namespace headrace {
+
+/// Where the named fields are, in the order of the names. A name that several fields share gives them all.
+/// The error for a missing name suggests the nearest ones.
+std::vector<size_t> find_columns(std::span<const Field> fields, const std::vector<std::string>& names);
+
+}  // namespace headrace

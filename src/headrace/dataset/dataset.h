@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "headrace/column/batch.h"
+#include "headrace/exec/parallel.h"
+#include "headrace/format/format.h"
+#include "headrace/io/storage.h"
+
+namespace headrace {
+
+struct OpenOptions {
+  std::optional<std::string> split;
+  std::optional<std::string> format;
+  /// Only these need to be in every file, with types that agree.
+  std::optional<std::vector<std::string>> columns;
+};
+
+/// The part of one file that a dataset covers.
+struct ShardExtent {
+  /// Which of the catalog's files.
+  size_t file = 0;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+};
+
+struct Catalog;
+
+/// Some columns of a run of rows of some files. It holds no open file, never changes, and is cheap to copy.
+class Dataset {
+ public:
+  /// Finds the files, and reads the row count and schema of each.
+  static Dataset open(const std::vector<std::string>& sources, const OpenOptions& options,
+                      std::shared_ptr<const Storage> storage, Formats formats, const Poll& poll = {});
+
+  int64_t rows() const { return rows_; }
+  const std::shared_ptr<const Schema>& schema() const { return schema_; }
+  /// In order. Files that give it no row are left out.
+  std::vector<ShardExtent> shards() const;
+
+  const Storage& storage() const;
+  /// Every file that was found, whether or not it gives a row.
+  size_t count_files() const;
+  const FileStatus& file(size_t index) const;
+  const Format& format(size_t file) const;
+  /// The columns that another library decodes in some file.
+  std::vector<std::string> delegated_columns() const;
+  /// Tells these rows from others, wherever the files lie and whichever columns are selected.
+  uint64_t fingerprint() const;
+
+  Dataset select(const std::vector<std::string>& columns) const;
+  /// With every column that was there before any `select`, or any `columns` option, and that all files agree on.
+  /// Orders are sized by these, so that choosing columns never changes the order of rows.
+  Dataset with_all_columns() const;
+  /// 0 <= start <= stop <= rows().
+  Dataset slice(int64_t start, int64_t stop) const;
+  /// The indices are in range, in any order, and may repeat.
+  Batch take(std::span<const int64_t> indices, const Poll& poll = {}) const;
+
+ private:
+  friend class ShardReader;
+
+  Dataset with_columns(std::vector<size_t> columns) const;
+
+  std::shared_ptr<const Catalog> catalog_;
+  /// Which of the catalog's columns.
+  std::vector<size_t> columns_;
+  std::shared_ptr<const Schema> schema_;
+  int64_t first_row_ = 0;
+  int64_t rows_ = 0;
+};
+
+}  // namespace headrace

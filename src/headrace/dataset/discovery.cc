@@ -1,0 +1,148 @@
+#include "headrace/dataset/discovery.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <iterator>
+#include <map>
+
+#include "headrace/base/error.h"
+#include "headrace/dataset/file_names.h"
+#include "headrace/dataset/folder_search.h"
+#include "headrace/dataset/glob.h"
+#include "headrace/dataset/splits.h"
+
+namespace headrace {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_url(std::string_view source) {
+  const size_t scheme_end = source.find("://");
+  return scheme_end != std::string_view::npos && scheme_end > 0 && source.find('/') > scheme_end;
+}
+
+fs::path absolute_path(const std::string& source) {
+  if (source.empty()) fail(ErrorKind::Usage, "a source is an empty string");
+  if (source.find('\0') != std::string::npos) fail(ErrorKind::Usage, "a source holds a null character");
+  if (is_url(source)) {
+    throw Error(ErrorKind::Unsupported, concat(source, ": URLs cannot be read"),
+                "download the files, or mount the store");
+  }
+  std::error_code error;
+  const fs::path absolute = fs::absolute(source, error);
+  if (error) fail_system(concat("find the working directory, where ", source, " lies"), error.value());
+  // ".." stays: after a link it does not undo the name before it.
+  fs::path path;
+  for (const fs::path& part : absolute) {
+    if (!part.empty() && part != ".") path /= part;
+  }
+  return path;
+}
+
+[[noreturn]] void fail_missing(const fs::path& path) { fail_system(concat("open ", path.native()), ENOENT); }
+
+void append(std::vector<FoundFile>& files, std::vector<FoundFile> more) {
+  std::ranges::move(more, std::back_inserter(files));
+}
+
+std::vector<FoundFile> files_of_folder(const Discovery& discovery, const FileStatus& folder,
+                                       const fs::path& below_source) {
+  auto files = search_folder(discovery.storage, discovery.session, folder, below_source, discovery.poll);
+  discovery.recogniser.keep_data_files(files, discovery.session, discovery.poll);
+  if (!discovery.split) at_place([&] { require_one_split(files); }, folder.path);
+  return files;
+}
+
+std::vector<FoundFile> files_of_glob(const Discovery& discovery, const fs::path& glob) {
+  // The part that exists is taken literally, whatever characters it holds.
+  fs::path prefix = glob;
+  std::optional<FileStatus> root;
+  while (!root && prefix.has_relative_path()) {
+    prefix = prefix.parent_path();
+    root = discovery.storage.stat(prefix);
+  }
+  const fs::path pattern = glob.lexically_relative(prefix);
+  if (!root || !root->is_directory || !has_wildcard(pattern.native())) fail_missing(glob);
+
+  const std::vector<FileStatus> matches = expand_glob(discovery.storage, *root, pattern, discovery.poll);
+  if (matches.empty()) {
+    throw Error(ErrorKind::Usage, concat(glob.native(), ": the glob matches nothing"),
+                "* stays within one folder and ** crosses them; neither matches a name that starts with . or _");
+  }
+  const bool names_extension = pattern.has_extension() && !has_wildcard(extension_of(pattern));
+  std::vector<FoundFile> files;
+  for (const FileStatus& match : matches) {
+    const fs::path below_source = fs::path(match.path).lexically_relative(prefix);
+    if (match.is_directory) {
+      append(files, files_of_folder(discovery, match, below_source));
+    } else {
+      files.push_back({.status = match, .below_source = below_source, .is_named = names_extension});
+    }
+  }
+  discovery.recogniser.keep_data_files(files, discovery.session, discovery.poll);
+  return files;
+}
+
+std::vector<FoundFile> files_of_source(const Discovery& discovery, const fs::path& path) {
+  const std::optional<FileStatus> status = discovery.storage.stat(path);
+  std::vector<FoundFile> files;
+  if (!status) {
+    files = files_of_glob(discovery, path);
+  } else if (status->is_directory) {
+    files = files_of_folder(discovery, *status, {});
+  } else {
+    files.push_back({.status = *status, .below_source = path.filename(), .is_named = true});
+  }
+  if (files.empty()) {
+    throw Error(ErrorKind::Usage, concat(path.native(), ": it holds no data files"),
+                discovery.recogniser.describe_formats());
+  }
+  if (discovery.split) at_place([&] { keep_split(files, *discovery.split); }, path.native());
+  return files;
+}
+
+/// Which source first gave each file. A file is its folder and its name, so a link to a file counts as a copy of it.
+class FileOrigins {
+ public:
+  explicit FileOrigins(const Storage& storage) : storage_(storage) {}
+
+  /// Nothing if the file is new.
+  std::optional<size_t> add(const FileStatus& file, size_t source) {
+    if (fs::path folder = fs::path(file.path).parent_path(); folder != folder_.path) {
+      const std::optional<FileStatus> status = storage_.stat(folder);
+      if (!status) fail_missing(folder);
+      folder_ = *status;
+    }
+    const auto [origin, is_new] = origins_.try_emplace({folder_.identity, name_of(file)}, source);
+    return is_new ? std::nullopt : std::optional(origin->second);
+  }
+
+ private:
+  const Storage& storage_;
+  FileStatus folder_;
+  std::map<std::pair<std::string, std::string>, size_t> origins_;
+};
+
+}  // namespace
+
+std::vector<FoundFile> Discovery::find_files(const std::vector<std::string>& sources) const {
+  if (sources.empty()) fail(ErrorKind::Usage, "the list of sources is empty");
+  std::vector<FoundFile> files;
+  FileOrigins origins(storage);
+  for (size_t source = 0; source < sources.size(); ++source) {
+    for (FoundFile& file : files_of_source(*this, absolute_path(sources[source]))) {
+      const std::optional<size_t> origin = origins.add(file.status, source);
+      if (!origin) {
+        files.push_back(std::move(file));
+      } else if (*origin != source) {
+        throw Error(
+            ErrorKind::Usage,
+            concat(file.status.path, ": it is given twice, by '", sources[*origin], "' and '", sources[source], "'"),
+            "name each file once; epochs= repeats data");
+      }
+    }
+  }
+  return files;
+}
+
+}  // namespace headrace

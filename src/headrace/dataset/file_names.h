@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+// What a name alone says about a file.
+namespace headrace {
+
+std::string to_lower_case(std::string text);
+
+/// With its dot, in lower case.
+std::string extension_of(const std::filesystem::path& path);
+
+/// Writers hide their own bookkeeping, and work in progress, under such names.
+bool is_hidden(std::string_view name);
+
+/// Documents, checksums, backups and unfinished downloads.
+bool is_side_file(const std::filesystem::path& path);
+
+/// The extension of a program that compresses a whole file.
+bool is_compression_extension(std::string_view extension);
+
+}  // namespace headrace

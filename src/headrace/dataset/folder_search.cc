@@ -1,0 +1,73 @@
+#include "headrace/dataset/folder_search.h"
+
+#include "headrace/base/error.h"
+#include "headrace/dataset/file_names.h"
+#include "headrace/dataset/folder_walker.h"
+#include "headrace/dataset/hugging_face.h"
+#include "headrace/dataset/splits.h"
+
+namespace headrace {
+namespace {
+
+// Such a table keeps the files of its earlier versions, and only its log says which rows are current.
+void refuse_versioned_table(const FileStatus& folder, std::span<const FileStatus> entries) {
+  for (const FileStatus& entry : entries) {
+    const std::string name = name_of(entry);
+    const bool is_iceberg = name_of(folder) == "metadata" && name.ends_with(".metadata.json");
+    if (is_iceberg || name == "_delta_log" || name == ".hoodie") {
+      throw Error(ErrorKind::Unsupported,
+                  concat(entry.path, ": this is the log of a versioned table, whose files may hold deleted rows"),
+                  "pass a list of the current version's files, from the table's own library");
+    }
+  }
+}
+
+class FolderSearch {
+ public:
+  FolderSearch(const Storage& storage, ScopedSession& session, const FileStatus& root, const Poll& poll)
+      : session_(session), walker_(storage, root.path, poll) {}
+
+  void add(FoundFile found) {
+    if (found.status.is_directory) {
+      walker_.enter(found.status, [&](std::span<const FileStatus> entries) { add_entries(found, entries); });
+    } else {
+      files_.push_back(std::move(found));
+    }
+  }
+
+  std::vector<FoundFile> files() && { return std::move(files_); }
+
+ private:
+  void add_entries(const FoundFile& folder, std::span<const FileStatus> entries) {
+    const auto add_entry = [&](const FileStatus& entry, bool is_named, const std::string& split) {
+      add({entry, folder.below_source / name_of(entry), is_named, split});
+    };
+    refuse_versioned_table(folder.status, entries);
+    if (const auto splits = hugging_face::read_split_folders(entries, session_)) {
+      for (const FileStatus& split : *splits) add_entry(split, true, name_of(split));
+    } else if (const auto saved = hugging_face::read_saved_dataset(entries, session_)) {
+      std::string split = folder.stated_split;
+      if (split.empty()) split = is_split_word(name_of(folder.status)) ? name_of(folder.status) : saved->original_split;
+      for (const FileStatus& file : saved->files) add_entry(file, true, split);
+    } else {
+      for (const FileStatus& entry : entries) {
+        if (!is_hidden(name_of(entry))) add_entry(entry, false, folder.stated_split);
+      }
+    }
+  }
+
+  ScopedSession& session_;
+  FolderWalker walker_;
+  std::vector<FoundFile> files_;
+};
+
+}  // namespace
+
+std::vector<FoundFile> search_folder(const Storage& storage, ScopedSession& session, const FileStatus& folder,
+                                     const std::filesystem::path& below_source, const Poll& poll) {
+  FolderSearch search(storage, session, folder, poll);
+  search.add({.status = folder, .below_source = below_source});
+  return std::move(search).files();
+}
+
+}  // namespace headrace

@@ -1,0 +1,85 @@
+#include "headrace/dataset/hugging_face.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <set>
+
+#include "headrace/base/error.h"
+#include "headrace/dataset/found_file.h"
+
+namespace headrace::hugging_face {
+namespace {
+
+using simdjson::dom::element;
+
+constexpr int64_t kMaxManifestBytes = 64 * kMiB;
+
+const FileStatus* find_entry(std::span<const FileStatus> entries, std::string_view name) {
+  const auto found = std::ranges::lower_bound(entries, name, std::less<>(), name_of);
+  return found != entries.end() && name_of(*found) == name ? &*found : nullptr;
+}
+
+simdjson::simdjson_result<element> parse(const FileStatus& manifest, ScopedSession& session,
+                                         simdjson::dom::parser& parser) {
+  if (manifest.is_directory || manifest.size <= 0 || manifest.size > kMaxManifestBytes) return simdjson::EMPTY;
+  const Buffer text = session.open(manifest)->read({0, manifest.size});
+  return parser.parse(text.data(), text.size());
+}
+
+// The entries that the array at `key` names. `name_pointer` is the JSON pointer from each item to its name.
+std::vector<FileStatus> listed_entries(simdjson::simdjson_result<element> manifest, std::string_view key,
+                                       std::string_view name_pointer, std::span<const FileStatus> entries) {
+  if (manifest.error() != simdjson::SUCCESS) corrupt("it is not valid JSON");
+  simdjson::dom::array items;
+  if (manifest[key].get(items) != simdjson::SUCCESS) corrupt("it has no list '", key, "'");
+  std::vector<FileStatus> listed;
+  std::set<std::string_view> names;
+  for (const element item : items) {
+    std::string_view name;
+    if (item.at_pointer(name_pointer).get(name) != simdjson::SUCCESS) corrupt("an item of '", key, "' has no name");
+    if (!names.insert(name).second) corrupt("it lists ", simdjson::minify(item), " twice");
+    const FileStatus* entry = find_entry(entries, name);
+    if (entry == nullptr) fail(ErrorKind::Io, "it lists ", simdjson::minify(item), ", which is not in its folder");
+    listed.push_back(*entry);
+  }
+  return listed;
+}
+
+void refuse_indices(simdjson::simdjson_result<element> state) {
+  simdjson::dom::array files;
+  if (state["_indices_data_files"].get(files) != simdjson::SUCCESS || files.size() == 0) return;
+  throw Error(ErrorKind::Unsupported, "the dataset was saved with an index that selects and reorders its rows",
+              "load it with Hugging Face datasets, call flatten_indices() and save it again");
+}
+
+}  // namespace
+
+std::optional<SavedDataset> read_saved_dataset(std::span<const FileStatus> entries, ScopedSession& session) {
+  const FileStatus* manifest = find_entry(entries, "state.json");
+  if (manifest == nullptr) return std::nullopt;
+  const auto read = [&]() -> std::optional<SavedDataset> {
+    constexpr std::string_view kFilesKey = "_data_files";
+    simdjson::dom::parser parser;
+    const auto state = parse(*manifest, session, parser);
+    // Other programs write a state.json too.
+    if (state[kFilesKey].error() != simdjson::SUCCESS && find_entry(entries, "dataset_info.json") == nullptr) {
+      return std::nullopt;
+    }
+    refuse_indices(state);
+    SavedDataset saved{.files = listed_entries(state, kFilesKey, "/filename", entries)};
+    if (std::string_view split; state["_split"].get(split) == simdjson::SUCCESS) saved.original_split = split;
+    return saved;
+  };
+  return at_place(read, manifest->path);
+}
+
+std::optional<std::vector<FileStatus>> read_split_folders(std::span<const FileStatus> entries, ScopedSession& session) {
+  const FileStatus* manifest = find_entry(entries, "dataset_dict.json");
+  if (manifest == nullptr) return std::nullopt;
+  simdjson::dom::parser parser;
+  return at_place([&] { return listed_entries(parse(*manifest, session, parser), "splits", "", entries); },
+                  manifest->path);
+}
+
+}  // namespace headrace::hugging_face

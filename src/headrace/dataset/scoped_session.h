@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "headrace/io/storage.h"
+
+namespace headrace {
+
+/// A session with a pool and counters of its own, for the reads of one call. Nothing is shared between calls, so they
+/// work after a fork. Thread-safe.
+class ScopedSession {
+ public:
+  explicit ScopedSession(const Storage& storage, IoMode mode = IoMode::Pread)
+      : session_(storage.start_reading({.mode = mode, .pool = &pool_, .counters = &counters_})) {}
+
+  BufferPool& pool() { return pool_; }
+  ReadSession& session() { return *session_; }
+  std::shared_ptr<File> open(const FileStatus& file) { return session_->open(file); }
+
+ private:
+  BufferPool pool_;
+  IoCounters counters_;
+  std::unique_ptr<ReadSession> session_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "headrace/dataset/dataset.h"
+
+// A dataset's view of the format seam. Columns are numbered as in the dataset's schema, partition columns included,
+// and every error names its file, block and column.
+namespace headrace {
+
+/// A block whose bytes are on their way. It keeps its file alive. Thread-safe.
+class FetchedBlock {
+ public:
+  virtual ~FetchedBlock() = default;
+  /// The cursor stands at the block's first row. The block must outlive it.
+  virtual std::unique_ptr<Cursor> open(size_t column) const = 0;
+  /// See Block::decoded_bytes.
+  virtual int64_t decoded_bytes(size_t column) const = 0;
+  /// The stored size of the dataset's columns.
+  virtual int64_t stored_bytes() const = 0;
+};
+
+/// A block's rows, numbered within its file.
+struct BlockExtent {
+  int64_t first_row = 0;
+  int64_t rows = 0;
+};
+
+/// One open file of a dataset. The session and the pool outlive it and its blocks. Not thread-safe.
+class ShardReader {
+ public:
+  ShardReader(const Dataset& dataset, size_t file, ReadSession& session, BufferPool& pool);
+  ~ShardReader();
+  ShardReader(const ShardReader&) = delete;
+  ShardReader& operator=(const ShardReader&) = delete;
+
+  /// Parses only as far as this block. Nothing past the last. Blocks may be empty.
+  /// It is an error for the blocks to hold more or fewer rows than the file said when the dataset was opened.
+  std::optional<BlockExtent> block(size_t index);
+  /// The rest take a block that `block` has found. See File::fetch for the limit.
+  std::shared_ptr<const FetchedBlock> fetch(size_t index, int64_t memory_limit);
+  std::vector<ColumnCost> measure(size_t index);
+  ShardDescription describe();
+
+ private:
+  struct OpenFile;
+  class OpenBlock;
+
+  /// False at the end.
+  bool list_next_block();
+
+  std::shared_ptr<OpenFile> file_;
+  std::vector<BlockExtent> blocks_;
+};
+
+}  // namespace headrace
