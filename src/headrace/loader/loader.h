@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "headrace/dataset/dataset.h"
+#include "headrace/loader/settings.h"
+#include "headrace/loader/statistics.h"
+
+namespace headrace {
+
+/// Turns a dataset into batches. Thread-safe. Calls that stop an iteration, and the destructor, wait for its threads,
+/// which may be in a delegate: hold no lock that a delegate takes.
+class Loader {
+ public:
+  /// Names one pass of a `for` loop.
+  using Iteration = uint64_t;
+
+  /// Checks the settings, and refuses a memory budget that is too small.
+  Loader(Dataset dataset, const LoaderSettings& settings);
+  ~Loader();
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+
+  /// The batches in a whole iteration. Nothing if it is endless.
+  std::optional<int64_t> length() const;
+  /// Nothing unless rows are shuffled.
+  std::optional<int64_t> shuffle_window() const;
+
+  /// Starts an iteration, and stops the one before.
+  Iteration start();
+  /// Nothing at the end. It is a usage error to go on with an iteration that was stopped.
+  std::optional<Batch> next(Iteration iteration, const Poll& poll = {});
+  /// The next batch, if it can be had without waiting for anything.
+  std::optional<Batch> next_if_ready(Iteration iteration);
+  /// Frees an abandoned iteration's threads, files and memory. Does nothing if it is already over.
+  void stop(Iteration iteration);
+  /// Stops for good. The state and statistics stay readable.
+  void close();
+
+  /// A small JSON object that describes what has been delivered.
+  std::string save_state() const;
+  /// Applies to the next iteration. Refuses a state from other data or settings, naming the difference.
+  void load_state(const std::string& json);
+  void set_epoch(int64_t epoch);
+
+  LoaderStatistics statistics() const;
+
+ private:
+  class Implementation;
+  std::unique_ptr<Implementation> implementation_;
+};
+
+}  // namespace headrace

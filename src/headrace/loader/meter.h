@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+#include "headrace/column/batch.h"
+#include "headrace/loader/context.h"
+#include "headrace/loader/statistics.h"
+
+namespace headrace {
+
+/// Counts what the consumer gets and how long it waits. Sizes are worked out once a chunk, not once a batch.
+class DeliveryMeter {
+ public:
+  void note_batch(const Batch& batch) {
+    ++batches_;
+    rows_ += batch.real_rows;
+  }
+  /// Called when the consumer leaves a chunk, of which it had the rows before `chunk.first_row`.
+  void note_chunk(const Batch& chunk);
+  /// The wait for an iteration's first batch says nothing of the steady state, so it names no bottleneck.
+  void note_wait(int64_t nanoseconds, bool is_first);
+  /// Called as each chunk arrives.
+  void note_arrival(bool is_first);
+
+  /// `chunk` is the one being delivered.
+  LoaderStatistics report(const Batch& chunk, const StageCounters& stages) const;
+
+ private:
+  int64_t batches_ = 0;
+  int64_t rows_ = 0;
+  int64_t bytes_ = 0;
+  int64_t first_waits_ = 0;
+  int64_t later_waits_ = 0;
+  int64_t running_ = 0;
+  int64_t last_arrival_ = 0;
+};
+
+}  // namespace headrace

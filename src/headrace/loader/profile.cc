@@ -1,0 +1,50 @@
+#include "headrace/loader/profile.h"
+
+#include <algorithm>
+
+#include "headrace/dataset/shard_reader.h"
+
+namespace headrace {
+namespace {
+
+bool holds_list(const Field& field) {
+  return field.shape.layout == Layout::List || field.shape.layout == Layout::FixedList ||
+         std::ranges::any_of(field.children, holds_list);
+}
+
+std::vector<ColumnCost> measure_first_block(const Dataset& dataset) {
+  if (dataset.rows() == 0) return std::vector<ColumnCost>(dataset.schema()->fields.size());
+  const ShardExtent shard = dataset.shards().front();
+  BufferPool pool;
+  IoCounters counters;
+  ReadOptions options;
+  options.pool = &pool;
+  options.counters = &counters;
+  const auto session = dataset.storage().start_reading(options);
+  ShardReader reader(dataset, shard.file, *session, pool);
+  size_t index = 0;
+  for (auto block = reader.block(0); block && block->first_row + block->rows <= shard.first_row;) {
+    block = reader.block(++index);
+  }
+  return reader.measure(index);
+}
+
+}  // namespace
+
+Profile Profile::measure(const Dataset& dataset) {
+  Profile profile;
+  profile.columns = measure_first_block(dataset);
+  double row_bytes = 0;
+  for (size_t i = 0; i < profile.columns.size(); ++i) {
+    const ColumnCost cost = profile.columns[i];
+    row_bytes += cost.bytes_per_row;
+    profile.cursor_bytes += cost.cursor_bytes;
+    profile.heaviest.bytes_per_row = std::max(profile.heaviest.bytes_per_row, cost.bytes_per_row);
+    profile.heaviest.cursor_bytes = std::max(profile.heaviest.cursor_bytes, cost.cursor_bytes);
+    if (holds_list(dataset.schema()->fields[i])) profile.list_bytes += cost.bytes_per_row;
+  }
+  profile.row_bytes = std::max(row_bytes, 1.0);
+  return profile;
+}
+
+}  // namespace headrace

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "headrace/dataset/dataset.h"
+
+namespace headrace {
+
+/// What a dataset's columns cost to read, measured on its first block.
+struct Profile {
+  static Profile measure(const Dataset& dataset);
+
+  std::vector<ColumnCost> columns;
+  /// Sums over the columns. A row counts as at least a byte.
+  double row_bytes = 1;
+  int64_t cursor_bytes = 0;
+  /// The greatest of any one column.
+  ColumnCost heaviest;
+  /// The share of a row in list columns, where skipping rows may cost as much as reading them.
+  double list_bytes = 0;
+};
+
+}  // namespace headrace
