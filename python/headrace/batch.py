@@ -2,14 +2,11 @@
 
 import json
 import math
-from collections.abc import Mapping
 
 from headrace import _core
 from headrace._core import Batch
 
 __all__ = ["Batch"]
-
-Mapping.register(Batch)
 
 
 def tensor_shape(extension_metadata: bytes, size: int) -> list[int]:

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "bindings.h"
+#include "headrace/column/batch.h"
+
+namespace headrace::bindings {
+
+struct ColumnTable;
+
+/// `headrace.Batch`: an engine batch, and the Python objects that have been made of its columns. It needs the GIL.
+class PythonBatch {
+ public:
+  explicit PythonBatch(Batch batch);
+
+  const Batch& batch() const { return batch_; }
+  /// From each column's name to its place.
+  const nb::dict& places() const;
+
+  nb::object column(nb::handle name);
+  nb::object is_real();
+
+ private:
+  Batch batch_;
+  std::shared_ptr<const ColumnTable> table_;
+  std::vector<nb::object> columns_;
+  nb::object is_real_;
+};
+
+}  // namespace headrace::bindings

@@ -1,0 +1,70 @@
+#include "headrace/dataset/dataset.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "batch.h"
+#include "capsules.h"
+#include "delegate.h"
+#include "headrace/format/registry.h"
+#include "headrace/io/local_storage.h"
+
+namespace headrace::bindings {
+namespace {
+
+using Names = std::vector<nb::bytes>;
+using Indices = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+std::vector<std::string> from_names(const Names& names) {
+  std::vector<std::string> converted(names.size());
+  std::ranges::transform(names, converted.begin(), from_bytes);
+  return converted;
+}
+
+Dataset open_dataset(const Names& sources, const std::optional<nb::bytes>& split,
+                     const std::optional<nb::bytes>& format, const std::optional<Names>& columns) {
+  const std::vector<std::string> paths = from_names(sources);
+  OpenOptions options;
+  if (split) options.split = from_bytes(*split);
+  if (format) options.format = from_bytes(*format);
+  if (columns) options.columns = from_names(*columns);
+  const ReleasedGil released;
+  return Dataset::open(paths, options, local_storage(), all_formats(pyarrow_delegate()), check_signals);
+}
+
+nb::list column_names(const Dataset& dataset) {
+  nb::list names;
+  for (const Field& field : dataset.schema()->fields) names.append(to_name(field.name));
+  return names;
+}
+
+nb::list file_paths(const Dataset& dataset) {
+  nb::list paths;
+  for (size_t i = 0; i < dataset.count_files(); ++i) paths.append(to_path(dataset.file(i).path));
+  return paths;
+}
+
+PythonBatch take(const Dataset& dataset, const Indices& indices) {
+  return PythonBatch(without_gil([&] { return dataset.take({indices.data(), indices.size()}, check_signals); }));
+}
+
+}  // namespace
+
+void bind_dataset(nb::module_& module) {
+  nb::class_<Dataset>(module, "Dataset")
+      .def_prop_ro("rows", &Dataset::rows)
+      .def_prop_ro("columns", &column_names)
+      .def_prop_ro("files", &file_paths)
+      .def_prop_ro("fingerprint", &Dataset::fingerprint)
+      .def("select", [](const Dataset& self, const Names& columns) { return self.select(from_names(columns)); })
+      .def("slice", &Dataset::slice)
+      .def("take", &take)
+      .def("__arrow_c_schema__", [](const Dataset& self) { return schema_capsule(*self.schema()); });
+  module.def("open_dataset", &open_dataset, nb::arg("sources"), nb::arg("split").none(), nb::arg("format").none(),
+             nb::arg("columns").none());
+}
+
+}  // namespace headrace::bindings

@@ -1,0 +1,111 @@
+#include "delegate.h"
+
+#include <nanobind/stl/vector.h>
+
+#include <exception>
+#include <utility>
+
+#include "capsules.h"
+#include "errors.h"
+#include "headrace/base/error.h"
+
+namespace headrace::bindings {
+namespace {
+
+template <class Action>
+auto in_python(const Action& action) {
+  const ExitDelay delay;
+  if (is_left_behind()) fail(ErrorKind::Usage, "the interpreter is exiting");
+  const HeldGil held;
+  try {
+    return action();
+  } catch (nb::python_error& error) {
+    throw_for_engine(std::move(error));
+  }
+}
+
+nb::object delegate_function(const char* name) { return nb::module_::import_("headrace.parquet_delegate").attr(name); }
+
+nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+/// A source as Python sees it. It remembers a failure, which pyarrow might pass on as one of its own.
+class LentSource {
+ public:
+  explicit LentSource(ByteSource& source) : source_(&source) {}
+
+  int64_t size() const { return source_->size(); }
+
+  nb::bytes read(int64_t offset, int64_t size) {
+    try {
+      const Buffer buffer = without_gil([&] { return source_->read({.offset = offset, .size = size}); });
+      return nb::bytes(buffer.data(), buffer.size());
+    } catch (const Error&) {
+      failure_ = std::current_exception();
+      throw;
+    }
+  }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  ByteSource* source_;
+  std::exception_ptr failure_;
+};
+
+/// Made and advanced in Python, and destroyed anywhere.
+class ColumnReader {
+ public:
+  ColumnReader(const std::string& metadata, const std::vector<size_t>& leaves, int64_t batch_rows, ByteSource& source)
+      : source_(nb::cast(LentSource(source))),
+        batches_(delegate_function("read_column")(to_bytes(metadata), leaves, batch_rows, source_)) {}
+
+  ~ColumnReader() {
+    const ExitDelay delay;
+    const nb::handle batches = batches_.release();
+    const nb::handle source = source_.release();
+    if (is_left_behind()) return;
+    const HeldGil held;
+    batches.dec_ref();
+    source.dec_ref();
+  }
+  ColumnReader(const ColumnReader&) = delete;
+  ColumnReader& operator=(const ColumnReader&) = delete;
+
+  std::optional<Array> next() const {
+    const nb::object batch = nb::steal(PyIter_Next(batches_.ptr()));
+    if (batch.is_valid()) return import_array_from(batch).array.children.at(0);
+    if (PyErr_Occurred() == nullptr) return std::nullopt;
+    nb::python_error error;
+    nb::inst_ptr<LentSource>(source_)->rethrow_failure();
+    throw std::move(error);
+  }
+
+ private:
+  nb::object source_;
+  nb::object batches_;
+};
+
+class PyarrowDelegate final : public parquet::Delegate {
+ public:
+  std::vector<Field> read_fields(const std::string& metadata) const override {
+    return in_python([&] { return import_field_from(delegate_function("read_schema")(to_bytes(metadata))).children; });
+  }
+
+  Reader open(const std::string& metadata, const std::vector<size_t>& leaves, int64_t batch_rows,
+              ByteSource& source) const override {
+    const auto reader = in_python([&] { return std::make_shared<ColumnReader>(metadata, leaves, batch_rows, source); });
+    return [reader] { return in_python([&] { return reader->next(); }); };
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const parquet::Delegate> pyarrow_delegate() { return std::make_shared<const PyarrowDelegate>(); }
+
+void bind_delegate(nb::module_& module) {
+  nb::class_<LentSource>(module, "ByteSource").def_prop_ro("size", &LentSource::size).def("read", &LentSource::read);
+}
+
+}  // namespace headrace::bindings

@@ -1,0 +1,159 @@
+#include "headrace/loader/loader.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "batch.h"
+
+namespace headrace::bindings {
+namespace {
+
+/// Guarded by the GIL.
+std::vector<std::weak_ptr<Loader>>& live_loaders() {
+  static std::vector<std::weak_ptr<Loader>> loaders;
+  return loaders;
+}
+
+/// A share in a loader. The last one waits for threads that may need the GIL, so each is dropped without it.
+class SharedLoader {
+ public:
+  SharedLoader(const Dataset& dataset, const LoaderSettings& settings)
+      : loader_(without_gil([&] { return std::make_shared<Loader>(dataset, settings); })) {
+    std::erase_if(live_loaders(), [](const std::weak_ptr<Loader>& loader) { return loader.expired(); });
+    live_loaders().emplace_back(loader_);
+  }
+  ~SharedLoader() {
+    without_gil([this] { loader_.reset(); });
+  }
+  SharedLoader(const SharedLoader&) = default;
+  SharedLoader& operator=(const SharedLoader&) = delete;
+
+  Loader* operator->() const { return loader_.get(); }
+
+ private:
+  std::shared_ptr<Loader> loader_;
+};
+
+class BatchIterator {
+ public:
+  explicit BatchIterator(const SharedLoader& loader)
+      : loader_(loader), iteration_(without_gil([&] { return loader->start(); })) {}
+  ~BatchIterator() {
+    without_gil([this] { loader_->stop(iteration_); });
+  }
+  BatchIterator(const BatchIterator&) = delete;
+  BatchIterator& operator=(const BatchIterator&) = delete;
+
+  PythonBatch next() {
+    // A loop written in C, such as list(loader), neither looks for signals nor lets other threads run.
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (is_exhausted_) throw nb::stop_iteration();
+    const bool must_yield_gil = ++calls_ % kCallsBetweenYields == 0;
+
+    // Giving up the GIL for a batch that is ready could mean waiting milliseconds to get it back.
+    std::optional<Batch> batch = must_yield_gil ? std::nullopt : loader_->next_if_ready(iteration_);
+    if (!batch) batch = without_gil([this] { return loader_->next(iteration_, check_signals); });
+    if (batch) return PythonBatch(*std::move(batch));
+    is_exhausted_ = true;
+    throw nb::stop_iteration();
+  }
+
+ private:
+  static constexpr int64_t kCallsBetweenYields = 16384;
+
+  SharedLoader loader_;
+  Loader::Iteration iteration_;
+  int64_t calls_ = 0;
+  bool is_exhausted_ = false;
+};
+
+nb::dict statistics_of(const SharedLoader& loader) {
+  const LoaderStatistics statistics = without_gil([&] { return loader->statistics(); });
+  nb::list delegated_columns;
+  for (const std::string& name : statistics.delegated_columns) delegated_columns.append(to_name(name));
+  nb::dict converted;
+  converted["batches"] = statistics.batches;
+  converted["rows"] = statistics.rows;
+  converted["bytes_delivered"] = statistics.bytes_delivered;
+  converted["bytes_read"] = statistics.bytes_read;
+  converted["read_requests"] = statistics.read_requests;
+  converted["peak_buffer_bytes"] = statistics.peak_buffer_bytes;
+  converted["bottleneck"] = statistics.bottleneck;
+  converted["seconds"] = statistics.seconds;
+  converted["delegated_columns"] = delegated_columns;
+  return converted;
+}
+
+void bind_settings(nb::module_& module) {
+  nb::enum_<Shuffle>(module, "Shuffle")
+      .value("NONE", Shuffle::None)
+      .value("BLOCKS", Shuffle::Blocks)
+      .value("ROWS", Shuffle::Rows);
+  nb::enum_<LastBatch>(module, "LastBatch")
+      .value("SHORT", LastBatch::Short)
+      .value("PAD", LastBatch::Pad)
+      .value("DROP", LastBatch::Drop);
+  nb::enum_<IoMode>(module, "IoMode")
+      .value("AUTO", IoMode::Auto)
+      .value("MMAP", IoMode::Mmap)
+      .value("PREAD", IoMode::Pread)
+      .value("DIRECT", IoMode::Direct);
+
+  nb::class_<LoaderSettings>(module, "LoaderSettings")
+      .def(nb::init<>())
+      .def_rw("batch_size", &LoaderSettings::batch_size)
+      .def_rw("shuffle", &LoaderSettings::shuffle)
+      .def_rw("seed", &LoaderSettings::seed)
+      .def_rw("shuffle_window", &LoaderSettings::shuffle_window)
+      .def_rw("last_batch", &LoaderSettings::last_batch)
+      .def_rw("epochs", &LoaderSettings::epochs)
+      .def_rw("steps", &LoaderSettings::steps)
+      .def_rw("threads", &LoaderSettings::threads)
+      .def_rw("memory", &LoaderSettings::memory)
+      .def_rw("prefetch", &LoaderSettings::prefetch)
+      .def_rw("io", &LoaderSettings::io);
+}
+
+}  // namespace
+
+void close_live_loaders() {
+  const std::vector<std::weak_ptr<Loader>> loaders = std::exchange(live_loaders(), {});
+  const ReleasedGil released;
+  for (const std::weak_ptr<Loader>& weak : loaders) {
+    if (const std::shared_ptr<Loader> loader = weak.lock()) loader->close();
+  }
+}
+
+void bind_loader(nb::module_& module) {
+  bind_settings(module);
+
+  nb::class_<BatchIterator>(module, "BatchIterator")
+      .def("__iter__", [](nb::object self) { return self; })
+      .def("__next__", &BatchIterator::next);
+
+  // Even a query may wait for a lock, behind a thread that is stopping an iteration.
+  const nb::call_guard<ReleasedGil> released;
+  nb::class_<SharedLoader>(module, "Loader")
+      .def(nb::init<const Dataset&, const LoaderSettings&>())
+      .def("start", [](const SharedLoader& self) { return std::make_unique<BatchIterator>(self); })
+      .def("statistics", &statistics_of)
+      .def(
+          "length", [](const SharedLoader& self) { return self->length(); }, released)
+      .def(
+          "shuffle_window", [](const SharedLoader& self) { return self->shuffle_window(); }, released)
+      .def(
+          "close", [](const SharedLoader& self) { self->close(); }, released)
+      .def(
+          "save_state", [](const SharedLoader& self) { return self->save_state(); }, released)
+      .def(
+          "load_state", [](const SharedLoader& self, const std::string& json) { self->load_state(json); }, released)
+      .def("set_epoch", [](const SharedLoader& self, int64_t epoch) { self->set_epoch(epoch); }, released);
+}
+
+}  // namespace headrace::bindings

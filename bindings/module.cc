@@ -1,0 +1,34 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "headrace/base/vector_target.h"
+
+namespace headrace::bindings {
+namespace {
+
+void bind_module(nb::module_& module) {
+  // Python never frees what a daemon thread holds, which is no leak to report.
+  nb::set_leak_warnings(false);
+
+  bind_errors();
+  bind_batch(module);
+  bind_dataset(module);
+  bind_delegate(module);
+  bind_digest(module);
+  bind_loader(module);
+  bind_jobs(module);
+  module.def("vector_targets", &vector_targets);
+  module.def("force_vector_target", &force_vector_target, nb::arg("name").none());
+
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
+    begin_exit();
+    close_live_loaders();
+  }));
+}
+
+}  // namespace
+}  // namespace headrace::bindings
+
+NB_MODULE(_core, module) { headrace::bindings::bind_module(module); }
