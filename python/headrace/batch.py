@@ -18,14 +18,18 @@ def tensor_shape(extension_metadata: bytes, size: int) -> list[int]:
         description = json.loads(extension_metadata)
         shape = description["shape"]
         in_order = list(range(len(shape)))
-        is_valid = all(type(length) is int and 0 < length <= size for length in shape) and math.prod(shape) == size
-        return list(shape) if is_valid and (description.get("permutation") or in_order) == in_order else [size]
+        is_valid = (
+            all(type(length) is int and 0 < length <= size for length in shape) and math.prod(shape) == size
+        )
+        return (
+            list(shape) if is_valid and (description.get("permutation") or in_order) == in_order else [size]
+        )
     except (ValueError, KeyError, TypeError):
         return [size]
 
 
 def reduce(batch: Batch, real_rows: int) -> tuple[object, ...]:
-    """Pickles through an IPC stream, which holds only the batch's own rows of the buffers that it is cut from."""
+    """Pickles through an IPC stream, which leaves out the rest of the buffers that the batch is cut from."""
     import pyarrow as pa
 
     record_batch = pa.record_batch(batch)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import glob
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -153,20 +152,18 @@ def as_dataset(
 
 
 def _absolute_path(location: object) -> bytes:
-    """Files are opened late, by when the working directory may have changed."""
-    if not isinstance(location, str | bytes | os.PathLike) or not os.fspath(location):
+    """A pickled dataset may be opened again in another working directory."""
+    if not isinstance(location, str | bytes | os.PathLike):
         raise UsageError(f"source must be a path, folder or glob, or a list of them, not {location!r}")
-    path = os.path.expanduser(os.fsdecode(location))
-    if "\0" in path:
-        raise UsageError(f"source holds a null character: {path!r}")
-    if os.path.isabs(path) or "://" in path:
-        return os.fsencode(path)
-    is_pattern = glob.escape(path) != path and not os.path.lexists(path)
-    return os.fsencode(Path(glob.escape(os.getcwd()) if is_pattern else os.getcwd(), path))
+    # Unlike Path.expanduser, this accepts a file whose name merely starts with a tilde.
+    path = os.path.expanduser(os.fsdecode(location))  # noqa: PTH111
+    return os.fsencode(Path(path).absolute() if path and "://" not in path else path)
 
 
 def _reopen(origin: _Origin, columns: list[str], rows: range, fingerprint: int) -> Dataset:
     dataset = Dataset(_core.open_dataset(*origin), origin).slice(rows.start, rows.stop)
     if dataset.native.fingerprint != fingerprint:
-        raise StorageError(f"{os.fsdecode(origin.sources[0])}: the files changed after the dataset was pickled")
+        raise StorageError(
+            f"{os.fsdecode(origin.sources[0])}: the files changed after the dataset was pickled"
+        )
     return dataset if dataset.columns == columns else dataset.select(columns)

@@ -2,7 +2,7 @@
 
 
 class Error(Exception):
-    """The base of every Headrace error. The message gives the place and the cause; `hint` may give a remedy."""
+    """The base of our errors. The message gives the place and the cause, and `hint` may give a remedy."""
 
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message)

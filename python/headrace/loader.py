@@ -27,8 +27,9 @@ _IO_MODES: dict[object, _core.IoMode] = {mode.name.lower(): mode for mode in _co
 class Loader:
     """Delivers a dataset as batches, which threads read and decode ahead of the loop.
 
-    Each `for` loop starts from the top, or from a state just loaded, and stops the loop before it. If that one
-    delivered anything, this is the next epoch. `threads`, `memory`, `prefetch` and `io` never change the order.
+    Each `for` loop starts from the top, or from a state just loaded, and stops the loop before it. If that
+    one delivered anything, this is the next epoch. `threads`, `memory`, `prefetch` and `io` never change the
+    order of rows.
 
     Args:
         source: A dataset, or whatever `headrace.open` takes.
@@ -120,11 +121,11 @@ class Loader:
         self._native.set_epoch(arguments.integer("epoch", epoch))
 
     def stats(self) -> dict[str, Any]:
-        """Totals over all loops: rows and bytes, the `seconds` of each stage, and which is the `bottleneck`."""
+        """Totals over all loops: rows and bytes, the `seconds` of each stage, and the `bottleneck`."""
         return self._native.statistics()
 
     def close(self) -> None:
-        """Stops the threads and closes the files for good. Batches, the state and the statistics stay valid."""
+        """Stops the threads and closes the files for good. Batches, state and statistics stay valid."""
         self._native.close()
 
     def __enter__(self) -> Self:

@@ -1,6 +1,7 @@
-"""Reads the Parquet column types that the engine leaves to pyarrow. The engine's threads call these functions.
+"""Reads the Parquet column types that the engine leaves to pyarrow.
 
-`metadata` is a Parquet file with no data, whose footer lists at most one row group.
+The engine's threads call these functions. `metadata` is a Parquet file with no data, whose footer lists at
+most one row group.
 """
 
 import io
@@ -77,6 +78,8 @@ def read_column(
             pre_buffer=False,
             page_checksum_verification=True,
         )
-        for batch in file.reader.iter_batches(batch_rows, row_groups=[0], column_indices=leaves, use_threads=False):
+        for batch in file.reader.iter_batches(
+            batch_rows, row_groups=[0], column_indices=leaves, use_threads=False
+        ):
             batch.validate()
             yield batch

@@ -1,6 +1,7 @@
 """A batch is the caller's to keep and to overwrite, and is not copied needlessly."""
 
 import gc
+import weakref
 
 import numpy as np
 import pyarrow as pa
@@ -65,6 +66,14 @@ def test_writes_reach_no_file_other_batch_or_later_epoch(plain_file, io, shuffle
     assert all((batch["id"] == -index).all() for index, batch in enumerate(held))
     assert dataset[5] == {"id": 5}
     assert plain_file.read_bytes() == content
+
+
+def test_a_column_does_not_hold_its_batch(folder):
+    batch = next(iter(headrace.Loader(folder, 5)))
+    ids, texts, batch_reference = batch["id"], batch["text"], weakref.ref(batch)
+    del batch
+    assert batch_reference() is None
+    assert (ids[4], texts[4].as_py()) == (4, "row 4")
 
 
 def test_writes_to_a_taken_batch_reach_no_later_one(plain_file):

@@ -1,12 +1,15 @@
 """What each kind of column looks like in a batch."""
 
+import pickle
+import subprocess
+import sys
 from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from loader_modes import each_shuffle_mode
-from numbered_rows import write_table
+from numbered_rows import numbered_table, write_table
 
 import headrace
 
@@ -35,6 +38,44 @@ def test_a_batch_is_a_mapping_in_column_order(folder):
     with pytest.raises(KeyError):
         batch["price"]
     np.testing.assert_array_equal(batch.is_real, np.ones(10, bool), strict=True)
+
+
+def test_a_batch_has_the_methods_of_a_mapping(folder):
+    batch = next(iter(headrace.Loader(folder, 3, columns=["text", "id"])))
+    assert batch.keys() == {"text", "id"}
+    assert [(name, len(column)) for name, column in batch.items()] == [("text", 3), ("id", 3)]
+    assert batch.get("id") is batch["id"] is list(batch.values())[1] is dict(**batch)["id"]
+    assert (batch.get("price"), batch.get(None, 7)) == (None, 7)
+    assert repr(batch) == "<headrace.Batch rows=3 columns=['text', 'id']>"
+
+
+def test_a_batch_exports_its_own_rows_to_arrow(any_folder):
+    _, batch, *_ = headrace.Loader(any_folder, 7)
+    expected = numbered_table(range(7, 14))
+    assert pa.schema(batch).equals(expected.schema)
+    assert pa.table(batch).equals(expected)
+    assert pa.RecordBatchReader.from_stream(batch).read_all().equals(expected)
+
+
+def test_a_pickled_batch_keeps_its_rows_and_padding_and_can_be_written(folder):
+    *_, batch = headrace.Loader(folder, 10, last_batch="pad")
+    copy = pickle.loads(pickle.dumps(batch))
+    assert pa.record_batch(copy).equals(pa.record_batch(batch))
+    assert copy.is_real.tolist() == [True] * 3 + [False] * 7
+    copy["id"][:] = -1
+    assert batch["id"][0] == 1000
+
+
+def is_pyarrow_imported_by_loading(path):
+    program = "import headrace, sys; [dict(batch) for batch in headrace.Loader(sys.argv[1], 2)]; "
+    program += "print('pyarrow' in sys.modules)"
+    return subprocess.check_output([sys.executable, "-c", program, path], text=True).strip() == "True"
+
+
+@pytest.mark.parametrize(("values", "is_needed"), [([1, None, 3], False), (["a", "b", "c"], True)])
+def test_pyarrow_is_imported_only_for_columns_that_need_it(tmp_path, suffix, values, is_needed):
+    path = write_table(tmp_path / f"column{suffix}", pa.table({"value": values}))
+    assert is_pyarrow_imported_by_loading(path) == is_needed
 
 
 @each_dtype
@@ -68,6 +109,25 @@ def test_fixed_shape_lists_are_numpy_with_more_dimensions(load_column, shape, dt
     for size in reversed(shape[1:]):
         array = pa.FixedSizeListArray.from_arrays(array, size)
     np.testing.assert_array_equal(load_column(array), values.reshape(shape), strict=True)
+
+
+@pytest.mark.parametrize(("permutation", "shape"), [(None, (4, 2, 3)), ([1, 0], (4, 6))])
+def test_tensors_have_their_shape_unless_permuted(load_column, permutation, shape):
+    tensor_type = pa.fixed_shape_tensor(pa.int64(), [2, 3], permutation=permutation)
+    storage = pa.FixedSizeListArray.from_arrays(pa.array(np.arange(24)), 6)
+    column = load_column(pa.ExtensionArray.from_storage(tensor_type, storage))
+    np.testing.assert_array_equal(column, np.arange(24).reshape(shape), strict=True)
+
+
+@pytest.mark.parametrize("item_type", [pa.bool_(), pa.int16(), pa.date32()], ids=str)
+def test_small_batches_hold_their_own_values_and_nulls(tmp_path, item_type):
+    storage_type = pa.int32() if item_type == pa.date32() else item_type
+    items = pa.array(np.arange(600) % 5, mask=np.arange(600) % 31 == 9).cast(storage_type).cast(item_type)
+    pairs = pa.FixedSizeListArray.from_arrays(items, 2)
+    path = write_table(tmp_path / "rows.arrow", pa.table({"item": items[:300], "pair": pairs}))
+    batches = list(headrace.Loader(path, 7))
+    assert [item for batch in batches for item in batch["item"].tolist()] == items[:300].to_pylist()
+    assert [pair for batch in batches for pair in batch["pair"].tolist()] == pairs.to_pylist()
 
 
 def test_null_rows_and_null_items_of_a_fixed_size_list_are_masked(load_column):

@@ -5,6 +5,7 @@ from random import Random
 import numpy as np
 import pyarrow as pa
 import pytest
+from delivery import raises_naming
 from numbered_rows import ALL_IDS, numbered_table
 from random_tables import PORTABLE_LEAVES, Vocabulary, random_table
 
@@ -74,3 +75,37 @@ def test_counts_rows_and_bytes():
 
 def test_a_loader_has_the_digest_of_its_table(any_folder):
     assert digest_of(*headrace.Loader(any_folder, 77)).value == digest_of(numbered_table(ALL_IDS)).value
+
+
+def test_names_nullability_and_the_kind_of_container_do_not_matter():
+    values = pa.array([3, 1, 2])
+    required = pa.table([values], schema=pa.schema([pa.field("other", pa.int64(), nullable=False)]))
+    ways = [required, values, pa.chunked_array([values[:1], values[1:]]), values.dictionary_encode()]
+    assert {digest_of(way).value for way in ways} == {value_of(values)}
+
+
+def test_raw_bytes_count_in_order_however_they_are_cut():
+    def digest_of_bytes(*buffers):
+        digest = headrace.Digest()
+        for buffer in buffers:
+            digest.update_bytes(buffer)
+        return digest.value, digest.rows, digest.bytes
+
+    values = np.arange(1000)
+    whole = digest_of_bytes(values)
+    assert whole[1:] == (0, 8000)
+    assert digest_of_bytes(values.tobytes()[:13], pa.py_buffer(values)[13:]) == whole
+    assert digest_of_bytes(values[500:], values[:500]) != whole
+
+
+def test_what_cannot_be_digested_is_refused():
+    digest = digest_of(pa.table({"a": [1]}))
+    with raises_naming(headrace.UsageError, "2 columns"):
+        digest.update(pa.table({"a": [1], "b": [2]}))
+    with raises_naming(headrace.UsageError, "list"):
+        digest.update([1])
+    with raises_naming(headrace.UsageError, "null"):
+        digest.update(pa.array([{"a": 1}, None]))
+    with raises_naming(headrace.UsageError, "contiguous"):
+        digest.update_bytes(np.arange(4)[::2])
+    assert digest.value == value_of([1])
