@@ -1,6 +1,6 @@
 import enum
-from collections.abc import Iterator, Mapping
-from typing import Any, Protocol, final
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Protocol, TypedDict, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,5 +104,46 @@ class Loader:
     def set_epoch(self, epoch: int) -> None: ...
     def statistics(self) -> dict[str, Any]: ...
 
+class _Spread(TypedDict):
+    count: int
+    total: int
+    smallest: int
+    largest: int
+
+class _ColumnStorage(TypedDict):
+    stored_bytes: int
+    uncompressed_bytes: int
+    codecs: list[str]
+    encodings: list[str]
+
+class _DatasetLayout(TypedDict):
+    formats: list[str]
+    block_nouns: list[str]
+    writers: list[str]
+    file_bytes: _Spread
+    block_rows: _Spread
+    block_bytes: _Spread
+    columns: list[_ColumnStorage]
+    delegated_columns: list[str]
+
+class _Finding(TypedDict):
+    file: str
+    place: str
+    cause: str
+
+class _Verification(TypedDict):
+    rows: int
+    stored_bytes: int
+    findings: list[_Finding]
+
+def inspect(dataset: Dataset, progress: Callable[[int, int], None] | None) -> _DatasetLayout: ...
+def verify(dataset: Dataset, progress: Callable[[int, int], None] | None) -> _Verification: ...
+def triage(
+    sources: list[bytes],
+    split: bytes | None,
+    format: bytes | None,
+    progress: Callable[[int, int], None] | None,
+) -> tuple[list[str], list[_Finding]]: ...
+def available_cores() -> int: ...
 def vector_targets() -> list[str]: ...
 def force_vector_target(name: str | None) -> None: ...

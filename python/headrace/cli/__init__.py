@@ -1,0 +1,91 @@
+"""The `headrace` command.
+
+A subcommand is a module with `add_arguments(parser)` and `run(arguments)`. Its docstring is its help.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import headrace
+from headrace.cli import bench, datagen, head, inspect, verify
+from headrace.cli.outcome import ExitCode, Outcome, to_json
+from headrace.cli.terminal import Style, escape, styled
+from headrace.errors import CorruptError, Error, UsageError
+
+_COMMANDS = {"inspect": inspect, "head": head, "verify": verify, "bench": bench, "datagen": datagen}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = _make_parser().parse_args(argv)
+        outcome: Outcome = _COMMANDS[arguments.command].run(arguments)
+        _print_result(to_json(outcome.result) if arguments.json else "\n".join(outcome.lines))
+        return outcome.exit_code
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except Error as error:
+        is_bad_data = isinstance(error, CorruptError)
+        usual_hint = (
+            "`headrace verify` lists every bad file" if is_bad_data else "see `headrace COMMAND --help`"
+        )
+        _print_error(str(error), error.hint or usual_hint)
+        return ExitCode.FINDING if is_bad_data else ExitCode.COULD_NOT_RUN
+    except (OSError, MemoryError) as error:
+        _print_error(str(error) or "out of memory", "check the free space, memory and permissions")
+        return ExitCode.COULD_NOT_RUN
+    except Exception as error:  # noqa: BLE001
+        _print_error(
+            f"{type(error).__name__}: {error}",
+            "this is a bug in Headrace; calling the command's Python function gives a traceback to report",
+        )
+        return ExitCode.COULD_NOT_RUN
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message, hint=f"see `{self.prog} --help`")
+
+
+def _make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="headrace",
+        description="Look at, check and time the Parquet and Arrow datasets that Headrace loads.",
+        epilog="Exit codes: 0 success, 1 bad data, 2 could not run.",
+    )
+    parser.add_argument("--version", action="version", version=f"headrace {headrace.__version__}")
+    subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    for name, command in _COMMANDS.items():
+        description = command.__doc__ or ""
+        subparser = subparsers.add_parser(
+            name,
+            help=description.partition("\n")[0],
+            description=description,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            # An abbreviation in a script would break when a later option shares it.
+            allow_abbrev=False,
+        )
+        command.add_arguments(subparser)
+        subparser.add_argument("--json", action="store_true", help="print the result as JSON")
+    return parser
+
+
+def _print_result(text: str) -> None:
+    encoding = sys.stdout.encoding
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except OSError:
+        # Python flushes again at exit, and would print that failure in its own way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
+def _print_error(message: str, hint: str) -> None:
+    print(styled("error:", Style.RED, sys.stderr), escape(message), file=sys.stderr)
+    print(styled("hint:", Style.CYAN, sys.stderr), escape(hint), file=sys.stderr)
