@@ -13,7 +13,8 @@ from process_resources import mappings_under, needs_proc
 
 import headrace
 
-ROW_COUNT = 4096
+# The loader joins small blocks, which copies them, so these are large.
+ROW_COUNT = 2**17
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_a_part_outlives_its_batch(any_folder, io, keep, row_of):
 
 
 @each_shuffle_mode
-@pytest.mark.parametrize("batch_size", [100, ROW_COUNT // 2])
+@pytest.mark.parametrize("batch_size", [1000, ROW_COUNT // 2])
 def test_writes_reach_no_file_other_batch_or_later_epoch(plain_file, io, shuffle, batch_size):
     content = plain_file.read_bytes()
     dataset = headrace.open(plain_file)

@@ -52,7 +52,7 @@ def test_a_batch_has_the_methods_of_a_mapping(folder):
 def test_a_batch_exports_its_own_rows_to_arrow(any_folder):
     _, batch, *_ = headrace.Loader(any_folder, 7)
     expected = numbered_table(range(7, 14))
-    assert pa.schema(batch).equals(expected.schema)
+    assert pa.field(batch).type == pa.struct(expected.schema)
     assert pa.table(batch).equals(expected)
     assert pa.RecordBatchReader.from_stream(batch).read_all().equals(expected)
 
@@ -131,7 +131,10 @@ def test_small_batches_hold_their_own_values_and_nulls(tmp_path, item_type):
 
 
 def test_null_rows_and_null_items_of_a_fixed_size_list_are_masked(load_column):
-    column = load_column(pa.array([[1, 2], None, [None, 4]], pa.list_(pa.int32(), 2)))
+    try:
+        column = load_column(pa.array([[1, 2], None, [None, 4]], pa.list_(pa.int32(), 2)))
+    except pa.ArrowNotImplementedError:
+        pytest.skip("this pyarrow cannot write a null fixed-size list to Parquet")
     assert column.tolist() == [[1, 2], [None, None], [None, 4]]
 
 
