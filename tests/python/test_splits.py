@@ -75,6 +75,78 @@ def test_a_single_split_needs_no_name(tmp_path, write_split):
     assert load_ids(tmp_path) == [0, 1]
 
 
+@pytest.mark.parametrize(
+    "names_of_splits",
+    [
+        {"train": "eval/train.parquet", "test": "eval/test.parquet"},
+        {"train": "train/train-0.parquet", "test": "test/train-0.parquet"},
+        {"train": "train/part-0.parquet", "val": "train/val0.parquet"},
+        {"train": "split=train/0.parquet", "probe": "split=probe/0.parquet"},
+        {"train": "Train/0.parquet", "unlabelled": "unlabelled/0.parquet"},
+        {"train_sft": "train_sft-00000-of-00001.parquet", "train_gen": "train_gen-00000-of-00001.parquet"},
+        {"easy": "data/easy-00000-of-00001.parquet", "hard": "data/hard-00000-of-00001.parquet"},
+    ],
+    ids=lambda names: "+".join(names.values()),
+)
+def test_other_layouts(tmp_path, names_of_splits):
+    for row, name in enumerate(names_of_splits.values()):
+        write_numbered(tmp_path / name, [row])
+    with raises_naming(headrace.UsageError, *names_of_splits):
+        headrace.open(tmp_path)
+    assert [load_ids(tmp_path, split=split) for split in names_of_splits] == [[0], [1]]
+
+
+def test_a_folder_in_a_list_still_needs_its_split_named(root):
+    with raises_naming(headrace.UsageError, "train", "validation"):
+        headrace.open([root])
+
+
+def test_a_partition_value_is_no_split(tmp_path):
+    write_numbered(tmp_path / "stage=dev" / "0.parquet", [0])
+    write_numbered(tmp_path / "stage=test" / "0.parquet", [1])
+    assert load_ids(tmp_path) == [0, 1]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """The folder of a saved dataset, with a file that its state does not list."""
+    write_save_to_disk(tmp_path, "train", [0])
+    write_numbered(tmp_path / "train" / "stale.arrow", [1])
+    return tmp_path / "train"
+
+
+def listing(*names, **more):
+    return json.dumps({"_data_files": [{"filename": name} for name in names], **more})
+
+
+def test_a_saved_dataset_is_the_files_that_its_state_lists(saved):
+    assert load_ids(saved) == load_ids(saved, split="train") == [0]
+    (saved / "state.json").write_text(listing("stale.arrow", "data-00000-of-00001.arrow"))
+    assert load_ids(saved) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("state", "error", "cause"),
+    [
+        ('{"_data_files": [', headrace.CorruptError, "JSON"),
+        ('{"_data_files": [5]}', headrace.CorruptError, "no name"),
+        (listing("stale.arrow", "stale.arrow"), headrace.CorruptError, "twice"),
+        (listing("stale.arrow", "lost.arrow"), headrace.StorageError, "lost.arrow"),
+        (listing("stale.arrow", _indices_data_files=[{}]), headrace.UnsupportedError, "index"),
+    ],
+)
+def test_a_state_that_cannot_be_followed(saved, state, error, cause):
+    (saved / "state.json").write_text(state)
+    with raises_naming(error, "state.json", cause):
+        headrace.open(saved)
+
+
+def test_another_programs_state_is_a_side_file(tmp_path):
+    write_numbered(tmp_path / "0.parquet", [0])
+    (tmp_path / "state.json").write_text('{"step": 3}')
+    assert load_ids(tmp_path) == [0]
+
+
 def test_a_split_name_inside_another_word_is_no_split(tmp_path):
     write_numbered(tmp_path / "contest.parquet", [0])
     write_numbered(tmp_path / "restraint.parquet", [1])
