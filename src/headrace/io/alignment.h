@@ -9,6 +9,8 @@ namespace headrace::io {
 
 /// The smallest page, and a multiple of nearly every disk's sector.
 inline constexpr int64_t kPage = 4 * kKiB;
+/// One fault maps the cached pages around it, in aligned runs of this size.
+inline constexpr int64_t kFaultAround = 64 * kKiB;
 inline constexpr int64_t kHugePage = 2 * kMiB;
 
 inline uint8_t* align_up(uint8_t* address, int64_t alignment) {

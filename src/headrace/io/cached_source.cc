@@ -7,11 +7,8 @@
 namespace headrace::io {
 namespace {
 
-// One fault maps the cached pages around it, in aligned runs of this size.
-constexpr size_t kFaultAround = 64 * kKiB;
-
 // Takes the page faults here, so that they do not fall on the training loop. MADV_POPULATE_READ walks every page, and
-// measured a fifth to a third slower.
+// measured slower.
 void fault_in(Bytes bytes) {
   const volatile uint8_t* data = bytes.data();
   for (size_t offset = 0; offset < bytes.size(); offset += kFaultAround) data[offset];

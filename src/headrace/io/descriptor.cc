@@ -46,10 +46,13 @@ std::optional<FileStatus> status_of(const std::string& path) {
     const int code = errno;
     fail_system(concat("examine ", path), code);
   }
-  return FileStatus{.path = path,
-                    .is_directory = S_ISDIR(status.st_mode),
-                    .size = status.st_size,
-                    .modified_nanoseconds = modified_nanoseconds(status)};
+  return FileStatus{
+      .path = path,
+      .is_directory = S_ISDIR(status.st_mode),
+      .size = status.st_size,
+      .modified_nanoseconds = modified_nanoseconds(status),
+      .identity = concat(status.st_dev, ":", status.st_ino),
+  };
 }
 
 void fail_changed(std::string_view how) {

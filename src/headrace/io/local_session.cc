@@ -48,13 +48,7 @@ class LocalFile final : public File {
     const std::scoped_lock lock(mutex_);
     IoMode mode = session_.options.mode;
     const Residency residency = mode == IoMode::Direct ? Residency::Unknown : probe_.residency_of(*descriptor, block);
-    if (mode == IoMode::Auto) {
-      mode = choose_mode({.ranges = block,
-                          .file_size = size(),
-                          .memory_limit = memory_limit,
-                          .residency = residency,
-                          .is_worth_caching = false});
-    }
+    if (mode == IoMode::Auto) mode = choose_mode(*handle_, block, residency, memory_limit);
     if (mode == IoMode::Direct) return std::make_shared<DirectSource>(handle_, session_.rings, block, memory_limit);
 
     Window window = mode == IoMode::Mmap ? window_over(block.hull(), *descriptor) : Window();

@@ -22,7 +22,7 @@ class LocalStorage final : public Storage {
     for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
       const std::string& path = entry->path().native();
-      entries.push_back(stat(path).value_or(FileStatus{.path = path, .size = -1}));
+      entries.push_back(stat(path).value_or(FileStatus{.path = path, .size = -1, .identity = path}));
     }
     if (error) fail_system(concat("list ", folder), error.value());
     std::ranges::sort(entries, {}, &FileStatus::path);

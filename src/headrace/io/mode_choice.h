@@ -2,22 +2,14 @@
 
 #include <cstdint>
 
+#include "headrace/io/file_handle.h"
 #include "headrace/io/range_set.h"
 #include "headrace/io/residency.h"
-#include "headrace/io/storage.h"
 
 namespace headrace::io {
 
-struct BlockFacts {
-  const RangeSet& ranges;
-  int64_t file_size;
-  int64_t memory_limit;
-  Residency residency;
-  /// Whether the block is likely to be read again while the page cache could still hold it.
-  bool is_worth_caching;
-};
-
-/// What IoMode::Auto means for one block.
-IoMode choose_mode(const BlockFacts& block);
+/// What IoMode::Auto means for a block that is about to be read. The process remembers the cold blocks that it is asked
+/// about, so ask once for each reading. Thread-safe.
+IoMode choose_mode(const FileHandle& file, const RangeSet& block, Residency residency, int64_t memory_limit);
 
 }  // namespace headrace::io

@@ -1,6 +1,7 @@
 #include "headrace/io/read_ahead.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <utility>
@@ -13,16 +14,37 @@ namespace {
 // The kernel silently cuts advice down to the device's read-ahead size, which is this by default.
 constexpr int64_t kLargestAdvice = 128 * kKiB;
 constexpr int64_t kStep = 512 * kKiB;
+// MADV_POPULATE_READ, which older headers lack.
+constexpr int kPopulateRead = 22;
+
+// Advice fills the cache with small pages, which are slow both to allocate and to map. Only a fault can ask for huge
+// ones, so this takes a fault in each huge page that lies wholly in the range. Where that fails, advice does the work.
+void cache_huge_pages(const Descriptor& file, ByteRange range) {
+  const int64_t start = round_up(range.offset, kHugePage);
+  const int64_t size = round_down(range.end(), kHugePage) - start;
+  if (size <= 0) return;
+  void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), start);
+  if (mapping == MAP_FAILED) return;
+  if (madvise(mapping, size, MADV_HUGEPAGE) == 0 && madvise(mapping, size, MADV_RANDOM) == 0) {
+    for (int64_t offset = 0; offset < size; offset += kHugePage) {
+      madvise(static_cast<uint8_t*>(mapping) + offset, kPage, kPopulateRead);
+    }
+  }
+  munmap(mapping, size);
+}
 
 }  // namespace
 
 ReadAhead::ReadAhead(const FileHandle& file, RangeSet block, int64_t memory_limit)
     : file_(file), block_(std::move(block)) {
   if (block_.bytes() > memory_limit) return;
-  // Advice blocks when the disk's queue is full.
+  // Faults wait for the disk, and so does advice when its queue is full.
   whole_block_.emplace(file_.options(), [this] {
     const RangeSet pages = block_.aligned(kPage);
-    for (const ByteRange range : pages.ranges()) request(range);
+    for (const ByteRange range : pages.ranges()) {
+      cache_huge_pages(*file_.descriptor(), range);
+      request(range);
+    }
   });
 }
 

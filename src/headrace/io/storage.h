@@ -20,6 +20,8 @@ struct FileStatus {
   bool is_directory = false;
   int64_t size = 0;
   int64_t modified_nanoseconds = 0;
+  /// The same for every path that leads to this file or folder. A store without links gives the path.
+  std::string identity;
 };
 
 /// How blocks of local files are read. Auto chooses by whether they are in the page cache.
