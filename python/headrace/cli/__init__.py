@@ -5,6 +5,7 @@ A subcommand is a module with `add_arguments(parser)` and `run(arguments)`. Its 
 
 import argparse
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -17,11 +18,14 @@ from headrace.cli.terminal import Style, escape, styled
 from headrace.errors import CorruptError, Error, UsageError
 
 _COMMANDS = {"inspect": inspect, "head": head, "verify": verify, "bench": bench, "datagen": datagen}
+# The engine's hints name Python's keyword arguments, which are options here.
+_KEYWORD_ARGUMENT = re.compile(r"(?<= )(split|format|columns|epochs)=(?=[ ,]|$)")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    arguments = argparse.Namespace()
     try:
-        arguments = _make_parser().parse_args(argv)
+        _make_parser().parse_args(argv, arguments)
         outcome: Outcome = _COMMANDS[arguments.command].run(arguments)
         _print_result(to_json(outcome.result) if arguments.json else "\n".join(outcome.lines))
         return outcome.exit_code
@@ -30,13 +34,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
+    except CorruptError as error:
+        _print_error(str(error), error.hint or "`headrace verify` lists every bad file")
+        return ExitCode.FINDING
     except Error as error:
-        is_bad_data = isinstance(error, CorruptError)
-        usual_hint = (
-            "`headrace verify` lists every bad file" if is_bad_data else "see `headrace COMMAND --help`"
-        )
-        _print_error(str(error), error.hint or usual_hint)
-        return ExitCode.FINDING if is_bad_data else ExitCode.COULD_NOT_RUN
+        _print_error(str(error), error.hint or f"see `headrace {arguments.command} --help`")
+        return ExitCode.COULD_NOT_RUN
     except (OSError, MemoryError) as error:
         _print_error(str(error) or "out of memory", "check the free space, memory and permissions")
         return ExitCode.COULD_NOT_RUN
@@ -87,5 +90,6 @@ def _print_result(text: str) -> None:
 
 
 def _print_error(message: str, hint: str) -> None:
+    hint = _KEYWORD_ARGUMENT.sub(r"--\1", hint)
     print(styled("error:", Style.RED, sys.stderr), escape(message), file=sys.stderr)
     print(styled("hint:", Style.CYAN, sys.stderr), escape(hint), file=sys.stderr)

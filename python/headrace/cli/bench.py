@@ -1,6 +1,7 @@
 """Time the loader on a dataset.
 
-The consumer reads every delivered byte and does nothing else. Times include opening the files.
+The consumer reads every delivered byte and does nothing else.
+Times include opening the files.
 
 example:
   headrace bench data/dlrm --workload dlrm --shuffle rows --epochs 3
@@ -27,7 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--workload", metavar="NAME", help=f"take the columns and batch size from: {', '.join(WORKLOADS)}")
     add_columns(parser)
     add("--batch-size", type=int, metavar="N", help=f"rows in a batch (default: {DEFAULT_BATCH_SIZE})")
-    add("--shuffle", nargs="?", choices=_SHUFFLES, const="rows", default="none", help="alone, it means rows")
+    add(
+        "--shuffle",
+        nargs="?",
+        choices=_SHUFFLES,
+        const="rows",
+        default="none",
+        help="what to shuffle; alone, rows",
+    )
     add("--seed", type=int, default=0, metavar="N", help="of the shuffle (default: 0)")
     add("--epochs", type=int, default=1, metavar="N", help="passes over the data (default: 1)")
     add("--threads", type=int, metavar="N", help="decoding threads (default: by the usable cores)")

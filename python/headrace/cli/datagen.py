@@ -1,6 +1,7 @@
 """Generate a benchmark dataset.
 
-OUT is a new or empty folder. Running the same command again completes an interrupted run.
+OUT is a new or empty folder.
+Running the same command again completes an interrupted run.
 
 example:
   headrace datagen dlrm data/dlrm --files 4 --rows-per-file 245760

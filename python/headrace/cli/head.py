@@ -1,6 +1,7 @@
 """Show a dataset's first rows.
 
-The table cuts long values short, and on a terminal shows the columns that fit. --json gives everything.
+The table cuts long values short, and on a terminal shows the columns that fit.
+--json gives everything.
 
 example:
   headrace head data/clicks -n 5 --columns label,price

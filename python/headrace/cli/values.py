@@ -28,7 +28,9 @@ def to_plain(scalar: pa.Scalar[Any], show_bytes: Callable[[bytes], str]) -> obje
     if not scalar.is_valid:
         return None
     if isinstance(scalar, pa.StructScalar):
-        return {field.name: to_plain(scalar[index], show_bytes) for index, field in enumerate(scalar.type)}
+        # By place, since names may repeat.
+        children = [scalar[index] for index in range(len(scalar))]  # type: ignore[index]
+        return {name: to_plain(child, show_bytes) for name, child in zip(scalar, children, strict=True)}
     if isinstance(scalar, pa.ListScalar):
         return [to_plain(item, show_bytes) for item in cast("pa.Array[Any]", scalar.values)]
     if isinstance(scalar, pa.UnionScalar | pa.ExtensionScalar):

@@ -1,7 +1,7 @@
 """Decode every byte of a dataset, and list the files that are bad.
 
-Checks each file's structure, its page checksums and its UTF-8, and that the files' schemas agree.
-Exits with 1 if anything is wrong.
+Checks each file's structure, page checksums and UTF-8, and that the files'
+schemas agree. Exits with 1 if anything is wrong.
 
 example:
   headrace verify 'data/clicks/*.parquet'

@@ -5,7 +5,6 @@ So until the last file is there the folder holds a marker, named like a shard, o
 """
 
 import fcntl
-import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from headrace.errors import UsageError
 
-_RECIPE = "_recipe.json"
+_RECIPE_PREFIX = "_recipe-"
 _MARKER_TEXT = "This dataset is not finished. Run the command that writes it again.\n"
 
 
@@ -23,8 +22,8 @@ class OutputFolder:
     def __init__(self, path: Path, names: Sequence[str], recipe: Mapping[str, str | int]) -> None:
         self.files = [path / name for name in names]
         self._path = path
-        self._recipe = json.dumps(recipe) + "\n"
-        self._recipe_file = path / _RECIPE
+        # The name holds it all: polars refuses a folder with a file of another kind, unless that is empty.
+        self._recipe = path / (_RECIPE_PREFIX + ",".join(f"{key}={value}" for key, value in recipe.items()))
         self._marker = (path / "UNFINISHED").with_suffix(self.files[0].suffix)
         self._refuse_other_contents()
 
@@ -46,8 +45,7 @@ class OutputFolder:
                     f"{self._path}: another run is writing to this folder", hint="wait for it to finish"
                 ) from None
             print(_MARKER_TEXT, end="", file=marker, flush=True)
-            with appearing_whole(self._recipe_file) as draft:
-                draft.write_text(self._recipe)
+            self._recipe.touch()
             _sync(self._path)
             yield
             _sync(self._path)
@@ -58,15 +56,15 @@ class OutputFolder:
             return
         if not self._path.is_dir():
             raise UsageError(f"{self._path}: it is not a folder", hint="name a new or empty folder")
-        ours = {self._marker, _draft_of(self._recipe_file), self._path / "lost+found"}
-        if self._recipe_file.exists():
-            recipe = self._recipe_file.read_text(errors="replace")
-            if recipe != self._recipe:
-                raise UsageError(
-                    f"{self._path}: it holds a dataset with other settings: {recipe.strip()}",
-                    hint="name a new or empty folder, or delete this one",
-                )
-            ours |= {self._recipe_file, *self.files, *map(_draft_of, self.files)}
+        ours = {self._marker, self._path / "lost+found"}
+        if self._recipe.exists():
+            ours |= {self._recipe, *self.files, *map(_draft_of, self.files)}
+        elif other := next(self._path.glob(f"{_RECIPE_PREFIX}*"), None):
+            settings = other.name.removeprefix(_RECIPE_PREFIX).replace(",", ", ")
+            raise UsageError(
+                f"{self._path}: it holds a dataset with other settings: {settings}",
+                hint="name a new or empty folder, or delete this one",
+            )
         if others := set(self._path.iterdir()) - ours:
             raise UsageError(
                 f"{self._path}: it holds other things, such as {min(others).name!r}",
