@@ -40,7 +40,9 @@ void ArrayBuilder::append(const Array& source, int64_t start, int64_t count) {
   } else {
     // In these layouts what lies under a null means nothing, or has another size than ours.
     for_each_validity_run(source, start, count, [&](int64_t first, int64_t run, bool valid) {
-      if (!valid) {
+      if (!valid && layout == Layout::List && !field_->nullable) {
+        append_empty(run);  // A required list has gaps only under a null parent.
+      } else if (!valid) {
         append_nulls(run);
       } else if (layout == Layout::Dictionary) {
         append_dictionary(source, first, run);
@@ -118,7 +120,8 @@ void ArrayBuilder::append_dictionary(const Array& source, int64_t start, int64_t
     const std::span slab(indices.data(), std::min(kIndicesAtOnce, count - done));
     for (int64_t i = 0; i < std::ssize(slab); ++i) {
       const int64_t index = source.integer_at(source.values, start + done + i);
-      if (static_cast<uint64_t>(index) >= limit) corrupt("index ", index, " is outside a dictionary of ", limit, " values");
+      if (static_cast<uint64_t>(index) >= limit)
+        corrupt("index ", index, " is outside a dictionary of ", limit, " values");
       slab[i] = static_cast<uint32_t>(index);
     }
     if (can_gather) {

@@ -13,7 +13,11 @@ bool has_fixed_list(const Field& field) {
 
 Field with_ragged_lists(Field field) {
   for (Field& child : field.children) child = with_ragged_lists(std::move(child));
-  if (field.shape.layout == Layout::FixedList) field.set_format("+L");
+  if (field.shape.layout == Layout::FixedList) {
+    field.set_format("+L");
+    // Even a required list has no elements under a null struct, and that must not be taken for a wrong size.
+    field.nullable = true;
+  }
   return field;
 }
 
@@ -39,9 +43,17 @@ class NestedCursor final : public Cursor {
   }
 
   void read(int64_t rows, ArrayBuilder& into) override {
-    if (!has_fixed_list(into.field())) return read_leaves(rows, into);
-    // Parquet stores a fixed-size list as any other, so a null one has no elements, and no size is guaranteed.
-    // A slab at a time, so that the extra copy stays in cache.
+    if (has_fixed_list(into.field())) {
+      read_through_ragged_lists(rows, into);
+    } else {
+      read_leaves(rows, into);
+    }
+  }
+
+ private:
+  // Parquet stores a fixed-size list as any other, so a null one has no elements, and no size is guaranteed.
+  // A slab at a time, so that the extra copy stays in cache.
+  void read_through_ragged_lists(int64_t rows, ArrayBuilder& into) {
     if (!ragged_) ragged_ = with_ragged_lists(into.field());
     ArrayBuilder lists(*ragged_, into.pool());
     while (rows > 0) {
@@ -56,7 +68,6 @@ class NestedCursor final : public Cursor {
     }
   }
 
- private:
   void read_leaves(int64_t rows, ArrayBuilder& into) {
     for (NestedLeaf& leaf : leaves_) leaf.read(rows, into);
     check_leaves_agree(into);
