@@ -1,0 +1,103 @@
+#include "fixtures.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <stdexcept>
+
+#include "headrace/base/error.h"
+#include "headrace/format/ipc/format.h"
+#include "headrace/format/parquet/format.h"
+
+namespace headrace {
+namespace {
+
+class CopyingSource final : public ByteSource {
+ public:
+  explicit CopyingSource(std::string contents) : contents_(std::move(contents)) {}
+
+  int64_t size() const override { return std::ssize(contents_); }
+
+  Buffer read(ByteRange range) override {
+    if (!range.fits(size())) corrupt("a read lies outside the file");
+    // The copy is as misaligned as a mapping of the file would be.
+    const int64_t misalignment = range.offset % 16;
+    auto copy = std::make_shared<std::vector<uint8_t>>(misalignment + range.size);
+    uint8_t* data = copy->data() + misalignment;
+    copy_bytes(data, as_bytes(contents_).data() + range.offset, range.size);
+    return {{std::move(copy), data}, range.size};
+  }
+
+ private:
+  std::string contents_;
+};
+
+}  // namespace
+
+std::filesystem::path fixture_folder() {
+  const char* folder = std::getenv("HEADRACE_FIXTURES");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  if (folder == nullptr) throw std::runtime_error("HEADRACE_FIXTURES is not set: run the tests with `make test-cpp`");
+  return folder;
+}
+
+std::string read_whole_file(const std::filesystem::path& path) {
+  std::string contents(std::filesystem::file_size(path), '\0');
+  std::ifstream(path, std::ios::binary).read(contents.data(), std::ssize(contents));
+  return contents;
+}
+
+std::vector<std::string> table_fixtures() {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(fixture_folder() / "tables")) {
+    if (entry.path().extension() == ".values") names.push_back(entry.path().stem());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::string read_table_fixture(const std::string& name) { return read_whole_file(fixture_folder() / "tables" / name); }
+
+std::vector<RowTexts> expected_columns(const std::string& name) {
+  std::vector<RowTexts> columns;
+  std::istringstream lines(read_table_fixture(name + ".values"));
+  for (std::string line; std::getline(lines, line);) {
+    RowTexts& rows = columns.emplace_back();
+    std::istringstream words(line);
+    for (std::string word; words >> word;) rows.push_back(word);
+  }
+  return columns;
+}
+
+std::string name_by_fixture(const testing::TestParamInfo<std::string>& info) {
+  std::string name = info.param;
+  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return name;
+}
+
+OpenTable::OpenTable(const std::string& name, std::string contents)
+    : source_(std::make_unique<CopyingSource>(std::move(contents))) {
+  shard_ = (name.ends_with(".parquet") ? parquet::make_format(nullptr) : ipc::make_format())->open(*source_, pool_);
+  for (size_t column = 0; column < shard_->schema().fields.size(); ++column) {
+    if (!shard_->is_delegated(column)) columns_.push_back(column);
+  }
+  shard_->select(columns_);
+}
+
+Array OpenTable::read(Cursor& cursor, size_t selected, int64_t rows) {
+  ArrayBuilder builder(field(selected), pool_);
+  builder.expect(rows);
+  cursor.read(rows, builder);
+  return builder.finish();
+}
+
+Array OpenTable::read_column(size_t selected) {
+  ArrayBuilder builder(field(selected), pool_);
+  for (size_t index = 0; const std::optional<int64_t> rows = shard_->block_rows(index); ++index) {
+    const std::shared_ptr<const Block> block = shard_->block(index);
+    if (*rows > 0) open(*block, selected)->read(*rows, builder);
+  }
+  return builder.finish();
+}
+
+}  // namespace headrace
