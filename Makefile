@@ -1,35 +1,101 @@
+# Every target sets up what it needs, in .venv and build/. It takes only a C++20 compiler and Python 3.10 or later.
+
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 
-VENV := $(CURDIR)/.venv
-export PATH := $(VENV)/bin:$(PATH)
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+export HEADRACE_FIXTURES := $(CURDIR)/build/fixtures
 
 TOOLS := .venv/tools-installed
 PACKAGE := .venv/package-installed
 LIBRARIES := build/libraries/fetched
-CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(VENV)/bin/python \
-	-DHEADRACE_LIBRARY_PREFIX=$(CURDIR)/build/libraries
+FIXTURES := build/fixtures/written
+DEMO_DATA := build/demo
 
-.PHONY: build
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
+	-DHEADRACE_LIBRARY_PREFIX=$(CURDIR)/build/libraries -DHEADRACE_TESTS=ON
+COMPILE := $(BIN)/cmake --build
+CPP_FILES = $(shell find src bindings tests/cpp -name '*.cc' -o -name '*.h')
+
+.PHONY: build demo test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
+.NOTPARALLEL:
 
 # Compiles the module into python/headrace, which .venv imports in place.
 build: build/release/build.ninja $(PACKAGE)
-	cmake --build build/release -j $(JOBS) --target _core
-	cmake --install build/release --prefix python > /dev/null
+	$(COMPILE) build/release -j $(JOBS) --target _core
+	$(BIN)/cmake --install build/release --component module --prefix python > /dev/null
+
+demo: build
+	$(BIN)/headrace datagen dlrm $(DEMO_DATA) --files 4 --rows-per-file 98304 --layout reference
+	$(BIN)/headrace bench $(DEMO_DATA)
+
+test: test-cpp test-asan test-tsan test-python
+
+test-cpp: build/release/build.ninja $(FIXTURES)
+	$(COMPILE) build/release -j $(JOBS) --target headrace_tests
+	build/release/headrace_tests --gtest_brief=1
+
+test-asan: build/asan/build.ninja $(FIXTURES)
+	$(COMPILE) build/asan -j $(JOBS) --target headrace_tests
+	UBSAN_OPTIONS=print_stacktrace=1 build/asan/headrace_tests --gtest_brief=1
+
+# The tests that go through every fixture start no thread.
+test-tsan: build/tsan/build.ninja $(FIXTURES)
+	$(COMPILE) build/tsan -j $(JOBS) --target headrace_tests
+	build/tsan/headrace_tests --gtest_brief=1 --gtest_filter='-Fixtures/*'
+
+test-python: build
+	$(BIN)/pytest --quiet
+
+# Apart from `test`, because it installs gigabytes.
+test-frameworks: build
+	$(BIN)/pytest --quiet -m frameworks
+
+lint: lint-python lint-cpp
+
+lint-python: $(TOOLS)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+lint-cpp: build/tidy/build.ninja
+	$(BIN)/python tools/check_layers.py src
+	@$(BIN)/clang-format --dry-run -Werror $(CPP_FILES)
+	$(COMPILE) build/tidy --target build.ninja
+	@echo $(filter %.cc,$(CPP_FILES)) | xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/tidy
+
+format: $(TOOLS)
+	@$(BIN)/clang-format -i $(CPP_FILES)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+clean:
+	rm -rf build python/headrace/_core.*.so python/headrace/_libraries
 
 $(TOOLS): tools/requirements.txt
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(PIP_INSTALL) -r $<
 	touch $@
 
 $(PACKAGE): pyproject.toml | $(TOOLS)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --no-build-isolation --no-deps --editable . \
+	$(PIP_INSTALL) --no-build-isolation --no-deps --editable . \
 		--config-settings=wheel.cmake=false --config-settings=editable.mode=inplace
 	touch $@
 
 $(LIBRARIES): tools/native_libraries.txt | $(TOOLS)
-	$(VENV)/bin/python tools/fetch_libraries.py $(@D)
+	$(BIN)/python tools/fetch_libraries.py $(@D)
 	touch $@
 
-build/release/build.ninja: | $(LIBRARIES)
-	$(CONFIGURE) -B $(@D) -DHEADRACE_PYTHON=ON -DHEADRACE_TESTS=ON -DCMAKE_CXX_FLAGS=-g1
+$(FIXTURES): $(addprefix tests/python/,write_cpp_fixtures.py random_files.py random_tables.py oracle.py) | $(TOOLS)
+	$(BIN)/python $< $(@D)
+	touch $@
+
+# -g1 gives profilers and sanitizers their line numbers.
+build/release/build.ninja: OPTIONS := -DHEADRACE_PYTHON=ON -DCMAKE_CXX_FLAGS=-g1
+build/asan/build.ninja: OPTIONS := -DHEADRACE_SANITIZE=address,undefined -DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
+build/tsan/build.ninja: OPTIONS := -DHEADRACE_SANITIZE=thread -DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
+build/tidy/build.ninja: OPTIONS := -DHEADRACE_PYTHON=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+build/%/build.ninja: | $(LIBRARIES)
+	$(CONFIGURE) -B $(@D) $(OPTIONS)

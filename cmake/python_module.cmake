@@ -17,7 +17,7 @@ set(bundle ${PROJECT_BINARY_DIR}/bundle)
 add_custom_command(TARGET _core POST_BUILD VERBATIM
   COMMAND ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/bundle_libraries.py
           ${bundle} $<TARGET_FILE:_core> ${shared_libraries})
-install(DIRECTORY ${bundle}/ DESTINATION headrace USE_SOURCE_PERMISSIONS)
+install(DIRECTORY ${bundle}/ DESTINATION headrace COMPONENT module USE_SOURCE_PERMISSIONS)
 
 if(SKBUILD_METADATA_DIR)
   install(DIRECTORY ${library_prefix}/licenses/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled OPTIONAL

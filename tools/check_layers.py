@@ -1,0 +1,57 @@
+"""Check that each layer under SOURCES/headrace includes only the layers below it, and nothing of Python's.
+
+Usage: check_layers.py SOURCES
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# A layer may include these, and whatever they may.
+STANDS_ON = {
+    "base": [],
+    "codec": ["base"],
+    "column": ["base"],
+    "io": ["base"],
+    "exec": ["base"],
+    "order": ["base"],
+    "text": ["base"],
+    "format": ["codec", "column"],
+    "token": ["text", "column"],
+    "dedup": ["text", "column"],
+    "dataset": ["io", "exec", "format"],
+    "loader": ["order", "dataset", "token", "dedup"],
+    "job": ["order", "dataset", "token", "dedup"],
+}
+INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
+PYTHON_HEADER = re.compile(r"(python[\d.]*/)?Python\.h|nanobind/|numpy/|pybind11/")
+
+
+def reachable(layer: str) -> set[str]:
+    return {layer}.union(*map(reachable, STANDS_ON[layer]))
+
+
+def objection(layer: str, delimiter: str, header: str) -> str | None:
+    if PYTHON_HEADER.match(header):
+        return "the engine may not include Python's headers"
+    if header.startswith("headrace/") and ".." not in header:
+        included = header.split("/")[1]
+        return None if included in reachable(layer) else f"{layer} may not include {included}"
+    return 'write it as "headrace/<layer>/<file>"' if delimiter == '"' else None
+
+
+def findings(engine: Path) -> Iterator[str]:
+    for path in sorted([*engine.rglob("*.h"), *engine.rglob("*.cc")]):
+        layer = path.relative_to(engine).parts[0]
+        if layer not in STANDS_ON:
+            yield f"{path}: {layer} is not a layer that {Path(__file__).name} knows"
+            continue
+        for number, line in enumerate(path.read_text().splitlines(), start=1):
+            include = INCLUDE.match(line)
+            if include and (reason := objection(layer, include[1], include[2])):
+                yield f"{path}:{number}: {include[2]}: {reason}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(findings(Path(sys.argv[1]) / "headrace")) or 0)
