@@ -45,6 +45,7 @@ class Case:
         job = Job(self.dataset(datasets), self.batch_size, self.columns, self.first_batch_only)
         if self.shuffle:
             window_rows = ours.open_loader(job, shuffle=True).shuffle_window
+            assert window_rows is not None
             job = replace(job, windows=plan_windows(job.files, window_rows, SEED))
         if job.is_ipc:
             ranges = {path: mmap_and_sum.value_ranges(path, self.columns) for path in job.files}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -108,7 +109,9 @@ def _write_reference(folder: Path, files: int, rows_per_file: int) -> None:
     headrace.datagen("dlrm", folder, files=files, rows_per_file=rows_per_file, layout="reference", seed=0)
 
 
-def _write_parquet(table: pa.Table, path: Path, compression: str, use_dictionary: bool = True) -> None:
+def _write_parquet(
+    table: pa.Table, path: Path, compression: Literal["none", "snappy", "zstd"], use_dictionary: bool = True
+) -> None:
     pq.write_table(
         table, path, row_group_size=_ROW_GROUP_ROWS, compression=compression, use_dictionary=use_dictionary
     )

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 import duckdb
-import polars
-import pyarrow
+import polars as pl
+import pyarrow as pa
 
 import headrace
 from bench.peers.read_ahead import CORES
@@ -23,5 +23,5 @@ def hardware() -> str:
 
 
 def versions() -> dict[str, str]:
-    libraries = (headrace, polars, pyarrow, duckdb)
+    libraries = (headrace, pl, pa, duckdb)
     return {"Python": platform.python_version(), **{each.__name__: each.__version__ for each in libraries}}

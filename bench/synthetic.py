@@ -1,5 +1,8 @@
 """Seeded text and id lists with the skew of real training data."""
 
+import math
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,10 +21,10 @@ def documents(rows: int, seed: int) -> pa.Table:
     random = np.random.default_rng(seed)
     vocabulary = _vocabulary()
     sample = vocabulary.take(_zipf_ranks(random, VOCABULARY_SIZE, 100_000))
-    bytes_per_word = pc.mean(pc.binary_length(sample)).as_py() + len(" ")
+    bytes_per_word = float(pc.binary_length(sample).to_numpy().mean()) + len(" ")
     offsets = _log_normal_offsets(random, rows, MEAN_DOCUMENT_BYTES / bytes_per_word)
     words = vocabulary.take(_zipf_ranks(random, VOCABULARY_SIZE, offsets[-1]))
-    return pa.table({"text": pc.binary_join(pa.ListArray.from_arrays(pa.array(offsets), words), " ")})
+    return pa.table({"text": pc.binary_join(_as_lists(offsets, words), " ")})
 
 
 def id_lists(rows: int, seed: int) -> pa.Table:
@@ -31,10 +34,14 @@ def id_lists(rows: int, seed: int) -> pa.Table:
     ranks = _zipf_ranks(random, DISTINCT_IDS, offsets[-1])
     # Popular items do not have small ids. The multiplier is prime, so no two ranks share an id.
     ids = ranks * 2_654_435_761 % DISTINCT_IDS
-    return pa.table({"ids": pa.ListArray.from_arrays(pa.array(offsets), pa.array(ids))})
+    return pa.table({"ids": _as_lists(offsets, pa.array(ids))})
 
 
-def _vocabulary() -> pa.Array:
+def _as_lists(offsets: NDArray[np.int32], values: "pa.Array[Any]") -> Any:
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values)
+
+
+def _vocabulary() -> pa.StringArray:
     """Made-up words by falling frequency, the same for every seed. As in English, common ones are short."""
     random = np.random.default_rng(0)
     lengths = 1 + random.poisson(1 + 0.5 * np.log1p(np.arange(VOCABULARY_SIZE)))
@@ -45,7 +52,7 @@ def _vocabulary() -> pa.Array:
 
 def _zipf_ranks(random: np.random.Generator, distinct: int, count: int) -> NDArray[np.int64]:
     """Ranks below `distinct`, with probability near 1 / (rank + 1). NumPy's `zipf` has no upper bound."""
-    return np.exp(random.random(count) * np.log(distinct + 1)).astype(np.int64) - 1
+    return np.exp(random.random(count) * math.log(distinct + 1)).astype(np.int64) - 1
 
 
 def _log_normal_offsets(random: np.random.Generator, rows: int, mean_length: float) -> NDArray[np.int32]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 import headrace
-from bench.job import Job, Reader
+from bench.job import Batches, Job, Reader
 from bench.peers import pyarrow_readers
 from bench.row_hashes import row_hashes
 from bench.workers import Workers
@@ -74,7 +74,7 @@ def _neighbours(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return hashes[1:] - hashes[:-1]
 
 
-def _batches(reader: Reader, job: Job) -> Iterator[object]:
+def _batches(reader: Reader, job: Job) -> Batches:
     with closing(reader.read(job)) as batches:
         yield from islice(batches, 1 if job.first_batch_only else None)
 

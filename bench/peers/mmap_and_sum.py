@@ -18,7 +18,9 @@ def value_ranges(path: Path, columns: list[str] | None) -> list[slice]:
         contents = mapping.read_buffer()
         for batch in pa.ipc.open_file(contents).read_all().to_batches():
             for column in batch.select(columns or batch.schema.names).columns:
-                start = column.buffers()[1].address - contents.address
+                values = column.buffers()[1]
+                assert values is not None
+                start = values.address - contents.address
                 stop = start + len(column) * column.type.byte_width
                 if ranges and ranges[-1].stop == start:
                     start = ranges.pop().start

@@ -51,7 +51,8 @@ def _shuffle_windows(job: Job) -> Batches:
             if numbers := [group.number for group in window.row_groups if group.file == path]:
                 with pq.ParquetFile(path, metadata=footer, memory_map=True, pre_buffer=False) as file:
                     parts.append(file.read_row_groups(numbers, columns=job.columns, use_threads=False))
-        return pc.take(pa.concat_tables(parts), window.permutation(), boundscheck=False)
+        order = pa.array(window.permutation(), pa.uint32())
+        return pc.take(pa.concat_tables(parts), order, boundscheck=False)
 
     return read_ahead(shuffle, job.windows, CORES)
 

@@ -65,7 +65,7 @@ bool decompress_zstd(Bytes input, Output output) {
 
 bool decompress_lz4_block(Bytes input, Output output) {
   return input.size() <= INT_MAX && output.size() <= INT_MAX &&
-         LZ4_decompress_safe(as_text(input).data(), reinterpret_cast<char*>(output.data()),
+         LZ4_decompress_safe(reinterpret_cast<const char*>(input.data()), reinterpret_cast<char*>(output.data()),
                              static_cast<int>(input.size()), static_cast<int>(output.size())) == std::ssize(output);
 }
 

@@ -23,8 +23,8 @@ Bytes Array::bytes_at(int64_t row) const {
   if (shape.layout == Layout::Binary) return {values.data() + offset_at(row), values.data() + offset_at(row + 1)};
   const uint8_t* at = values.data() + (offset + row) * sizeof(BinaryView);
   const auto view = load<BinaryView>(at);
-  const uint8_t* data =
-      view.size <= BinaryView::kMaxInline ? at + offsetof(BinaryView, prefix) : view_data[view.buffer].data() + view.offset;
+  const uint8_t* data = view.size <= BinaryView::kMaxInline ? at + offsetof(BinaryView, prefix)
+                                                            : view_data[view.buffer].data() + view.offset;
   return {data, static_cast<size_t>(view.size)};
 }
 

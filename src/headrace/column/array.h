@@ -45,9 +45,8 @@ struct Array {
 template <class Action>
 void for_each_validity_run(const Array& array, int64_t start, int64_t count, const Action& action) {
   for (const int64_t end = start + count; start < end;) {
-    const int64_t run = array.validity.empty()
-                            ? end - start
-                            : bit_run_length(array.validity.data(), array.offset + start, end - start);
+    const int64_t run =
+        array.validity.empty() ? end - start : bit_run_length(array.validity.data(), array.offset + start, end - start);
     action(start, run, array.is_valid(start));
     start += run;
   }

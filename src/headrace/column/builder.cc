@@ -56,8 +56,9 @@ void ArrayBuilder::expect(int64_t rows, int64_t variable_bytes) {
   for (ArrayBuilder& child : children_) {
     const int64_t child_bytes = variable_bytes / std::ssize(children_);
     if (shape.layout == Layout::List) {
-      child.expect(child.field_->shape.layout == Layout::Fixed ? child_bytes / std::max(1, child.field_->shape.width) : rows,
-                   child_bytes);
+      child.expect(
+          child.field_->shape.layout == Layout::Fixed ? child_bytes / std::max(1, child.field_->shape.width) : rows,
+          child_bytes);
     } else {
       child.expect(shape.layout == Layout::FixedList ? rows * shape.width : rows, child_bytes);
     }
@@ -69,7 +70,8 @@ void ArrayBuilder::expect(int64_t rows, int64_t variable_bytes) {
 Array ArrayBuilder::finish() {
   Array array;
   if (shared_) {
-    array = *std::exchange(shared_, std::nullopt);
+    array = *std::move(shared_);
+    shared_.reset();
   } else {
     const Shape shape = field_->shape;
     array.shape = shape;

@@ -75,7 +75,8 @@ Array wrap(const Field& field, const ArrowArray& from, const std::shared_ptr<Arr
   }
   array.children.reserve(field.children.size());
   for (size_t i = 0; i < field.children.size(); ++i) {
-    array.children.push_back(wrap(field.children[i], from.dictionary != nullptr ? *from.dictionary : *from.children[i], owner));
+    array.children.push_back(
+        wrap(field.children[i], from.dictionary != nullptr ? *from.dictionary : *from.children[i], owner));
   }
   return array;
 }

@@ -67,11 +67,14 @@ void ColumnDigest::add_valid_rows(const Field& field, const Array& array, int64_
       }
       break;
     }
-    case Layout::FixedList: children_[0].update(field.children[0], array.children[0], first * width, count * width); break;
+    case Layout::FixedList:
+      children_[0].update(field.children[0], array.children[0], first * width, count * width);
+      break;
     case Layout::SparseUnion:
     case Layout::DenseUnion: add_union(field, array, start, count); break;
     default:
-      for (size_t i = 0; i < children_.size(); ++i) children_[i].update(field.children[i], array.children[i], first, count);
+      for (size_t i = 0; i < children_.size(); ++i)
+        children_[i].update(field.children[i], array.children[i], first, count);
   }
 }
 

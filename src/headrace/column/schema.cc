@@ -196,7 +196,7 @@ std::string describe_type(const Field& field) {
     if (field.shape.layout == Layout::Struct) text += concat(child.name, ": ");
     text += describe_type(child);
   }
-  if (!field.children.empty()) text += ">";
+  if (!field.children.empty()) text += '>';
   if (field.format.size() > type.format.size()) text += concat("[", field.format.substr(type.format.size()), "]");
   return text;
 }

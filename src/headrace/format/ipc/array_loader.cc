@@ -122,7 +122,8 @@ void ArrayLoader::load_ragged(const Field& field, int64_t start, Array& array) {
   if (stored.empty()) {
     std::memset(array.offsets.data(), 0, width);
   } else {
-    covered = with_offset_type(width, [&]<class Offset>(Offset) { return rebase_offsets<Offset>(stored, array.offsets); });
+    covered =
+        with_offset_type(width, [&]<class Offset>(Offset) { return rebase_offsets<Offset>(stored, array.offsets); });
   }
   if (field.children.empty()) {
     array.values = read_bytes(covered);

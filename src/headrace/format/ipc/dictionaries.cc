@@ -28,8 +28,8 @@ void Dictionaries::collect(const Field& field, int64_t before, DictionaryValues&
 
 Array Dictionaries::load(const Field& field, int64_t before) {
   const std::vector<Update>& updates = updates_[field.dictionary_id];
-  const size_t end =
-      is_positional_ ? std::ranges::lower_bound(updates, before, {}, &Update::offset) - updates.begin() : updates.size();
+  const size_t end = is_positional_ ? std::ranges::lower_bound(updates, before, {}, &Update::offset) - updates.begin()
+                                    : updates.size();
   // A batch of nothing but nulls may come before its dictionary.
   const size_t base = end == 0 ? 0 : updates[end - 1].base;
   Loaded& loaded = loaded_[&field];

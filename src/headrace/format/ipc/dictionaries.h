@@ -12,7 +12,8 @@ namespace headrace::ipc {
 /// when a batch needs it, and keeps only the last for each field.
 class Dictionaries {
  public:
-  Dictionaries(ByteSource& file, BufferPool& pool, bool big_endian) : file_(file), pool_(pool), big_endian_(big_endian) {}
+  Dictionaries(ByteSource& file, BufferPool& pool, bool big_endian)
+      : file_(file), pool_(pool), big_endian_(big_endian) {}
 
   /// Messages are added in the order in which they apply.
   void add(const Message& message, int64_t offset);

@@ -105,7 +105,8 @@ class IpcShard final : public Shard {
 
   void open_stream() {
     const Buffer prefix = file_.read({0, std::min<int64_t>(file_.size(), 4)});
-    if (prefix.size() < 4 || (load<uint32_t>(prefix.data()) != kContinuation && load<uint32_t>(prefix.data()) > file_.size())) {
+    if (prefix.size() < 4 ||
+        (load<uint32_t>(prefix.data()) != kContinuation && load<uint32_t>(prefix.data()) > file_.size())) {
       corrupt("not an Arrow file or stream: it starts like neither");
     }
     const Message& message = message_at(0, MessageType::Schema);
@@ -132,7 +133,8 @@ class IpcShard final : public Shard {
 
   const Message& message_at(int64_t offset, MessageType type) {
     const std::optional<Message>& message = find_message(offset);
-    if (!message || message->type != type) corrupt("the Arrow message at byte ", offset, " is missing or of the wrong kind");
+    if (!message || message->type != type)
+      corrupt("the Arrow message at byte ", offset, " is missing or of the wrong kind");
     return *message;
   }
 
@@ -141,7 +143,8 @@ class IpcShard final : public Shard {
     if (!offset) return false;
     const Message& message = message_at(*offset, MessageType::RecordBatch);
     batches_.push_back({*offset, BatchLayout::rows_of(message.header)});
-    if (__builtin_add_overflow(listed_rows_, batches_.back().rows, &listed_rows_)) corrupt("it has impossibly many rows");
+    if (__builtin_add_overflow(listed_rows_, batches_.back().rows, &listed_rows_))
+      corrupt("it has impossibly many rows");
     if (stream_position_) stream_position_ = message.body.end();
     return true;
   }
@@ -153,7 +156,8 @@ class IpcShard final : public Shard {
     for (int64_t& position = *stream_position_;;) {
       const std::optional<Message>& message = find_message(position);
       // Streams that were joined end to end, or a size that was zeroed, would otherwise lose rows in silence.
-      if (!message && file_.size() - position > 8) corrupt("the stream ends at byte ", position, ", but the file goes on");
+      if (!message && file_.size() - position > 8)
+        corrupt("the stream ends at byte ", position, ", but the file goes on");
       if (!message) return std::nullopt;
       if (message->type != MessageType::Dictionary) return position;
       dictionaries_->add(*message, position);

@@ -23,7 +23,8 @@ class RecordBatch::ColumnCursor final : public Cursor {
 
  private:
   Array load(int64_t start, int64_t count) const {
-    return ArrayLoader(batch_.layout_, column_.begin, batch_.dictionaries_, source_, pool_).load(*column_.field, start, count);
+    return ArrayLoader(batch_.layout_, column_.begin, batch_.dictionaries_, source_, pool_)
+        .load(*column_.field, start, count);
   }
 
   const RecordBatch& batch_;
@@ -43,7 +44,8 @@ RecordBatch::RecordBatch(std::shared_ptr<const Schema> stored, std::span<const s
     BatchLayout::Position position = starts.back();
     layout_.pass(field, position);
     const int64_t length = layout_.nodes[starts.back().node].length;
-    if (length != layout_.rows) corrupt("column '", field.name, "' has ", length, " rows, and its batch ", layout_.rows);
+    if (length != layout_.rows)
+      corrupt("column '", field.name, "' has ", length, " rows, and its batch ", layout_.rows);
     starts.push_back(position);
   }
   columns_.reserve(selection.size());
@@ -57,7 +59,8 @@ std::span<const ByteRange> RecordBatch::buffers_of(const Column& column) const {
 std::vector<ByteRange> RecordBatch::ranges() const {
   std::vector<ByteRange> ranges;
   for (const Column& column : columns_) {
-    std::ranges::copy_if(buffers_of(column), std::back_inserter(ranges), [](ByteRange range) { return range.size > 0; });
+    std::ranges::copy_if(buffers_of(column), std::back_inserter(ranges),
+                         [](ByteRange range) { return range.size > 0; });
   }
   return ranges;
 }
@@ -88,7 +91,8 @@ int64_t RecordBatch::dictionary_bytes(const Field& field, BatchLayout::Position&
   const int64_t length = layout_.nodes[position.node++].length;
   if (field.shape.layout == Layout::Dictionary) {
     const Array& values = dictionaries_.at(&field);
-    return std::min<int64_t>(length, INT32_MAX) * (values.byte_size(0, values.length) / std::max<int64_t>(values.length, 1));
+    return std::min<int64_t>(length, INT32_MAX) *
+           (values.byte_size(0, values.length) / std::max<int64_t>(values.length, 1));
   }
   int64_t total = 0;
   for (const Field& child : field.children) total += dictionary_bytes(child, position);

@@ -13,8 +13,31 @@ enum SchemaField : uint8_t { kEndianness, kFields, kSchemaMetadata };
 enum FieldField : uint8_t { kName, kNullable, kTypeTag, kType, kDictionary, kChildren, kFieldMetadata };
 enum DictionaryField : uint8_t { kId, kIndexType };
 enum class TypeTag : uint8_t {
-  Null = 1, Int, Float, Binary, Utf8, Bool, Decimal, Date, Time, Timestamp, Interval, List, Struct, Union,
-  FixedBinary, FixedList, Map, Duration, LargeBinary, LargeUtf8, LargeList, RunEnd, BinaryView, Utf8View, ListView,
+  Null = 1,
+  Int,
+  Float,
+  Binary,
+  Utf8,
+  Bool,
+  Decimal,
+  Date,
+  Time,
+  Timestamp,
+  Interval,
+  List,
+  Struct,
+  Union,
+  FixedBinary,
+  FixedList,
+  Map,
+  Duration,
+  LargeBinary,
+  LargeUtf8,
+  LargeList,
+  RunEnd,
+  BinaryView,
+  Utf8View,
+  ListView,
   LargeListView,
 };
 
@@ -52,7 +75,8 @@ std::string format_of(const Table& field, size_t children) {
     case TypeTag::Bool: return "b";
     case TypeTag::Decimal: {
       const auto bits = type().scalar<int32_t>(2, 128);
-      return concat("d:", type().scalar<int32_t>(0), ",", type().scalar<int32_t>(1), bits == 128 ? "" : concat(",", bits));
+      return concat("d:", type().scalar<int32_t>(0), ",", type().scalar<int32_t>(1),
+                    bits == 128 ? "" : concat(",", bits));
     }
     case TypeTag::Date: return "td" + letter("Dm", type(), 1);
     case TypeTag::Time: return "tt" + letter("smun", type(), 1);
@@ -89,7 +113,8 @@ class SchemaParser {
 
   Metadata metadata(const Table& parent, int list) {
     Metadata parsed;
-    parent.for_each_table(list, [&](const Table& entry) { parsed.emplace_back(charge(entry.text(0)), charge(entry.text(1))); });
+    parent.for_each_table(
+        list, [&](const Table& entry) { parsed.emplace_back(charge(entry.text(0)), charge(entry.text(1))); });
     return parsed;
   }
 

@@ -23,7 +23,8 @@ Buffer rewrite_bit_packed(Bytes packed, int width, int64_t count, BufferPool& po
   uint8_t* levels = run.extend(8 * groups);
   std::fill_n(levels, 8 * groups, 0);
   for (int64_t bit = 0; bit < count * width; ++bit) {
-    levels[bit / width] = static_cast<uint8_t>(2 * levels[bit / width] + static_cast<int>(get_bit(packed.data(), bit ^ 7)));
+    levels[bit / width] =
+        static_cast<uint8_t>(2 * levels[bit / width] + static_cast<int>(get_bit(packed.data(), bit ^ 7)));
   }
   return run.finish();
 }

@@ -56,7 +56,8 @@ void DeltaDecoder::read(int64_t count, T* out) {
       unpack_bits(packed_, width_, position_, part, deltas.data());
       for (int64_t i = 0; i < part; ++i) out[i] = static_cast<T>(value += smallest + deltas[i]);
     } else {
-      for (int64_t i = 0; i < part; ++i) out[i] = static_cast<T>(value += smallest + unpack_one(packed_, width_, position_ + i));
+      for (int64_t i = 0; i < part; ++i)
+        out[i] = static_cast<T>(value += smallest + unpack_one(packed_, width_, position_ + i));
     }
     last_ = value;
     out += part;

@@ -12,7 +12,7 @@ constexpr int64_t kScanRead = 256 * kKiB;
 constexpr int64_t kRowGroupsField = 4;
 constexpr std::string_view kArrowSchemaKey = "ARROW:schema";
 // How that key lies in a KeyValue struct, up to the value's size.
-const std::string kArrowSchemaEntry = concat("\x18\x0c", kArrowSchemaKey, "\x18");
+constexpr std::string_view kArrowSchemaEntry = "\030\014ARROW:schema\030";
 
 ByteRange locate_footer(ByteSource& file) {
   const int64_t end = file.size() - kTrailerBytes;
@@ -112,7 +112,8 @@ Footer::RowGroup Footer::parse_row_group(Scan& scan, const std::vector<uint8_t>*
     });
     return parsed;
   });
-  if (wanted != nullptr && std::ssize(group.chunks) != std::ranges::count(*wanted, 1)) corrupt("a row group has no columns");
+  if (wanted != nullptr && std::ssize(group.chunks) != std::ranges::count(*wanted, 1))
+    corrupt("a row group has no columns");
   group.metadata = {start, scan.position - start};
   --scan.row_groups_left;
   if (__builtin_add_overflow(scan.rows, group.rows, &scan.rows)) corrupt("it has impossibly many rows");

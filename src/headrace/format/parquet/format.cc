@@ -105,7 +105,8 @@ class ParquetShard final : public Shard {
     Footer::RowGroup group = is_at_hand ? *last_listed_ : footer_.row_group_at(listed.metadata, wanted_);
     is_opening_blocks_ = true;
     for (const ChunkMetadata& chunk : group.chunks) {
-      if (!chunk.range.fits(file_.size())) corrupt("a column chunk lies outside the file, which is truncated or damaged");
+      if (!chunk.range.fits(file_.size()))
+        corrupt("a column chunk lies outside the file, which is truncated or damaged");
     }
     if (!listed.pages) listed.pages = std::make_shared<PageIndex>();
     std::string delegated_metadata = selects_delegated_ ? footer_.standalone(&group) : "";

@@ -54,7 +54,8 @@ void HybridDecoder::read(int64_t count, uint8_t* out) {
       std::transform(wide.begin(), wide.begin() + size, out + done + at, [](uint32_t level) { return level & 0xff; });
     }
   };
-  for_each_run(count, [&](int64_t done, int64_t part) { std::memset(out + done, static_cast<int>(value_), part); }, unpack);
+  for_each_run(
+      count, [&](int64_t done, int64_t part) { std::memset(out + done, static_cast<int>(value_), part); }, unpack);
 }
 
 void HybridDecoder::skip(int64_t count) {

@@ -17,8 +17,8 @@ namespace headrace::parquet::HWY_NAMESPACE {
 namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Eight values of `width` bits make a group of `width` bytes. Each half of a group is loaded into a 128-bit block, where
-// a shuffle brings every value's four bytes into its lane and a shift drops the bits before it.
+// Eight values of `width` bits make a group of `width` bytes. Each half of a group is loaded into a 128-bit block,
+// where a shuffle brings every value's four bytes into its lane and a shift drops the bits before it.
 constexpr int64_t kGroup = 8;
 constexpr int kWidestShuffled = 25;
 
@@ -109,7 +109,8 @@ bool are_consecutive(std::span<const uint32_t> indices) {
   return hn::AllTrue(lanes, hn::Eq(difference, hn::Zero(lanes)));
 }
 
-// Writers number values as they first meet them, so where values rarely repeat the indices count up, and a copy will do.
+// Writers number values as they first meet them, so where values rarely repeat the indices count up, and a copy will
+// do.
 bool look_up(Bytes dictionary, int64_t width, std::span<const uint32_t> indices, uint8_t* out) {
   const int64_t size = std::ssize(indices) * width;
   if (size == 0) return true;
@@ -163,7 +164,8 @@ int64_t find_levels_at_most(std::span<const uint8_t> levels, uint8_t limit, uint
   size_t done = 0;
   for (; done + hn::Lanes(lanes) <= levels.size(); done += hn::Lanes(lanes)) {
     const auto loaded = hn::LoadU(lanes, &levels[done]);
-    for (uint64_t hits = hn::BitsFromMask(lanes, hn::Eq(hn::Min(loaded, limits), loaded)); hits != 0; hits &= hits - 1) {
+    for (uint64_t hits = hn::BitsFromMask(lanes, hn::Eq(hn::Min(loaded, limits), loaded)); hits != 0;
+         hits &= hits - 1) {
       *out++ = static_cast<uint32_t>(done + std::countr_zero(hits));
     }
   }

@@ -34,8 +34,10 @@ Annotation from_converted_type(int64_t value) {
   if (value == 0) return {.kind = Kind::String};
   if (value == 3) return {.kind = Kind::List};
   if (value == 6) return {.kind = Kind::Date};
-  if (value >= 7 && value <= 10) return {.kind = value < 9 ? Kind::Time : Kind::Timestamp, .unit = value % 2 == 1 ? 'm' : 'u'};
-  if (value >= 11 && value <= 18) return {.kind = Kind::Integer, .bits = 8 << ((value - 11) % 4), .is_signed = value >= 15};
+  if (value >= 7 && value <= 10)
+    return {.kind = value < 9 ? Kind::Time : Kind::Timestamp, .unit = value % 2 == 1 ? 'm' : 'u'};
+  if (value >= 11 && value <= 18)
+    return {.kind = Kind::Integer, .bits = 8 << ((value - 11) % 4), .is_signed = value >= 15};
   return {.kind = Kind::Other};
 }
 
@@ -43,7 +45,10 @@ Annotation parse_temporal(ThriftReader& reader, ThriftField parent, Kind kind) {
   Annotation annotation{.kind = kind};
   reader.fields(parent, [&](ThriftField field) {
     if (field.id == 1) annotation.is_utc = ThriftReader::boolean(field);
-    if (field.id != 2) return reader.skip(field);
+    if (field.id != 2) {
+      reader.skip(field);
+      return;
+    }
     reader.fields(field, [&](ThriftField unit) {
       if (unit.id >= 1 && unit.id <= 3) {
         annotation.unit = "mun"[unit.id - 1];
@@ -147,8 +152,9 @@ void parse_page_v2(ThriftReader& reader, ThriftField parent, PageHeader& header)
 
 std::string encoding_name(Encoding encoding) {
   static constexpr std::array<std::string_view, 10> kNames = {
-      "PLAIN", "GROUP_VAR_INT", "PLAIN_DICTIONARY", "RLE", "BIT_PACKED", "DELTA_BINARY_PACKED",
-      "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY", "RLE_DICTIONARY", "BYTE_STREAM_SPLIT"};
+      "PLAIN",          "GROUP_VAR_INT",       "PLAIN_DICTIONARY",        "RLE",
+      "BIT_PACKED",     "DELTA_BINARY_PACKED", "DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY",
+      "RLE_DICTIONARY", "BYTE_STREAM_SPLIT"};
   const auto number = static_cast<size_t>(encoding);
   return number < kNames.size() ? std::string(kNames[number]) : concat("encoding ", number);
 }
@@ -176,7 +182,8 @@ ChunkMetadata parse_column_chunk(ThriftReader& reader) {
   reader.fields([&](ThriftField field) {
     switch (field.id) {
       case 1:
-        if (!reader.text(field).empty()) fail(ErrorKind::Unsupported, "its data lies in another file, as in a summary file");
+        if (!reader.text(field).empty())
+          fail(ErrorKind::Unsupported, "its data lies in another file, as in a summary file");
         break;
       case 3: chunk = parse_column_metadata(reader, field); break;
       case 8: fail(ErrorKind::Unsupported, "encrypted columns cannot be read");
@@ -197,9 +204,18 @@ PageHeader parse_page_header(ThriftReader& reader) {
       case 2: header.uncompressed_bytes = reader.count(field); break;
       case 3: header.stored_bytes = reader.count(field); break;
       case 4: header.checksum = static_cast<uint32_t>(reader.integer(field)); break;
-      case 5: described = PageType::Data; parse_page_v1(reader, field, header); break;
-      case 7: described = PageType::Dictionary; parse_page_v1(reader, field, header); break;
-      case 8: described = PageType::DataV2; parse_page_v2(reader, field, header); break;
+      case 5:
+        described = PageType::Data;
+        parse_page_v1(reader, field, header);
+        break;
+      case 7:
+        described = PageType::Dictionary;
+        parse_page_v1(reader, field, header);
+        break;
+      case 8:
+        described = PageType::DataV2;
+        parse_page_v2(reader, field, header);
+        break;
       default: reader.skip(field);
     }
   });

@@ -17,13 +17,13 @@ enum class PageType : uint8_t { Data, Index, Dictionary, DataV2, Unknown };
 enum class Encoding : uint8_t {
   Plain = 0,
   PlainDictionary = 2,
-  Rle,
-  BitPacked,
-  DeltaBinaryPacked,
-  DeltaLengthByteArray,
-  DeltaByteArray,
-  RleDictionary,
-  ByteStreamSplit,
+  Rle = 3,
+  BitPacked = 4,
+  DeltaBinaryPacked = 5,
+  DeltaLengthByteArray = 6,
+  DeltaByteArray = 7,
+  RleDictionary = 8,
+  ByteStreamSplit = 9,
 };
 
 std::string encoding_name(Encoding encoding);

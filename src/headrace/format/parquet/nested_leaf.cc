@@ -112,7 +112,8 @@ void NestedLeaf::build_ancestor(const Ancestor& ancestor, int64_t count, ArrayBu
       starts[slots] = elements;
       is_valid[slots] = static_cast<uint8_t>(definitions[i] >= levels.valid);
       slots += static_cast<int>(repetitions[i] <= levels.repetition) & static_cast<int>(definitions[i] >= levels.slot);
-      elements += static_cast<int>(repetitions[i] <= levels.repetition + 1) & static_cast<int>(definitions[i] >= ancestor.element);
+      elements += static_cast<int>(repetitions[i] <= levels.repetition + 1) &
+                  static_cast<int>(definitions[i] >= ancestor.element);
     }
   }
   if (is_list) {

@@ -21,7 +21,8 @@ const PageLocation* PageReader::peek() {
     PageLocation page{.header = {}, .offset = position_, .body = {}};
     at_place(
         [&] {
-          page.header = window_.parse(position_, chunk.size <= kSmallChunk ? chunk.size : kHeaderRead, parse_page_header);
+          page.header =
+              window_.parse(position_, chunk.size <= kSmallChunk ? chunk.size : kHeaderRead, parse_page_header);
           page.body = {position_, page.header.stored_bytes};
           if (!chunk.contains(page.body)) corrupt("it runs past the end of its column chunk");
           if (page.header.type == PageType::Dictionary && page.offset != chunk.offset) {
@@ -65,7 +66,8 @@ Page PageReader::read() {
 }
 
 Page PageReader::read_dictionary(const PageLocation& dictionary) {
-  return unwrap(dictionary, window_.holds(dictionary.body) ? window_.slice(dictionary.body) : source_.read(dictionary.body));
+  return unwrap(dictionary,
+                window_.holds(dictionary.body) ? window_.slice(dictionary.body) : source_.read(dictionary.body));
 }
 
 Page PageReader::unwrap(const PageLocation& location, const Buffer& stored) {

@@ -85,7 +85,9 @@ std::unique_ptr<Cursor> RowGroup::open(size_t column, ByteSource& source, Buffer
   const Leaf& first = projection_->schema->leaves[selected.column.first_leaf];
   if (first.ancestors.empty()) return open_flat_column({first, chunks_[selected.first_chunk], *index_, source, pool});
   std::vector<ChunkInput> leaves;
-  for_each_leaf(column, [&](const Leaf& leaf, const ChunkMetadata& chunk) { leaves.push_back({leaf, chunk, *index_, source, pool}); });
+  for_each_leaf(column, [&](const Leaf& leaf, const ChunkMetadata& chunk) {
+    leaves.push_back({leaf, chunk, *index_, source, pool});
+  });
   return open_nested_column(leaves);
 }
 
@@ -94,7 +96,8 @@ std::unique_ptr<Cursor> RowGroup::open_delegated(size_t column, ByteSource& sour
   std::vector<size_t> leaves(delegated.leaves);
   std::iota(leaves.begin(), leaves.end(), delegated.first_leaf);
   const int64_t batch_rows = std::clamp<int64_t>(kMiB / (decoded_bytes(column) / rows_ + 1), 1, 65536);
-  return std::make_unique<DelegatedCursor>(projection_->delegate->open(delegated_metadata_, leaves, batch_rows, source));
+  return std::make_unique<DelegatedCursor>(
+      projection_->delegate->open(delegated_metadata_, leaves, batch_rows, source));
 }
 
 ColumnCost RowGroup::measure(size_t column, ByteSource& source, BufferPool& pool) const {
@@ -105,19 +108,22 @@ ColumnCost RowGroup::measure(size_t column, ByteSource& source, BufferPool& pool
     auto page_bytes = static_cast<double>(chunk.uncompressed_bytes);
     const bool has_string_dictionary = leaf.physical == Physical::ByteArray && has_dictionary(chunk);
     PageReader pages(chunk, source, pool);
-    const PageLocation* first = has_string_dictionary || chunk.uncompressed_bytes > PageReader::kSmallChunk ? pages.peek() : nullptr;
+    const PageLocation* first =
+        has_string_dictionary || chunk.uncompressed_bytes > PageReader::kSmallChunk ? pages.peek() : nullptr;
     if (first != nullptr) {
       const std::optional<PageLocation>& stored_dictionary = pages.dictionary();
       const PageHeader dictionary = stored_dictionary ? stored_dictionary->header : PageHeader();
       if (has_string_dictionary && dictionary.values > 0) {
-        const double average = static_cast<double>(dictionary.uncompressed_bytes) / static_cast<double>(dictionary.values);
+        const double average =
+            static_cast<double>(dictionary.uncompressed_bytes) / static_cast<double>(dictionary.values);
         bytes = std::max(bytes, average * static_cast<double>(chunk.values));
       }
       page_bytes = static_cast<double>(dictionary.uncompressed_bytes + first->header.uncompressed_bytes);
     }
     decoded += bytes;
     // A compressed page and its contents are both held for a moment.
-    const double stored_share = static_cast<double>(chunk.range.size) / static_cast<double>(chunk.uncompressed_bytes + 1);
+    const double stored_share =
+        static_cast<double>(chunk.range.size) / static_cast<double>(chunk.uncompressed_bytes + 1);
     held += page_bytes * (chunk.codec == Codec::None ? 1 : 1 + std::min(stored_share, 1.0));
   });
   return {decoded / static_cast<double>(std::max<int64_t>(rows_, 1)), static_cast<int64_t>(held)};

@@ -15,7 +15,8 @@ int64_t stored_width_of(const SchemaElement& element, Physical physical) {
     case Physical::Double: return 8;
     case Physical::Int96: return 12;
     case Physical::FixedByteArray:
-      if (element.type_length <= 0 || element.type_length > INT32_MAX) corrupt("column '", element.name, "' has no size");
+      if (element.type_length <= 0 || element.type_length > INT32_MAX)
+        corrupt("column '", element.name, "' has no size");
       return element.type_length;
     default: return 0;
   }
@@ -88,7 +89,8 @@ class Converter {
 
   Field convert(const SchemaElement& element, Levels levels) {
     if (element.repetition == Repetition::Repeated) {
-      return required(list_of(element.name, levels, [&](Levels inner) { return required(convert_value(element, inner)); }));
+      return required(
+          list_of(element.name, levels, [&](Levels inner) { return required(convert_value(element, inner)); }));
     }
     if (element.repetition == Repetition::Required) return required(convert_value(element, levels));
     ++levels.valid;

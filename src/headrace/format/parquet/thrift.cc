@@ -35,7 +35,8 @@ ByteCursor skip_container(ByteCursor cursor, ThriftType type, int depth) {
   } else if (type == ThriftType::List || type == ThriftType::Set) {
     const auto header = cursor.read<uint8_t>();
     const ThriftType elements = element_type(header);
-    for (uint64_t left = header < 0xf0 ? header >> 4 : cursor.varint(); left > 0; --left) skip_value(cursor, elements, depth);
+    for (uint64_t left = header < 0xf0 ? header >> 4 : cursor.varint(); left > 0; --left)
+      skip_value(cursor, elements, depth);
   } else if (type == ThriftType::Map) {
     uint64_t left = cursor.varint();
     const unsigned types = left == 0 ? 0 : cursor.read<uint8_t>();

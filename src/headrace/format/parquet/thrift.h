@@ -7,7 +7,22 @@
 
 namespace headrace::parquet {
 
-enum class ThriftType : uint8_t { Stop, True, False, Byte, I16, I32, I64, Double, Binary, List, Set, Map, Struct, Uuid };
+enum class ThriftType : uint8_t {
+  Stop,
+  True,
+  False,
+  Byte,
+  I16,
+  I32,
+  I64,
+  Double,
+  Binary,
+  List,
+  Set,
+  Map,
+  Struct,
+  Uuid
+};
 
 struct ThriftField {
   int64_t id = 0;
@@ -88,7 +103,8 @@ class ThriftReader {
 
   ListHeader list_header() {
     const auto header = cursor_.read<uint8_t>();
-    return {static_cast<ThriftType>(header & 15), static_cast<uint32_t>(header < 0xf0 ? header >> 4 : cursor_.varint())};
+    return {static_cast<ThriftType>(header & 15),
+            static_cast<uint32_t>(header < 0xf0 ? header >> 4 : cursor_.varint())};
   }
 
   const uint8_t* start_;

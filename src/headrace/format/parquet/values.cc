@@ -26,7 +26,8 @@ std::unique_ptr<ValueDecoder> make_decoder(Encoding encoding, EncodedValues valu
       if (values.leaf->stored_width > 0) return make_byte_stream_split_decoder(std::move(values));
       break;
     case Encoding::DeltaBinaryPacked:
-      if (physical == Physical::Int32 || physical == Physical::Int64) return make_delta_integer_decoder(std::move(values));
+      if (physical == Physical::Int32 || physical == Physical::Int64)
+        return make_delta_integer_decoder(std::move(values));
       break;
     case Encoding::DeltaLengthByteArray:
       if (is_bytes) return make_delta_length_decoder(std::move(values));

@@ -78,7 +78,10 @@ class DeltaLengths final : public ValueDecoder {
 class DeltaPrefixes final : public ValueDecoder {
  public:
   explicit DeltaPrefixes(EncodedValues values)
-      : width_(values.leaf->width), bytes_(std::move(values.bytes)), prefixes_(bytes_.bytes()), suffixes_(prefixes_.rest()) {}
+      : width_(values.leaf->width),
+        bytes_(std::move(values.bytes)),
+        prefixes_(bytes_.bytes()),
+        suffixes_(prefixes_.rest()) {}
 
   void read(int64_t count, ArrayBuilder& into) override {
     for_each_slab(count, [&](int64_t slab) {

@@ -18,12 +18,20 @@ class DictionaryIndices final : public ValueDecoder {
   }
 
   void read(int64_t count, ArrayBuilder& into) override {
-    if (dictionary_.is_identity) {
-      if (const uint8_t* bytes = runs_.take_bytes(count)) {
-        if (values_.may_share) return share_values(values_.bytes, bytes, count, into);
-        return copy_bytes(into.extend_fixed(count), bytes, count);
-      }
+    const uint8_t* bytes = dictionary_.is_identity ? runs_.take_bytes(count) : nullptr;
+    if (bytes == nullptr) {
+      read_entries(count, into);
+    } else if (values_.may_share) {
+      share_values(values_.bytes, bytes, count, into);
+    } else {
+      copy_bytes(into.extend_fixed(count), bytes, count);
     }
+  }
+
+  void skip(int64_t count) override { runs_.skip(count); }
+
+ private:
+  void read_entries(int64_t count, ArrayBuilder& into) {
     const Array& entries = dictionary_.values;
     for_each_slab(count, [&](int64_t slab) {
       alignas(64) std::array<uint32_t, kSlab + kKernelSlack> buffer;
@@ -38,9 +46,6 @@ class DictionaryIndices final : public ValueDecoder {
     });
   }
 
-  void skip(int64_t count) override { runs_.skip(count); }
-
- private:
   EncodedValues values_;
   const Dictionary& dictionary_;
   HybridDecoder runs_;

@@ -15,7 +15,8 @@ class PlainFixed final : public ValueDecoder {
   void read(int64_t count, ArrayBuilder& into) override {
     const Leaf& leaf = *values_.leaf;
     const uint8_t* stored = cursor_.take(count * leaf.stored_width).data();
-    if (values_.may_share && into.would_share(count) && leaf.width == leaf.stored_width && is_aligned(stored, leaf.width)) {
+    if (values_.may_share && into.would_share(count) && leaf.width == leaf.stored_width &&
+        is_aligned(stored, leaf.width)) {
       share_values(values_.bytes, stored, count, into);
     } else {
       convert_values(leaf, stored, count, into.extend_fixed(count));
