@@ -35,17 +35,17 @@ inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), b
 
 /// As `os.fsdecode` does.
 inline nb::str to_path(std::string_view path) {
-  return checked<nb::str>(PyUnicode_DecodeFSDefaultAndSize(path.data(), std::ssize(path)));
+  return checked<nb::str>(PyUnicode_DecodeFSDefaultAndSize(path.data(), static_cast<Py_ssize_t>(path.size())));
 }
 
 /// A column's name, which encodes back to the same bytes.
 inline nb::str to_name(std::string_view name) {
-  return checked<nb::str>(PyUnicode_DecodeUTF8(name.data(), std::ssize(name), "surrogateescape"));
+  return checked<nb::str>(PyUnicode_DecodeUTF8(name.data(), static_cast<Py_ssize_t>(name.size()), "surrogateescape"));
 }
 
 /// Text that can always be printed.
 inline nb::str to_message(std::string_view text) {
-  return checked<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  return checked<nb::str>(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
 }
 
 }  // namespace headrace::bindings

@@ -19,7 +19,7 @@ struct ExitState {
 ExitState& exit_state() {
   static ExitState state;
   // The threads that held delays do not exist in a forked child.
-  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, [] { state.delays = 0; });
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { state.delays = 0; });
   return state;
 }
 

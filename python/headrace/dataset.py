@@ -53,7 +53,7 @@ class Dataset:
         """The columns as they are delivered, with dictionaries and other encodings expanded."""
         import pyarrow as pa
 
-        return pa.schema(self.native)
+        return pa.schema(self.native)  # type: ignore[arg-type]  # The stubs omit __arrow_c_schema__.
 
     @property
     def files(self) -> list[str]:
@@ -78,7 +78,8 @@ class Dataset:
 
         import pyarrow as pa
 
-        return pa.record_batch(self.take([arguments.integer("index", index)])).to_pylist()[0]
+        row = pa.record_batch(self.take([arguments.integer("index", index)]))
+        return {name: _python_value(row.column(place)[0]) for place, name in enumerate(self.columns)}
 
     def take(self, indices: ArrayLike) -> Batch:
         """The rows at `indices`, in that order. Indices may repeat, and negative ones count from the end."""
@@ -158,6 +159,14 @@ def _absolute_path(location: object) -> bytes:
     # Unlike Path.expanduser, this accepts a file whose name merely starts with a tilde.
     path = os.path.expanduser(os.fsdecode(location))  # noqa: PTH111
     return os.fsencode(Path(path).absolute() if path and "://" not in path else path)
+
+
+def _python_value(scalar: pa.Scalar[Any]) -> object:
+    """The scalar itself if Python cannot hold it, as with nanoseconds or a date past the year 9999."""
+    try:
+        return scalar.as_py()
+    except (ValueError, OverflowError):
+        return scalar
 
 
 def _reopen(origin: _Origin, columns: list[str], rows: range, fingerprint: int) -> Dataset:

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Mapping
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -94,6 +95,12 @@ def test_scalars_with_nulls_are_masked(load_column, dtype):
     assert isinstance(column, np.ma.MaskedArray)
     np.testing.assert_array_equal(column.mask, nulls)
     np.testing.assert_array_equal(column.compressed(), values[~nulls], strict=True)
+
+
+def test_a_row_keeps_what_python_cannot_hold_as_a_pyarrow_scalar(tmp_path):
+    days = pa.array([0, 2**31 - 1], pa.date32())
+    dataset = headrace.open(write_table(tmp_path / "days.arrow", pa.table({"day": days})))
+    assert [row["day"] for row in dataset] == [date(1970, 1, 1), days[1]]
 
 
 def test_zoned_timestamps_are_utc(load_column):
