@@ -73,14 +73,6 @@ void mutate(std::string& contents, Random& random) {
   contents.replace(place, run, run, static_cast<char>(bytes[random.below(bytes.size())]));
 }
 
-std::vector<std::string> small_fixtures() {
-  std::vector<std::string> names = table_fixtures();
-  std::erase_if(names, [](const std::string& name) {
-    return std::filesystem::file_size(fixture_folder() / "tables" / name) > 100 * kKiB;
-  });
-  return names;
-}
-
 class FormatDamage : public testing::TestWithParam<std::string> {
  protected:
   std::string intact_ = read_table_fixture(GetParam());
@@ -89,7 +81,9 @@ class FormatDamage : public testing::TestWithParam<std::string> {
 
 TEST_P(FormatDamage, ChangedBytesAreRefusedOrReadSafely) {
   ASSERT_TRUE(try_reading(GetParam(), intact_, random_));
-  for (uint64_t round = 0; round < mutations_per_file(); ++round) {
+  // Large files get fewer rounds, so that no file takes much longer than another.
+  const uint64_t rounds = 1 + mutations_per_file() / (1 + intact_.size() / (100 * kKiB));
+  for (uint64_t round = 0; round < rounds; ++round) {
     std::string damaged = intact_;
     for (uint64_t changes = 1 + random_.below(2); changes > 0; --changes) mutate(damaged, random_);
     EXPECT_NO_THROW(try_reading(GetParam(), std::move(damaged), random_)) << "round " << round;
@@ -106,7 +100,7 @@ TEST_P(FormatDamage, TruncationIsRefused) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Fixtures, FormatDamage, testing::ValuesIn(small_fixtures()), name_by_fixture);
+INSTANTIATE_TEST_SUITE_P(Fixtures, FormatDamage, testing::ValuesIn(table_fixtures()), name_by_fixture);
 
 }  // namespace
 }  // namespace headrace

@@ -70,6 +70,23 @@ TEST_P(FormatReading, SkipsAndReadsAtRandomSplitsOnEachVectorTarget) {
   });
 }
 
+// As a shuffle does. Later cursors jump to the pages that earlier ones have found.
+TEST_P(FormatReading, NewCursorsEnterABlockAnywhere) {
+  const int64_t rows = table_.shard().block_rows(0).value_or(0);
+  if (rows == 0) return;
+  const std::shared_ptr<const Block> block = table_.shard().block(0);
+  Random random{2};
+  for (size_t column = 0; column < table_.columns().size(); ++column) {
+    for (int entry = 0; entry < 8; ++entry) {
+      const auto row = static_cast<int64_t>(random.below(rows));
+      const std::unique_ptr<Cursor> cursor = table_.open(*block, column);
+      cursor->skip(row);
+      const Array array = table_.read(*cursor, column, std::min<int64_t>(rows - row, 20));
+      ASSERT_TRUE(matches(spell_rows(table_.field(column), array), expected(column), row));
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Fixtures, FormatReading, testing::ValuesIn(table_fixtures()), name_by_fixture);
 
 TEST(FormatThreads, CursorsShareOneBlock) {

@@ -104,6 +104,21 @@ def write_identity_dictionary(folder):
         )
 
 
+def write_wrong_row_counts(folder):
+    """Version 2 pages that give their count of values as their count of rows, as pyarrow 10's do."""
+    path = folder / "wrong-row-counts.parquet"
+    table = pa.table({"pair": [[number, -number] for number in range(400)]})
+    options = {"data_page_version": "2.0", "max_rows_per_page": 20, "use_dictionary": False}
+    pq.write_table(table, path, compression="none", **options)
+
+    def counts(values, nulls, rows):
+        return bytes([0x15, 2 * values, 0x15, 2 * nulls, 0x15, 2 * rows])  # Three Thrift integers.
+
+    contents = path.read_bytes()
+    assert contents.count(counts(40, 0, 20)) == 20
+    path.write_bytes(contents.replace(counts(40, 0, 20), counts(40, 0, 40)))
+
+
 def write_changing_dictionaries(folder):
     """A stream whose dictionary is extended, and then replaced."""
     dictionaries = [["a", "b"], ["a", "b", "c"], ["x", None, "z"], ["x", None, "z", "w"]]
@@ -155,6 +170,7 @@ def main(folder, seeds):
     write_large_chunks(tables)
     write_large_footer(tables)
     write_identity_dictionary(tables)
+    write_wrong_row_counts(tables)
     write_changing_dictionaries(tables)
     write_random(tables, seeds)
     copy_samples(tables)

@@ -114,15 +114,13 @@ std::optional<int64_t> ChunkDecoder::jump(int64_t row, int64_t target) {
 }
 
 int64_t ChunkDecoder::skip_pages(int64_t row, int64_t target) {
-  // A version 1 page of a list column does not say how many rows it holds.
-  if (leaf_.levels.repetition > 0) {
-    const PageLocation* page = pages_.peek();
-    if (page == nullptr || page->header.type != PageType::DataV2) return row;
-  }
+  // A list column's version 1 pages do not say how many rows they hold, and old pyarrow's version 2 pages say it
+  // wrongly. Only the levels can tell.
+  if (leaf_.levels.repetition > 0) return row;
   for (const PageLocation* page = pages_.peek(); page != nullptr; page = pages_.peek()) {
-    const int64_t rows = leaf_.levels.repetition > 0 ? page->header.rows : page->header.values;
+    const int64_t rows = page->header.values;
     note(page->offset, row);
-    if (rows == 0 || row + rows > target) break;
+    if (row + rows > target) break;
     row += rows;
     pages_.skip();
   }

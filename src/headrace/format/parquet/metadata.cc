@@ -138,7 +138,6 @@ void parse_page_v2(ThriftReader& reader, ThriftField parent, PageHeader& header)
   reader.fields(parent, [&](ThriftField field) {
     switch (field.id) {
       case 1: header.values = reader.count(field); break;
-      case 3: header.rows = reader.count(field); break;
       case 4: header.encoding = to_encoding(reader.integer(field)); break;
       case 5: header.definition_bytes = reader.count(field); break;
       case 6: header.repetition_bytes = reader.count(field); break;

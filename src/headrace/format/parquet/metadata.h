@@ -69,7 +69,6 @@ struct PageHeader {
   Encoding definition_encoding = Encoding::Rle;
   Encoding repetition_encoding = Encoding::Rle;
   // Version 2 only.
-  int64_t rows = 0;
   int64_t definition_bytes = 0;
   int64_t repetition_bytes = 0;
   bool is_compressed = true;
