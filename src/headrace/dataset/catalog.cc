@@ -7,6 +7,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
+#include "headrace/dataset/column_names.h"
 #include "headrace/dataset/discovery.h"
 #include "headrace/dataset/schema_matching.h"
 
@@ -103,6 +104,7 @@ class CatalogReader {
     file.status = found.status;
     file.format = recogniser_.format_of(found.below_source, head.bytes());
     const std::unique_ptr<Shard> shard = file.format->open(*bytes, session_.pool());
+    check_names(shard->schema().fields);
     file.rows = shard->count_rows();
     file.fingerprint = fingerprint_of(*bytes, head.bytes(), file.rows);
     file.partitions = unstored_partitions(found, shard->schema());

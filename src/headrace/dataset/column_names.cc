@@ -1,5 +1,7 @@
 #include "headrace/dataset/column_names.h"
 
+#include <simdutf.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -56,6 +58,15 @@ std::vector<size_t> find_columns(std::span<const Field> fields, const std::vecto
     for (auto place = first; place != last; ++place) columns.push_back(place->second);
   }
   return columns;
+}
+
+void check_names(std::span<const Field> fields) {
+  for (const Field& field : fields) {
+    for (const std::string* text : {&field.name, &field.format}) {
+      if (!simdutf::validate_utf8(text->data(), text->size())) corrupt("a name in its schema is not UTF-8");
+    }
+    check_names(field.children);
+  }
 }
 
 }  // namespace headrace
