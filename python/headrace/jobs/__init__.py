@@ -1,0 +1,1 @@
+"""The job runner, and the output folders that it and `Writer` fill."""

@@ -1,0 +1,51 @@
+"""A lock that the kernel drops when its process ends, however it ends."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+from typing import BinaryIO
+from weakref import WeakSet
+
+# Enough for a look by `is_locked`, or for a killed process to go.
+_PATIENCE_SECONDS = 0.5
+
+_held: WeakSet[BinaryIO] = WeakSet()
+
+
+def acquire(path: Path) -> BinaryIO | None:
+    """Closing the result releases the lock. Nothing if another run holds it."""
+    file = path.open("ab")
+    _held.add(file)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not _try_lock(file, fcntl.LOCK_EX):
+        if time.monotonic() > deadline:
+            file.close()
+            return None
+        time.sleep(0.02)
+    return file
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return not _try_lock(file, fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def _try_lock(file: BinaryIO, kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _close_inherited() -> None:
+    # A forked child shares its parent's locks, and would keep them after the parent had gone.
+    for file in list(_held):
+        file.close()
+
+
+os.register_at_fork(after_in_child=_close_inherited)

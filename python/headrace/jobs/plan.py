@@ -1,0 +1,77 @@
+"""What a job will write, fixed before it starts so that a later run can tell whether it is the same job."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+# A label is part of a file's name, which has 255 bytes.
+_LONGEST_LABEL = 180
+
+
+@dataclass(frozen=True)
+class Plan:
+    command: str
+    suffix: str
+    """Of the shards, such as ".parquet"."""
+    settings: Mapping[str, object]
+    """Whatever decides the output's bytes, as values that JSON can hold. Never the workers or executor."""
+    unit_sizes: Sequence[int]
+    """The work in each unit, usually in rows. There is at least one unit."""
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """For each file that is read, by path, a stamp that changes when the file does."""
+
+    def labels(self) -> dict[str, str]:
+        """The plan as it is stored and compared: each part as text that fits in a file's name."""
+        parts = {
+            "command": self.command,
+            "input": digest(list(self.inputs.items())) if self.inputs else None,
+            **self.settings,
+            "suffix": self.suffix,
+            "units": len(self.unit_sizes),
+            "size": sum(self.unit_sizes),
+            "boundaries": digest(list(self.unit_sizes)),
+        }
+        return {name: _label(value) for name, value in parts.items() if value is not None}
+
+    def difference_from(self, labels: Mapping[str, str], inputs: Mapping[str, str] | None) -> str | None:
+        """How an earlier plan differs from this one. Its `inputs` are not kept once it is finished."""
+        ours = self.labels()
+        names = [name for name in {**ours, **labels} if ours.get(name) != labels.get(name)]
+        if not names:
+            return None
+        if names[0] == "command":
+            return f"it holds the output of {unquote(labels.get('command', 'another command'))}"
+        if names[0] == "input":
+            return f"it was written from other input: {self._changed_input(inputs)}"
+        # The rest follow from the settings, so they are news only if no setting differs.
+        causes = [name for name in names if name not in ("suffix", "units", "size", "boundaries")] or names
+        return "it was written with other settings: " + "; ".join(
+            f"{name} was {unquote(labels.get(name, 'not set'))} and is now {unquote(ours.get(name, 'not set'))}"
+            for name in causes
+        )
+
+    def _changed_input(self, earlier: Mapping[str, str] | None) -> str:
+        if earlier is None:
+            return "a file has been added, removed, moved or changed"
+        for path in {**earlier, **self.inputs}:
+            if path not in self.inputs:
+                return f"{path} is no longer part of it"
+            if earlier.get(path) != self.inputs[path]:
+                return f"{path} has changed" if path in earlier else f"{path} is new"
+        return "the files are in another order"
+
+
+def digest(value: object) -> str:
+    """Stands for a value that JSON can hold."""
+    import hashlib
+
+    return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=8).hexdigest()
+
+
+def _label(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
+    label = quote(text, safe=",=", errors="backslashreplace")
+    if len(label) <= _LONGEST_LABEL:
+        return label
+    return f"{label[:_LONGEST_LABEL].removesuffix('%')}...{digest(text)}"
