@@ -20,6 +20,7 @@ void bind_delegate(nb::module_& module);
 void bind_digest(nb::module_& module);
 void bind_jobs(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_row_generator(nb::module_& module);
 
 /// Waits for the threads of every loader, which must not outlive the interpreter.
 void close_live_loaders();

@@ -19,6 +19,7 @@ void bind_module(nb::module_& module) {
   bind_digest(module);
   bind_loader(module);
   bind_jobs(module);
+  bind_row_generator(module);
   module.def("vector_targets", &vector_targets);
   module.def("force_vector_target", &force_vector_target, nb::arg("name").none());
 

@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Buffer, Self
 
+class _ArrowSchema(Protocol):
+    def __arrow_c_schema__(self) -> Any: ...
+
 class _ArrowArray(Protocol):
     def __arrow_c_array__(self, requested_schema: Any = None) -> Any: ...
 
@@ -36,6 +39,10 @@ class Digest:
     def rows(self) -> int: ...
     @property
     def bytes(self) -> int: ...
+
+class RowGenerator:
+    def __init__(self, schema: _ArrowSchema, seed: int, skewed: bool) -> None: ...
+    def generate(self, first_row: int, rows: int) -> Batch: ...
 
 class Dataset:
     @property
