@@ -44,6 +44,8 @@ class Workload:
     codec: str = "none"
     reference_block_rows: int = 8192
     """Rows in a row group, in the layout that DLIO writes."""
+    block_rows: int | None = None
+    """Rows in a row group in every layout, if an override asks for that."""
 
     batch_size: int = 12288
     step_seconds: float | None = None

@@ -132,7 +132,9 @@ def apply_overrides(workload: Workload, overrides: Iterable[str]) -> Workload:
 def _read_fields(value: YamlValue) -> Iterator[tuple[str, Any]]:
     if value.key in _FIELDS:
         field, read = _FIELDS[value.key]
-        yield field, read(value)
+        # A file's row group size is the reference layout's. One given as an override is meant for this run.
+        is_for_this_run = field == "reference_block_rows" and not value.in_file
+        yield "block_rows" if is_for_this_run else field, read(value)
     elif value.key in _CHECKS:
         _CHECKS[value.key](value)
     elif value.key in _SECTIONS:
