@@ -15,11 +15,13 @@ namespace nb = nanobind;
 
 void bind_errors();
 void bind_batch(nb::module_& module);
+void bind_benchmark(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_delegate(nb::module_& module);
 void bind_digest(nb::module_& module);
 void bind_jobs(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_writing(nb::module_& module);
 void bind_row_generator(nb::module_& module);
 
 /// Waits for the threads of every loader, which must not outlive the interpreter.

@@ -14,11 +14,13 @@ void bind_module(nb::module_& module) {
 
   bind_errors();
   bind_batch(module);
+  bind_benchmark(module);
   bind_dataset(module);
   bind_delegate(module);
   bind_digest(module);
   bind_loader(module);
   bind_jobs(module);
+  bind_writing(module);
   bind_row_generator(module);
   module.def("vector_targets", &vector_targets);
   module.def("force_vector_target", &force_vector_target, nb::arg("name").none());

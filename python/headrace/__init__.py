@@ -3,13 +3,17 @@
 from headrace._core import Digest
 from headrace.batch import Batch
 from headrace.commands.bench import Benchmark, bench
+from headrace.commands.convert import convert
 from headrace.commands.datagen import GeneratedDataset, datagen
 from headrace.commands.head import head
 from headrace.commands.inspect import Inspection, inspect
+from headrace.commands.status import JobStatus, status
 from headrace.commands.verify import Verification, verify
 from headrace.dataset import Dataset, open
 from headrace.errors import CorruptError, Error, StorageError, UnsupportedError, UsageError
+from headrace.jobs.runner import JobResult
 from headrace.loader import Loader
+from headrace.writing.writer import Writer
 
 __version__ = "0.1.0"
 
@@ -22,15 +26,20 @@ __all__ = [
     "Error",
     "GeneratedDataset",
     "Inspection",
+    "JobResult",
+    "JobStatus",
     "Loader",
     "StorageError",
     "UnsupportedError",
     "UsageError",
     "Verification",
+    "Writer",
     "bench",
+    "convert",
     "datagen",
     "head",
     "inspect",
     "open",
+    "status",
     "verify",
 ]

@@ -1,0 +1,120 @@
+// The parts that python/headrace/writing/ puts together.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "batch.h"
+#include "capsules.h"
+#include "headrace/column/block_builder.h"
+#include "headrace/format/parquet/aligned_encoder.h"
+#include "headrace/format/parquet/file_writer.h"
+#include "headrace/io/output_file.h"
+
+namespace headrace::bindings {
+namespace {
+
+// A smaller write takes less time than it takes to hand the GIL over.
+constexpr int64_t kSmallWrite = 4 * kKiB;
+
+Schema import_schema_from(nb::handle exporter) {
+  Field root = import_field_from(exporter);
+  return {.fields = std::move(root.children), .metadata = std::move(root.metadata)};
+}
+
+/// The memory of a Python object, which the result keeps alive.
+Buffer borrow_buffer(nb::handle object) {
+  const std::shared_ptr<Py_buffer> view(new Py_buffer{}, [](Py_buffer* pointer) {
+    const std::unique_ptr<Py_buffer> owned(pointer);
+    const HeldGil held;
+    PyBuffer_Release(pointer);
+  });
+  if (PyObject_GetBuffer(object.ptr(), view.get(), PyBUF_SIMPLE) != 0) throw nb::python_error();
+  return {{view, static_cast<uint8_t*>(view->buf)}, view->len};
+}
+
+std::optional<PythonBatch> to_python(std::optional<Batch> batch) {
+  return batch ? std::optional(PythonBatch(*std::move(batch))) : std::nullopt;
+}
+
+void bind_output_file(nb::module_& module) {
+  nb::class_<OutputFile>(module, "OutputFile")
+      .def_prop_ro("size", [](const OutputFile& self) { return self.size(); })
+      .def("write",
+           [](OutputFile& self, nb::handle data) {
+             const Buffer buffer = borrow_buffer(data);
+             std::optional<ReleasedGil> released;
+             if (buffer.size() > kSmallWrite) released.emplace();
+             self.write(buffer.bytes());
+           })
+      .def("commit", &OutputFile::commit, nb::call_guard<ReleasedGil>())
+      .def("discard", &OutputFile::discard, nb::call_guard<ReleasedGil>());
+  module.def("create_local_file", [](const nb::bytes& path) {
+    return without_gil([name = from_bytes(path)] { return create_local_file(name); });
+  });
+}
+
+void bind_block_builder(nb::module_& module) {
+  nb::class_<BlockBuilder>(module, "BlockBuilder")
+      .def("__init__",
+           [](BlockBuilder* self, nb::handle schema, int64_t rows, int64_t bytes, int64_t shard_rows) {
+             new (self)
+                 BlockBuilder(import_schema_from(schema), {.rows = rows, .bytes = bytes, .shard_rows = shard_rows});
+           })
+      .def("__arrow_c_schema__", [](const BlockBuilder& self) { return schema_capsule(self.schema()); })
+      .def("add",
+           [](BlockBuilder& self, nb::handle batch, bool may_borrow) {
+             ImportedArray rows = import_array_from(batch);
+             without_gil([&] { self.add(rows.field, std::move(rows.array), may_borrow); });
+           })
+      .def("next", [](BlockBuilder& self) { return to_python(without_gil([&] { return self.next(); })); })
+      .def("flush", [](BlockBuilder& self) { return to_python(self.flush()); });
+  module.def("least_row_bytes",
+             [](nb::handle schema) { return least_row_bytes(without_encodings(import_field_from(schema))); });
+}
+
+void bind_shard_writer(nb::module_& module) {
+  nb::class_<EncodedBlock>(module, "EncodedBlock").def_ro("rows", &EncodedBlock::rows);
+  nb::class_<ShardWriter>(module, "ShardWriter")
+      .def("size_with", &ShardWriter::size_with, nb::call_guard<ReleasedGil>())
+      .def("append", &ShardWriter::append, nb::call_guard<ReleasedGil>())
+      .def("finish", &ShardWriter::finish, nb::call_guard<ReleasedGil>());
+}
+
+void bind_parquet(nb::module_& module) {
+  using parquet::AlignedEncoder;
+  using parquet::FooterFrame;
+  nb::class_<FooterFrame>(module, "ParquetFooter")
+      .def("__init__",
+           [](FooterFrame* self, nb::handle empty_file, const std::string& writer) {
+             new (self) FooterFrame(borrow_buffer(empty_file).bytes(), writer);
+           })
+      .def(
+          "start_file", [](const FooterFrame& self, OutputFile& output) { return parquet::start_file(self, output); },
+          nb::keep_alive<0, 2>());
+  nb::class_<AlignedEncoder>(module, "AlignedEncoder")
+      .def("__init__",
+           [](AlignedEncoder* self, nb::handle schema, const FooterFrame& frame, bool uses_dictionaries) {
+             new (self) AlignedEncoder(import_schema_from(schema), frame, uses_dictionaries);
+           })
+      .def(
+          "encode", [](AlignedEncoder& self, const PythonBatch& block) { return self.encode(block.batch()); },
+          nb::call_guard<ReleasedGil>());
+  module.def("can_align", [](nb::handle schema) { return parquet::can_align(import_schema_from(schema)); });
+  module.def("lift_row_group", [](nb::handle file) { return parquet::lift_row_group(borrow_buffer(file)); });
+}
+
+}  // namespace
+
+void bind_writing(nb::module_& module) {
+  bind_output_file(module);
+  bind_block_builder(module);
+  bind_shard_writer(module);
+  bind_parquet(module);
+}
+
+}  // namespace headrace::bindings

@@ -1,0 +1,156 @@
+// Every write but the last is a whole number of huge pages at such an offset. The page cache then holds the file in
+// huge folios, which are two or three times cheaper to map than small ones.
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "headrace/base/error.h"
+#include "headrace/base/process.h"
+#include "headrace/io/alignment.h"
+#include "headrace/io/output_file.h"
+
+namespace headrace {
+namespace {
+
+using io::kHugePage;
+
+// The disk is set to work after this many bytes, so that little is left for the commit to wait for.
+constexpr int64_t kWriteBackBytes = 8 * kMiB;
+
+const char* hint_for(int code) {
+  switch (code) {
+    case ENOSPC:
+    case EDQUOT: return "free some space, or write to another disk";
+    case EFBIG: return "write smaller shards, or raise the limit that 'ulimit -f' shows";
+    case ENOENT: return "create its folder first";
+    default: return "";
+  }
+}
+
+// Whether `path` still names the open file.
+bool is_named(int descriptor, const std::filesystem::path& path) {
+  struct stat open_file = {};
+  struct stat named_file = {};
+  return fstat(descriptor, &open_file) == 0 && lstat(path.c_str(), &named_file) == 0 &&
+         open_file.st_ino == named_file.st_ino && open_file.st_dev == named_file.st_dev;
+}
+
+class LocalOutput final : public OutputFile {
+ public:
+  explicit LocalOutput(std::string path)
+      : path_(std::move(path)), draft_(path_.parent_path() / concat(".", path_.filename().native(), ".draft")) {
+    claim_draft();
+    if (ftruncate(descriptor_, 0) != 0) abandon("create");
+  }
+
+  ~LocalOutput() override { discard(); }
+  LocalOutput(const LocalOutput&) = delete;
+  LocalOutput& operator=(const LocalOutput&) = delete;
+
+  int64_t size() const override { return size_; }
+
+  void write(Bytes bytes) override {
+    check_open();
+    while (!bytes.empty()) {
+      const int64_t staged = size_ - stored_;
+      const bool is_staged = staged > 0 || std::ssize(bytes) < kHugePage;
+      const Bytes part = bytes.first(std::min(std::ssize(bytes), kHugePage - staged));
+      if (is_staged) copy_bytes(stage_->data() + staged, part.data(), std::ssize(part));
+      size_.store(size_ + std::ssize(part), std::memory_order_relaxed);
+      if (size_ - stored_ == kHugePage) store_up_to_size(is_staged ? stage_->data() : part.data());
+      bytes = bytes.subspan(part.size());
+    }
+  }
+
+  void commit() override {
+    check_open();
+    store_up_to_size(stage_->data());
+    if (fsync(descriptor_) != 0) abandon("write");
+    // The lock is held through the rename, so nobody takes the finished file for a stale draft.
+    if (std::rename(draft_.c_str(), path_.c_str()) != 0) abandon("create");
+    close(std::exchange(descriptor_, -1));
+    sync_folder();
+  }
+
+  void discard() noexcept override {
+    if (descriptor_ < 0) return;
+    if (process_.is_current()) unlink(draft_.c_str());
+    close(std::exchange(descriptor_, -1));
+  }
+
+ private:
+  void claim_draft() {
+    constexpr int kFlags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    const int descriptor = TEMP_FAILURE_RETRY(open(draft_.c_str(), kFlags, 0666));
+    if (descriptor < 0) abandon("create");
+    // Other failures mean that the file system has no locks, as Lustre is often mounted.
+    const bool is_locked = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (is_locked || !is_named(descriptor, draft_)) {
+      close(descriptor);
+      throw Error(ErrorKind::Io, concat(path_.native(), ": another writer is writing it"), "wait for that to finish");
+    }
+    descriptor_ = descriptor;
+  }
+
+  void check_open() const {
+    if (descriptor_ < 0) fail(ErrorKind::Usage, path_.native(), ": it is closed");
+    if (!process_.is_current()) fail(ErrorKind::Usage, path_.native(), ": only the process that opened it may write");
+  }
+
+  void store_up_to_size(const uint8_t* from) {
+    while (stored_ < size_) {
+      const int64_t count = TEMP_FAILURE_RETRY(pwrite(descriptor_, from, size_ - stored_, stored_));
+      if (count < 0) abandon("write");
+      from += count;
+      stored_ += count;
+    }
+    // Only a hint: fsync reports whatever goes wrong.
+    if (stored_ % kWriteBackBytes == 0 && stored_ > 0) {
+      sync_file_range(descriptor_, stored_ - kWriteBackBytes, kWriteBackBytes, SYNC_FILE_RANGE_WRITE);
+    }
+  }
+
+  // Some file systems cannot sync a folder, and say so with EINVAL.
+  void sync_folder() {
+    const int folder = open((path_.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) abandon("open its folder");
+    const int code = fsync(folder) == 0 ? 0 : errno;
+    close(folder);
+    if (code != 0 && code != EINVAL) abandon("write its folder", code);
+  }
+
+  [[noreturn]] void abandon(std::string_view action, int code = errno) {
+    discard();
+    const std::string cause = std::generic_category().message(code);
+    throw Error(ErrorKind::Io, concat(path_.native(), ": cannot ", action, ": ", cause), hint_for(code));
+  }
+
+  using Stage = std::array<uint8_t, kHugePage>;
+
+  std::filesystem::path path_;
+  std::filesystem::path draft_;
+  OwningProcess process_;
+  int descriptor_ = -1;
+  /// Holds the bytes from `stored_` to `size_`.
+  std::unique_ptr<Stage> stage_ = std::make_unique_for_overwrite<Stage>();
+  int64_t stored_ = 0;
+  /// Other threads may read it, to show progress.
+  std::atomic<int64_t> size_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<OutputFile> create_local_file(std::string path) {
+  return std::make_unique<LocalOutput>(std::move(path));
+}
+
+}  // namespace headrace

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "headrace/base/byte_sink.h"
+
+namespace headrace {
+
+/// The seam to storage for writing: a file that appears whole or not at all. Errors name its path.
+/// One that is destroyed before its commit, or whose write or commit fails, is discarded.
+class OutputFile : public ByteSink {
+ public:
+  /// Returns once the file has its name and would survive a power cut. It replaces any file of that name.
+  virtual void commit() = 0;
+  /// Does nothing after a commit.
+  virtual void discard() noexcept = 0;
+};
+
+/// Writes to `.NAME.draft` beside `path`. It takes over a draft that a killed process left, but not a live one's.
+std::unique_ptr<OutputFile> create_local_file(std::string path);
+
+}  // namespace headrace
