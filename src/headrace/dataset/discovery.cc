@@ -9,6 +9,7 @@
 #include "headrace/dataset/file_names.h"
 #include "headrace/dataset/folder_search.h"
 #include "headrace/dataset/glob.h"
+#include "headrace/dataset/job_output.h"
 #include "headrace/dataset/splits.h"
 
 namespace headrace {
@@ -91,6 +92,7 @@ std::vector<FoundFile> files_of_source(const Discovery& discovery, const fs::pat
   } else if (status->is_directory) {
     files = files_of_folder(discovery, *status, {});
   } else {
+    job_output::require_finished(discovery.storage, path);
     files.push_back({.status = *status, .below_source = path.filename(), .is_named = true});
   }
   if (files.empty()) {

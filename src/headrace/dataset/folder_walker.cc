@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "headrace/dataset/job_output.h"
+
 namespace headrace {
 
 FolderWalker::FolderWalker(const Storage& storage, const std::filesystem::path& root, const Poll& poll)
@@ -18,7 +20,9 @@ void FolderWalker::enter(const FileStatus& folder, const Action& action) {
   if (std::ranges::find(enclosing_, folder.identity) != enclosing_.end()) return;
   if (poll_) poll_();
   enclosing_.push_back(folder.identity);
-  action(storage_.list(folder.path));
+  const std::vector<FileStatus> entries = storage_.list(folder.path);
+  job_output::require_whole(storage_, folder, entries);
+  action(entries);
   enclosing_.pop_back();
 }
 

@@ -20,6 +20,7 @@ class FolderWalker {
   FolderWalker(const Storage& storage, const std::filesystem::path& root, const Poll& poll);
 
   /// Runs `action`, which may enter further folders, unless the walk is already inside this one.
+  /// A job's output that is not whole is an error.
   void enter(const FileStatus& folder, const Action& action);
 
  private:

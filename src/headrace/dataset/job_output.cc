@@ -1,0 +1,78 @@
+#include "headrace/dataset/job_output.h"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <string>
+
+#include "headrace/base/error.h"
+#include "headrace/dataset/found_file.h"
+
+namespace headrace::job_output {
+namespace {
+
+constexpr std::string_view kRecords = "_headrace";
+constexpr std::string_view kMarker = "UNFINISHED.";
+constexpr std::string_view kVersion = "version=";
+constexpr std::string_view kKnownVersion = "version=1";
+constexpr std::string_view kEnding = "finished=";
+constexpr size_t kFewestDigits = 5;
+
+struct Ending {
+  size_t shards = 0;
+  std::string suffix;
+
+  std::string shard_name(size_t index) const {
+    const size_t digits = std::max(kFewestDigits, std::to_string(shards - 1).size());
+    const std::string number = std::to_string(index);
+    return concat("part-", std::string(digits - number.size(), '0'), number, suffix);
+  }
+};
+
+[[noreturn]] void refuse_unfinished(const std::string& folder) {
+  throw Error(ErrorKind::Corrupt, concat(folder, ": this output is not finished"),
+              "run the command that writes it again, or see `headrace status`");
+}
+
+Ending read_ending(const Storage& storage, const std::string& folder, const FileStatus& records) {
+  std::optional<Ending> ending;
+  for (const FileStatus& record : storage.list(records.path)) {
+    const std::string name = name_of(record);
+    if (name.starts_with(kVersion) && name != kKnownVersion) {
+      throw Error(ErrorKind::Unsupported, concat(folder, ": its records are of another format (", name, ")"),
+                  "upgrade Headrace");
+    }
+    if (!name.starts_with(kEnding)) continue;
+    size_t shards = 0;
+    const auto [suffix, error] = std::from_chars(name.data() + kEnding.size(), name.data() + name.size(), shards);
+    if (error == std::errc()) ending = Ending{shards, suffix};
+  }
+  if (!ending) refuse_unfinished(folder);
+  return *ending;
+}
+
+}  // namespace
+
+void require_whole(const Storage& storage, const FileStatus& folder, std::span<const FileStatus> entries) {
+  const auto records = std::ranges::find(entries, kRecords, name_of);
+  if (records == entries.end() || !records->is_directory) return;
+  const Ending ending = read_ending(storage, folder.path, *records);
+  // The entries are older than the ending, so this also catches a listing made while shards were being placed.
+  if (std::ranges::any_of(entries, [](const FileStatus& entry) { return name_of(entry).starts_with(kMarker); })) {
+    refuse_unfinished(folder.path);
+  }
+  for (size_t index = 0; index < ending.shards; ++index) {
+    const std::string name = ending.shard_name(index);
+    if (std::ranges::binary_search(entries, name, {}, name_of)) continue;
+    throw Error(ErrorKind::Corrupt, concat(folder.path, ": ", name, " is missing, of ", ending.shards, " shards"),
+                "run the command that wrote it again, or delete its _headrace folder to read what is left");
+  }
+}
+
+void require_finished(const Storage& storage, const std::filesystem::path& file) {
+  const std::filesystem::path folder = file.parent_path();
+  const std::optional<FileStatus> records = storage.stat(folder / kRecords);
+  if (records && records->is_directory) read_ending(storage, folder, *records);
+}
+
+}  // namespace headrace::job_output
