@@ -1,5 +1,6 @@
 #include "headrace/column/digest.h"
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -9,6 +10,7 @@
 #include "capsules.h"
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
+#include "headrace/exec/thread_team.h"
 
 namespace headrace::bindings {
 namespace {
@@ -16,14 +18,21 @@ namespace {
 /// Thread-safe. Nothing that holds its lock needs the GIL.
 class TableDigest {
  public:
-  void add(std::span<const Field> fields, std::span<const Array> arrays, int64_t start, int64_t count) {
+  /// A team shares out the columns, which does not change the value.
+  void add(std::span<const Field> fields, std::span<const Array> arrays, int64_t start, int64_t count,
+           ThreadTeam* team = nullptr) {
     if (count == 0) return;
     const std::scoped_lock lock(mutex_);
     if (rows_ == 0) columns_.resize(fields.size());
     if (fields.size() != columns_.size()) {
       fail(ErrorKind::Usage, "this data has ", fields.size(), " columns, but the digest has ", columns_.size());
     }
-    for (size_t i = 0; i < fields.size(); ++i) columns_[i].update(fields[i], arrays[i], start, count);
+    const auto add_column = [&](size_t i) { columns_[i].update(fields[i], arrays[i], start, count); };
+    if (team != nullptr) {
+      team->run(fields.size(), std::cref(add_column));
+    } else {
+      for (size_t i = 0; i < fields.size(); ++i) add_column(i);
+    }
     rows_ += count;
   }
 
@@ -100,6 +109,27 @@ void update_bytes(TableDigest& digest, nb::handle buffer) {
   without_gil([&] { digest.add({static_cast<const uint8_t*>(view.buf), static_cast<size_t>(view.len)}); });
 }
 
+/// The part of a benchmark's step that reads every byte of a batch.
+class BatchReader {
+ public:
+  explicit BatchReader(int threads)
+      : team_(threads > 1 ? std::make_unique<ThreadTeam>("headrace-step", threads) : nullptr) {}
+
+  /// Returns the batch's rows.
+  int64_t read(const PythonBatch& given) {
+    const Batch& batch = given.batch();
+    without_gil([&] { digest_.add(batch.schema->fields, *batch.arrays, batch.first_row, batch.rows, team_.get()); });
+    return batch.rows;
+  }
+
+  const TableDigest& digest() const { return digest_; }
+  void close() { team_.reset(); }
+
+ private:
+  TableDigest digest_;
+  std::unique_ptr<ThreadTeam> team_;
+};
+
 constexpr const char* kDigestDoc = R"(An order-sensitive checksum of a table's values, which reads every byte of them.
 
 Batch boundaries, encodings, column names and nullability do not change it, so it shows whether two readers gave the
@@ -115,6 +145,12 @@ void bind_digest(nb::module_& module) {
       .def_prop_ro("value", &TableDigest::value, "The checksum so far, an unsigned 64-bit integer.")
       .def_prop_ro("rows", &TableDigest::rows, "The rows so far.")
       .def_prop_ro("bytes", &TableDigest::bytes, "The bytes of values so far, offsets and validity aside.");
+
+  nb::class_<BatchReader>(module, "BatchReader")
+      .def(nb::init<int>())
+      .def("read", &BatchReader::read)
+      .def("close", &BatchReader::close)
+      .def_prop_ro("digest", &BatchReader::digest);
 }
 
 }  // namespace headrace::bindings

@@ -2,8 +2,10 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
 
 #include <memory>
 #include <utility>
@@ -83,6 +85,8 @@ nb::dict statistics_of(const SharedLoader& loader) {
   converted["bytes_delivered"] = statistics.bytes_delivered;
   converted["bytes_read"] = statistics.bytes_read;
   converted["read_requests"] = statistics.read_requests;
+  converted["read_latency"] = statistics.read_latencies;
+  converted["wait_latency"] = statistics.wait_latencies;
   converted["peak_buffer_bytes"] = statistics.peak_buffer_bytes;
   converted["bottleneck"] = statistics.bottleneck;
   converted["seconds"] = statistics.seconds;

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from headrace import _core, arguments
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
+from headrace.latency import Latency
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -121,8 +122,16 @@ class Loader:
         self._native.set_epoch(arguments.integer("epoch", epoch))
 
     def stats(self) -> dict[str, Any]:
-        """Totals over all loops: rows and bytes, the `seconds` of each stage, and the `bottleneck`."""
-        return self._native.statistics()
+        """Totals over all loops: rows and bytes, the `seconds` of each stage, and the `bottleneck`.
+
+        `read_latency` and `wait_latency`, which is of the loop's waits for a batch, each hold the fields of
+        a `Latency` and the `histogram` that they come from.
+        """
+        stats = self._native.statistics()
+        for name in ("read_latency", "wait_latency"):
+            histogram = [(nanoseconds / 1e9, count) for nanoseconds, count in stats[name]]
+            stats[name] = vars(Latency.of(histogram)) | {"histogram": histogram}
+        return stats
 
     def close(self) -> None:
         """Stops the threads and closes the files for good. Batches, state and statistics stay valid."""

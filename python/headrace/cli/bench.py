@@ -1,85 +1,108 @@
-"""Time the loader on a dataset.
+"""Time the loader, alone or against emulated accelerators.
 
-The consumer reads every delivered byte and does nothing else.
-Times include opening the files.
+Each step reads every delivered byte. Times include opening the files.
+Under mpirun, each rank is one accelerator. A missed pass mark exits with 1.
 
 example:
-  headrace bench data/dlrm --workload dlrm --shuffle rows --epochs 3
+  headrace bench data/dlrm --workload dlrm --accelerator b200 --warm --epochs 10
 """
 
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import get_args
 
+from headrace.benchmark.mpi import is_follower
+from headrace.benchmark.pace import DEFAULT_BATCH_SIZE, number
+from headrace.benchmark.results import Pacing
 from headrace.cli.arguments import add_columns, add_source, source_options
-from headrace.cli.outcome import Outcome
-from headrace.cli.tables import labelled
+from headrace.cli.bench_text import describe_benchmark
+from headrace.cli.outcome import ExitCode, Outcome
 from headrace.cli.terminal import progress_bar
-from headrace.commands.bench import DEFAULT_BATCH_SIZE, Benchmark, IoMode, Shuffle, bench
-from headrace.units import describe_count, describe_size
-from headrace.workload import WORKLOADS
+from headrace.commands.bench import IoMode, Shuffle, bench
+from headrace.errors import Error
+from headrace.workload import ACCELERATORS, WORKLOADS
 
 _SHUFFLES: dict[str, Shuffle] = {"none": False, "blocks": "blocks", "rows": True}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_source(parser)
-    add = parser.add_argument
-    add("--workload", metavar="NAME", help=f"take the columns and batch size from: {', '.join(WORKLOADS)}")
+    add = parser.add_argument_group("what to emulate").add_argument
+    add("--workload", metavar="NAME", help=f"{', '.join(WORKLOADS)}, or a DLIO workload file")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="override the workload, as in DLIO")
+    add("--accelerator", type=str.lower, choices=ACCELERATORS, help="gives the batch size and the step time")
+    add("--accelerators", type=int, metavar="N", help="how many step together (default: 1, or MPI's ranks)")
+    add("--step-seconds", type=float, metavar="S", help="any step time; 0 is unpaced")
+    add("--step-threads", type=thread_count, default=1, metavar="N|all", help="read a batch (default: 1)")
+    add("--pacing", choices=get_args(Pacing), default="deadline", help="blocking sleeps as DLIO does")
+    add("--pass-mark", type=percentage, metavar="PERCENT", help="the utilisation to reach (default: 70)")
+    add("--mpi", action=BooleanOptionalAction, help="join an MPI job (default: if under mpirun)")
+
     add_columns(parser)
+    add = parser.add_argument_group("each accelerator's loader").add_argument
     add("--batch-size", type=int, metavar="N", help=f"rows in a batch (default: {DEFAULT_BATCH_SIZE})")
-    add(
-        "--shuffle",
-        nargs="?",
-        choices=_SHUFFLES,
-        const="rows",
-        default="none",
-        help="what to shuffle; alone, rows",
-    )
+    add("--shuffle", nargs="?", choices=_SHUFFLES, const="rows", help="what to shuffle; alone, rows")
     add("--seed", type=int, default=0, metavar="N", help="of the shuffle (default: 0)")
-    add("--epochs", type=int, default=1, metavar="N", help="passes over the data (default: 1)")
-    add("--threads", type=int, metavar="N", help="decoding threads (default: by the usable cores)")
+    add("--epochs", type=int, metavar="N", help="passes over the data (default: 1)")
+    add("--steps", type=int, metavar="N", help="batches to take, in place of --epochs")
+    add("--threads", type=int, metavar="N", help="decoding threads (default: its share of the cores)")
     add("--memory", metavar="SIZE", help="the loader's budget, such as 512MB")
     add("--prefetch", type=int, metavar="N", help="batches to decode ahead")
     add("--io", choices=get_args(IoMode), default="auto", help="how files are read (default: auto)")
-    add("--cold", action="store_true", help="first evict the files from the page cache")
+
+    add = parser.add_argument_group("measuring").add_argument
+    add("--cold", action="store_true", help="evict the files from the page cache before each run")
+    add("--warm", action="store_true", help="first read the files into the page cache")
+    add("--repeats", type=int, default=1, metavar="N", help="report the median run and the spread")
+    add("--summary", metavar="PATH", help="write DLIO's summary.json to this file or folder")
+
+
+def thread_count(text: str) -> int | str:
+    return text if text == "all" else int(text)
+
+
+def percentage(text: str) -> float:
+    return number("--pass-mark", float(text.removesuffix("%")), 0, 100) / 100
 
 
 def run(arguments: Namespace) -> Outcome:
-    with progress_bar("reading") as progress:
-        result = bench(
-            **source_options(arguments),
-            workload=arguments.workload,
-            columns=arguments.columns,
-            batch_size=arguments.batch_size,
-            shuffle=_SHUFFLES[arguments.shuffle],
-            seed=arguments.seed,
-            epochs=arguments.epochs,
-            threads=arguments.threads,
-            memory=arguments.memory,
-            prefetch=arguments.prefetch,
-            io=arguments.io,
-            cold=arguments.cold,
-            progress=progress,
-        )
-    return Outcome(result, _lines(result))
+    try:
+        with progress_bar("reading") as progress:
+            result = bench(
+                **source_options(arguments),
+                workload=arguments.workload,
+                overrides=arguments.set,
+                accelerator=arguments.accelerator,
+                accelerators=arguments.accelerators,
+                step_seconds=arguments.step_seconds,
+                step_threads=arguments.step_threads,
+                pacing=arguments.pacing,
+                pass_mark=arguments.pass_mark,
+                columns=arguments.columns,
+                batch_size=arguments.batch_size,
+                shuffle=_SHUFFLES.get(arguments.shuffle),
+                seed=arguments.seed,
+                epochs=arguments.epochs,
+                steps=arguments.steps,
+                threads=arguments.threads,
+                memory=arguments.memory,
+                prefetch=arguments.prefetch,
+                io=arguments.io,
+                cold=arguments.cold,
+                warm=arguments.warm,
+                repeats=arguments.repeats,
+                summary=arguments.summary,
+                mpi=arguments.mpi,
+                progress=progress,
+            )
+    except Error:
+        _leave_unless_rank_zero()
+        raise
+    _leave_unless_rank_zero()
+    code = ExitCode.FINDING if result.passed is False else ExitCode.SUCCESS
+    return Outcome(result, describe_benchmark(result), code)
 
 
-def _lines(result: Benchmark) -> Iterator[str]:
-    delivered = f"{describe_size(result.bytes_delivered)} in {describe_count(result.columns, 'column')}"
-    read = f"{describe_size(result.bytes_read)}; {describe_size(result.bytes_from_disk)} from disk"
-    batches = f"{result.rows:,} in {describe_count(result.batches, 'batch')}"
-    stages = ", ".join(f"{stage} {seconds:.2f} s" for stage, seconds in result.stage_seconds.items())
-    return labelled(
-        {
-            "delivered": f"{result.delivered_bytes_per_second / 1e9:.3g} GB/s  ({delivered})",
-            "read": f"{result.read_bytes_per_second / 1e9:.3g} GB/s  ({read})",
-            "rows": f"{result.rows_per_second:,.0f} rows/s  ({batches})",
-            "per CPU-second": f"{result.delivered_bytes_per_cpu_second / 1e9:.3g} GB delivered",
-            "time": f"{result.seconds:.3f} s  ({result.cpu_seconds:.3f} s of CPU)",
-            "first batch": f"{result.first_batch_seconds * 1000:,.1f} ms",
-            "peak memory": describe_size(result.peak_memory_bytes),
-            "bottleneck": f"{result.bottleneck}  ({stages})",
-            "checksum": result.checksum,
-        }
-    )
+def _leave_unless_rank_zero() -> None:
+    """Every rank has the same result or error. A failing exit could make mpirun end rank 0 before it prints."""
+    if is_follower():
+        raise SystemExit(ExitCode.SUCCESS)

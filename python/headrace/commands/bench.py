@@ -1,162 +1,254 @@
-"""Times the loader alone, with a consumer that reads every byte it is given."""
+"""Times the loader against emulated accelerators, whose step reads every byte it is given."""
 
 from __future__ import annotations
 
 import os
-import re
-import resource
-import time
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
-from headrace import _core
+from headrace import _core, arguments
+from headrace.benchmark.pace import choose_pace, number
+from headrace.benchmark.page_cache import cached_share, evict_from_page_cache, load_into_page_cache
+from headrace.benchmark.rank import Task, host_name, steps_in_epoch
+from headrace.benchmark.results import Benchmark, Host, Pacing
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
-from headrace.loader import Loader
-from headrace.workload import find_workload
+from headrace.units import describe_count, describe_size
+from headrace.workload import DLRM, host_memory, load_workload, valid_rows
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
+    from headrace.benchmark.cluster import Cluster
     from headrace.commands import Progress
+    from headrace.workload import Workload, WorkloadSource
+
+__all__ = ["Benchmark", "IoMode", "Shuffle", "bench"]
 
 Shuffle = bool | Literal["blocks"]
 IoMode = Literal["auto", "mmap", "pread", "direct"]
 
-DEFAULT_BATCH_SIZE = 8192
+_ACCELERATORS_ON_A_HOST = range(1, 257)
+_STEP_THREADS = range(1, 1025)
+_POSITIVE = range(1, 2**63)
 
-_SAMPLE_SECONDS = 0.05
 
-
-@dataclass(frozen=True)
-class Benchmark:
-    """Times run from before the dataset is opened. CPU time and memory are the whole process's."""
-
-    columns: int
-    batch_size: int
-    cold: bool
-    rows: int
-    batches: int
-    bytes_delivered: int
-    bytes_read: int
-    """What the loader asked of the files, cached or not."""
-    bytes_from_disk: int
-    """What the kernel fetched from a block device."""
-    seconds: float
-    cpu_seconds: float
-    first_batch_seconds: float
-    rows_per_second: float
-    delivered_bytes_per_second: float
-    read_bytes_per_second: float
-    delivered_bytes_per_cpu_second: float
-    peak_memory_bytes: int
-    """Sampled, and without mapped file pages, which belong to the page cache."""
-    bottleneck: str
-    stage_seconds: dict[str, float]
-    checksum: str
-    """Of the delivered values and their order."""
+class _Plan(NamedTuple):
+    task: Task
+    dataset: Dataset
+    bytes_on_disk: int
+    workload: Workload | None
+    pass_mark: float
 
 
 def bench(
     source: Dataset | Source,
     *,
-    workload: str | None = None,
+    workload: WorkloadSource | None = None,
+    overrides: Iterable[str] = (),
+    accelerator: str | None = None,
+    accelerators: int | None = None,
+    step_seconds: float | None = None,
+    step_threads: int | Literal["all"] = 1,
+    pacing: Pacing = "deadline",
+    pass_mark: float | None = None,
     columns: Sequence[str] | None = None,
     batch_size: int | None = None,
-    shuffle: Shuffle = False,
+    shuffle: Shuffle | None = None,
     seed: int = 0,
-    epochs: int = 1,
+    epochs: int | None = None,
+    steps: int | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
     prefetch: int | None = None,
     io: IoMode = "auto",
     cold: bool = False,
+    warm: bool = False,
+    repeats: int = 1,
+    summary: str | os.PathLike[str] | None = None,
+    mpi: bool | None = None,
     split: str | None = None,
     format: str | None = None,
     progress: Progress | None = None,
 ) -> Benchmark:
-    """A workload gives the defaults of `columns` and `batch_size`.
+    """Arguments that are not listed are the `Loader`'s, and apply to each accelerator's.
 
-    `cold` first evicts the files from the page cache. The other arguments are the `Loader`'s.
+    Args:
+        workload: "dlrm" or a DLIO workload file. It gives the defaults of `columns`, `batch_size`, `epochs`,
+            `shuffle`, `step_seconds` and `pass_mark`.
+        overrides: Of the workload, as DLIO takes them.
+        accelerator: A name, such as "b200", which gives the defaults of `batch_size` and `step_seconds`.
+        accelerators: How many step together, each in a process of its own and on an equal share of the rows.
+        step_seconds: How long a step takes. With none, or 0, the run is unpaced.
+        step_threads: How many threads read a batch, each taking whole columns.
+        pacing: "deadline" models an asynchronous device. "blocking" sleeps through each step, as DLIO does.
+        pass_mark: The utilisation to reach, from 0 to 1.
+        cold: Before each run, evict the files from the page cache.
+        warm: Before the first run, read the files into the page cache.
+        repeats: How many runs to take the median of.
+        summary: A file or folder to write DLIO's summary.json to.
+        mpi: Whether each rank of an MPI job is an accelerator; by default, if mpirun started several. Every
+            rank then makes this call, and gets the same result.
     """
-    chosen = None if workload is None else find_workload(workload)
-    if columns is None and chosen:
-        columns = chosen.read_columns
-    if batch_size is None:
-        batch_size = chosen.batch_size if chosen else DEFAULT_BATCH_SIZE
-    if cold:
-        evict_from_page_cache(as_dataset(source, split=split, format=format, columns=columns).files)
+    # They would add a tenth to the time that importing the package takes.
+    from headrace.benchmark import dlio_summary, merge
 
-    digest = _core.Digest()
-    disk_start, cpu_start, start = _bytes_from_disk(), time.process_time(), time.perf_counter()
-    dataset = as_dataset(source, split=split, format=format, columns=columns)
-    if len(dataset) == 0 or epochs < 1:
-        raise UsageError(
-            "there are no rows to time", hint="give a dataset that has rows, and at least one epoch"
+    cluster = _choose_cluster(accelerators, mpi, cold=cold)
+
+    def plan_run() -> _Plan:
+        chosen = _choose_workload(workload, overrides)
+        pace = choose_pace(chosen, accelerator, batch_size, step_seconds)
+        wanted = chosen.read_columns if columns is None and chosen else columns
+        open_dataset = partial(as_dataset, source, split=split, format=format, columns=wanted)
+        dataset = open_dataset()
+        share_rows = _share_rows(len(dataset), pace.batch_size, cluster.accelerators)
+        passes = (chosen.epochs if chosen else 1) if epochs is None else arguments.integer("epochs", epochs)
+        cores = max(1, _core.available_cores() // cluster.sharing_cores)
+        loader_options: dict[str, Any] = {
+            "shuffle": bool(chosen and chosen.shuffle_rows) if shuffle is None else shuffle,
+            "seed": seed,
+            "threads": cores if threads is None and cluster.sharing_cores > 1 else threads,
+            "memory": memory,
+            "prefetch": prefetch,
+            "io": io,
+        }
+        task = Task(
+            open_dataset=open_dataset,
+            share_rows=share_rows,
+            batch_size=pace.batch_size,
+            steps=passes * steps_in_epoch(share_rows, pace.batch_size)
+            if steps is None
+            else arguments.integer("steps", steps),
+            step_seconds=pace.step_seconds,
+            pacing=arguments.choice("pacing", pacing, {name: name for name in get_args(Pacing)}),
+            step_threads=cores
+            if step_threads == "all"
+            else arguments.integer("step_threads", step_threads, _STEP_THREADS),
+            loader_options=loader_options,
         )
-    loader = Loader(
-        dataset,
-        batch_size,
-        shuffle=shuffle,
-        seed=seed,
-        epochs=epochs,
-        threads=threads,
-        memory=memory,
-        prefetch=prefetch,
-        io=io,
+        _check_length(task)
+        mark = (chosen or DLRM).passing_utilisation if pass_mark is None else pass_mark
+        size = sum(Path(file).stat().st_size for file in dataset.files)
+        return _Plan(task, dataset, size, chosen, number("pass_mark", mark, 0, 1))
+
+    if cold and warm:
+        raise UsageError("a run cannot be both cold and warm")
+    repeats = arguments.integer("repeats", repeats, _POSITIVE)
+    if cold and repeats > 1 and io == "auto" and _is_under_mpi(mpi):
+        raise UsageError(
+            "under MPI a cold run cannot be repeated, since the loader caches blocks that it meets again",
+            hint="start mpirun once for each run, or choose an I/O mode other than auto",
+        )
+    plan = cluster.in_each_process(plan_run)
+    summary_file = cluster.in_each_process(
+        lambda: None if summary is None or not cluster.is_leader else dlio_summary.summary_path(summary)
     )
-    first_batch_seconds, peak_memory, next_sample = 0.0, 0, start
-    with loader:
-        for batch in loader:
-            now = time.perf_counter()
-            first_batch_seconds = first_batch_seconds or now - start
-            digest.update(batch)
-            # A batch that is held cannot be recycled while the next one is made.
-            del batch
-            if now >= next_sample:
-                next_sample = now + _SAMPLE_SECONDS
-                peak_memory = max(peak_memory, _anonymous_bytes())
-                if progress:
-                    progress(digest.rows, epochs * len(dataset))
-        seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - cpu_start
-        peak_memory = max(peak_memory, _anonymous_bytes())
-    stats = loader.stats()
-    return Benchmark(
-        columns=len(dataset.columns),
-        batch_size=batch_size,
+    if warm:
+        cluster.on_each_host(lambda: _warm_host(plan))
+
+    runs = []
+    for repeat in range(repeats):
+        hosts = cluster.on_each_host(lambda: _prepare_host(plan.dataset.files, cold=cold))
+        told = progress and partial(_tell_progress, progress, repeat, repeats)
+        runs.append(merge.merge_run(cluster.run(plan.task, told), hosts))
+
+    median = merge.median_run(runs)
+    mlperf_rows = plan.workload and valid_rows(
+        replace(plan.workload, batch_size=plan.task.batch_size),
+        memory=sum(host.memory_bytes for host in median.hosts),
+        accelerators=cluster.accelerators,
+    )
+    result = Benchmark(
+        **vars(median),
+        columns=len(plan.dataset.columns),
+        batch_size=plan.task.batch_size,
         cold=cold,
-        rows=digest.rows,
-        batches=stats["batches"],
-        bytes_delivered=digest.bytes,
-        bytes_read=stats["bytes_read"],
-        bytes_from_disk=_bytes_from_disk() - disk_start,
-        seconds=seconds,
-        cpu_seconds=cpu_seconds,
-        first_batch_seconds=first_batch_seconds,
-        rows_per_second=digest.rows / seconds,
-        delivered_bytes_per_second=digest.bytes / seconds,
-        read_bytes_per_second=stats["bytes_read"] / seconds,
-        delivered_bytes_per_cpu_second=digest.bytes / cpu_seconds,
-        peak_memory_bytes=peak_memory,
-        bottleneck=stats["bottleneck"],
-        stage_seconds=stats["seconds"],
-        checksum=f"{digest.value:016x}",
+        accelerator=accelerator,
+        step_seconds=plan.task.step_seconds,
+        pacing=plan.task.pacing,
+        step_threads=plan.task.step_threads,
+        pass_mark=plan.pass_mark,
+        passed=None if median.utilisation is None else median.utilisation >= plan.pass_mark,
+        files=len(plan.dataset.files),
+        dataset_rows=len(plan.dataset),
+        bytes_on_disk=plan.bytes_on_disk,
+        mlperf_rows=mlperf_rows,
+        large_enough_for_mlperf=None if mlperf_rows is None else len(plan.dataset) >= mlperf_rows,
+        runs=runs,
+        spread=merge.spread_of(runs),
     )
+    if summary_file:
+        dlio_summary.write_summary(result, plan.workload, summary_file)
+    return result
 
 
-def evict_from_page_cache(files: Iterable[str | Path]) -> None:
-    """Pages that a process still maps stay, so check afterwards that storage was really read."""
-    for path in files:
-        with Path(path).open("rb") as file:
-            os.fdatasync(file)  # Pages that are not yet written back cannot be dropped.
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+def _is_under_mpi(mpi: bool | None) -> bool:
+    from headrace.benchmark.mpi import launched_ranks
+
+    return launched_ranks() > 1 if mpi is None else mpi
 
 
-def _anonymous_bytes() -> int:
-    status = Path("/proc/self/status").read_text()
-    return 1024 * sum(map(int, re.findall(r"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", status, re.MULTILINE)))
+def _choose_cluster(accelerators: int | None, mpi: bool | None, *, cold: bool) -> Cluster:
+    from headrace.benchmark.mpi import MpiJob
+    from headrace.benchmark.one_host import OneHost
+
+    if not _is_under_mpi(mpi):
+        count = arguments.integer(
+            "accelerators", 1 if accelerators is None else accelerators, _ACCELERATORS_ON_A_HOST
+        )
+        # A process reads a block directly the first time it finds it cold, and through the cache after that.
+        return OneHost(count, needs_fresh_process=cold)
+    job = MpiJob()
+    if accelerators not in (None, job.accelerators):
+        raise UsageError(
+            f"accelerators is {accelerators!r}, but MPI has {describe_count(job.accelerators, 'rank')}",
+            hint="under mpirun each rank is one accelerator, so leave the number out",
+        )
+    return job
 
 
-def _bytes_from_disk() -> int:
-    return 512 * resource.getrusage(resource.RUSAGE_SELF).ru_inblock
+def _choose_workload(workload: WorkloadSource | None, overrides: Iterable[str]) -> Workload | None:
+    if workload is None and overrides:
+        raise UsageError("overrides are given, but no workload")
+    return None if workload is None else load_workload(workload, overrides)
+
+
+def _share_rows(rows: int, batch_size: int, accelerators: int) -> int:
+    """Several accelerators get whole batches, so that batches keep lining up with the files' blocks."""
+    share = rows // accelerators
+    if share == 0:
+        whom = "to time" if accelerators == 1 else f"for some of the {accelerators} accelerators"
+        raise UsageError(f"there are no rows {whom}", hint="give a dataset that has more rows")
+    return share if accelerators == 1 or share < batch_size else share - share % batch_size
+
+
+def _check_length(task: Task) -> None:
+    if task.steps < 1:
+        raise UsageError("there are no rows to time", hint="give at least one epoch or step")
+    if task.step_seconds and task.steps == 1:
+        raise UsageError(
+            "the run has a single step, and utilisation leaves the first out",
+            hint=f"give more epochs, or more than {task.batch_size:,} rows for each accelerator",
+        )
+
+
+def _warm_host(plan: _Plan) -> None:
+    if plan.bytes_on_disk > host_memory():
+        raise UsageError(
+            f"{describe_size(plan.bytes_on_disk)} of files cannot be warm in "
+            f"{describe_size(host_memory())} of memory",
+            hint="give fewer files",
+        )
+    load_into_page_cache(plan.dataset.files)
+
+
+def _prepare_host(files: list[str], *, cold: bool) -> Host:
+    if cold:
+        evict_from_page_cache(files)
+    return Host(host_name(), host_memory(), cached_share(files))
+
+
+def _tell_progress(progress: Progress, repeat: int, repeats: int, done: int, total: int) -> None:
+    progress(repeat * total + done, repeats * total)

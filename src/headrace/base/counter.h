@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "headrace/base/histogram.h"
+
 namespace headrace {
 
 /// A statistic that any thread may add to.
@@ -24,9 +26,13 @@ inline int64_t now_nanoseconds() {
 /// So time spent waiting for storage inside a decoder counts as storage, and not twice.
 class ScopedTimer {
  public:
-  explicit ScopedTimer(Counter& nanoseconds) : counter_(nanoseconds) {}
+  /// `durations` gets the scope's whole time, that of inner timers included.
+  explicit ScopedTimer(Counter& nanoseconds, Histogram* durations = nullptr)
+      : counter_(nanoseconds), durations_(durations) {}
   ~ScopedTimer() {
-    const int64_t own = now_nanoseconds() - start_ - (claimed() - claimed_at_start_);
+    const int64_t whole = now_nanoseconds() - start_;
+    if (durations_ != nullptr) durations_->add(whole);
+    const int64_t own = whole - (claimed() - claimed_at_start_);
     counter_.add(own);
     claimed() += own;
   }
@@ -40,6 +46,7 @@ class ScopedTimer {
   }
 
   Counter& counter_;
+  Histogram* durations_;
   int64_t claimed_at_start_ = claimed();
   int64_t start_ = now_nanoseconds();
 };

@@ -22,12 +22,19 @@ CachedSource::CachedSource(std::shared_ptr<const FileHandle> file, Window window
 
 Buffer CachedSource::read(ByteRange range) {
   file_->check_holds(range);
-  if (read_ahead_) read_ahead_->before_reading(range);
-  if (range.size == 0 || !window_.range.contains(range)) return file_->read(range);
-  Buffer buffer({window_.data, window_.data.get() + (range.offset - window_.range.offset)}, range.size);
-  const ScopedTimer timer(file_->counters().nanoseconds);
-  fault_in(buffer.bytes());
-  file_->counters().bytes.add(range.size);
+  const bool is_mapped = range.size > 0 && window_.range.contains(range);
+  Buffer buffer = is_mapped
+                      ? Buffer({window_.data, window_.data.get() + (range.offset - window_.range.offset)}, range.size)
+                      : file_->options().pool->allocate(range.size);
+  // The wait for read-ahead is where a cold read meets the disk, so it is part of the request's latency.
+  file_->count_request(range, [&] {
+    if (read_ahead_) read_ahead_->before_reading(range);
+    if (is_mapped) {
+      fault_in(buffer.bytes());
+    } else {
+      file_->descriptor()->read_exactly(range, buffer.data());
+    }
+  });
   return buffer;
 }
 

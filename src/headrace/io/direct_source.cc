@@ -35,6 +35,7 @@ std::vector<Buffer> DirectSource::load(const RangeSet& pages) const {
   }
   rings_.try_reading(*file_->descriptor(Access::Direct), requests);
   for (const ReadRequest& request : requests) {
+    file_->counters().latencies.add(request.nanoseconds);
     // A buffered read either finishes what a direct one could not, or finds the real cause.
     const int64_t start = request.range.offset + request.received;
     const int64_t missing = std::min(request.range.end(), size()) - start;

@@ -37,11 +37,17 @@ class FileHandle {
   Buffer read(ByteRange range) const {
     check_holds(range);
     Buffer buffer = options_.pool->allocate(range.size);
-    const ScopedTimer timer(counters().nanoseconds);
-    descriptor()->read_exactly(range, buffer.data());
+    count_request(range, [&] { descriptor()->read_exactly(range, buffer.data()); });
+    return buffer;
+  }
+
+  /// Runs, times and counts an action that brings in a range.
+  template <class Action>
+  void count_request(ByteRange range, const Action& action) const {
+    const ScopedTimer timer(counters().nanoseconds, &counters().latencies);
+    action();
     counters().bytes.add(range.size);
     counters().requests.add(1);
-    return buffer;
   }
 
  private:

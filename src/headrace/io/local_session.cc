@@ -60,7 +60,6 @@ class LocalFile final : public File {
  private:
   /// Empty if the file cannot be mapped.
   Window window_over(ByteRange needed, const Descriptor& descriptor) {
-    handle_->counters().requests.add(1);
     std::shared_ptr<uint8_t> data = window_range_.contains(needed) ? window_data_.lock() : nullptr;
     if (!data) {
       window_range_ =

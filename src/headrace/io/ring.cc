@@ -9,6 +9,8 @@
 #include <string_view>
 #include <utility>
 
+#include "headrace/base/counter.h"
+
 namespace headrace::io {
 namespace {
 
@@ -79,14 +81,19 @@ void RingPool::try_reading(const Descriptor& file, std::span<ReadRequest> reques
   std::unique_ptr<Ring> ring = requests.size() > 1 ? take() : nullptr;
   while (ring && !requests.empty()) {
     const size_t count = std::min(requests.size(), kRingEntries);
+    const int64_t start = now_nanoseconds();
     ring->try_reading(file, requests.first(count));
+    const int64_t nanoseconds = now_nanoseconds() - start;
+    for (ReadRequest& request : requests.first(count)) request.nanoseconds = nanoseconds;
     requests = requests.subspan(count);
     if (!ring->is_usable()) ring.reset();
   }
   for (ReadRequest& request : requests) {
+    const int64_t start = now_nanoseconds();
     const int64_t count =
         TEMP_FAILURE_RETRY(pread(file.number(), request.into, request.range.size, request.range.offset));
     request.received = std::max<int64_t>(count, 0);
+    request.nanoseconds = now_nanoseconds() - start;
   }
   if (ring) {
     const std::scoped_lock lock(mutex_);

@@ -15,6 +15,8 @@ struct ReadRequest {
   uint8_t* into = nullptr;
   /// How many bytes have arrived.
   int64_t received = 0;
+  /// From its submission until it, and those submitted with it, had completed.
+  int64_t nanoseconds = 0;
 };
 
 /// Puts many reads before the disk at once, through io_uring. There is a ring for each thread that is reading, and

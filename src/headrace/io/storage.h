@@ -30,9 +30,12 @@ enum class IoMode : uint8_t { Auto, Mmap, Pread, Direct };
 struct IoCounters {
   /// Mapped bytes count too, once they are asked for.
   Counter bytes;
+  /// A request is one buffered or direct read, or one range of a mapping being faulted in.
   Counter requests;
   /// How long readers waited for bytes.
   Counter nanoseconds;
+  /// How long each request took. Direct ones that are submitted together last until all have completed.
+  Histogram latencies;
 };
 
 /// The pool, the counters and the session outlive every file and fetch. Buffers may outlive them all.

@@ -23,12 +23,14 @@ void DeliveryMeter::note_chunk(const Batch& chunk) { bytes_ += delivered_bytes(c
 
 void DeliveryMeter::note_wait(int64_t nanoseconds, bool is_first) {
   (is_first ? first_waits_ : later_waits_) += nanoseconds;
+  current_wait_ += nanoseconds;
 }
 
 void DeliveryMeter::note_arrival(bool is_first) {
   const int64_t now = now_nanoseconds();
   if (!is_first) running_ += now - last_arrival_;
   last_arrival_ = now;
+  is_first_batch_ = is_first;
 }
 
 LoaderStatistics DeliveryMeter::report(const Batch& chunk, const StageCounters& stages) const {
@@ -38,6 +40,8 @@ LoaderStatistics DeliveryMeter::report(const Batch& chunk, const StageCounters& 
   report.bytes_delivered = bytes_ + delivered_bytes(chunk);
   report.bytes_read = stages.storage.bytes.value();
   report.read_requests = stages.storage.requests.value();
+  report.read_latencies = stages.storage.latencies.buckets();
+  report.wait_latencies = waits_.buckets();
   report.seconds = {{"storage", in_seconds(stages.storage.nanoseconds.value())},
                     {"metadata", in_seconds(stages.metadata.value())},
                     {"decode", in_seconds(stages.decode.value())},

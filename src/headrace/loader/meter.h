@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "headrace/column/batch.h"
 #include "headrace/loader/context.h"
@@ -14,6 +15,8 @@ class DeliveryMeter {
   void note_batch(const Batch& batch) {
     ++batches_;
     rows_ += batch.real_rows;
+    if (!std::exchange(is_first_batch_, false)) waits_.add(current_wait_);
+    current_wait_ = 0;
   }
   /// Called when the consumer leaves a chunk, of which it had the rows before `chunk.first_row`.
   void note_chunk(const Batch& chunk);
@@ -33,6 +36,10 @@ class DeliveryMeter {
   int64_t later_waits_ = 0;
   int64_t running_ = 0;
   int64_t last_arrival_ = 0;
+  bool is_first_batch_ = false;
+  /// A long wait is noted in parts.
+  int64_t current_wait_ = 0;
+  Histogram waits_;
 };
 
 }  // namespace headrace

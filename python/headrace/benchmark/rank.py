@@ -1,0 +1,137 @@
+"""One accelerator's part in a run: a plain loop over a `Loader`."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from headrace import _core
+from headrace.benchmark.process_usage import CpuMeter, anonymous_bytes, bytes_from_disk
+from headrace.benchmark.results import Epoch, Pacing
+from headrace.loader import Loader
+
+if TYPE_CHECKING:
+    from headrace.commands import Progress
+    from headrace.dataset import Dataset
+
+_SAMPLE_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Task:
+    """What every accelerator does, each on its own share of the rows."""
+
+    open_dataset: Callable[[], Dataset]
+    share_rows: int
+    batch_size: int
+    steps: int
+    step_seconds: float | None
+    pacing: Pacing
+    step_threads: int
+    loader_options: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What an accelerator measured."""
+
+    host: str
+    rows: int
+    bytes_delivered: int
+    checksum: int
+    seconds: float
+    first_batch_seconds: float
+    utilisation: float | None
+    epochs: list[Epoch]
+    cpu_seconds: float
+    thread_cpu_seconds: dict[str, list[float]]
+    bytes_from_disk: int
+    peak_memory_bytes: int
+    loader_stats: dict[str, Any]
+
+
+class _Mark(NamedTuple):
+    """The end of a step."""
+
+    nanoseconds: int
+    rows: int
+
+
+def host_name() -> str:
+    return os.uname().nodename
+
+
+def run_rank(task: Task, rank: int, meet: Callable[[], None] | None, progress: Progress | None) -> Report:
+    """`meet` waits for the other accelerators. It is called before the start, and at every step."""
+    row_seconds = (task.step_seconds or 0) / task.batch_size
+    device = _core.EmulatedAccelerator(row_seconds, _core.Pacing[task.pacing.upper()])
+    if meet:
+        meet()
+    cpu, disk_start, start = CpuMeter(), bytes_from_disk(), time.perf_counter()
+    share = task.open_dataset().slice(rank * task.share_rows, (rank + 1) * task.share_rows)
+    with (
+        Loader(share, task.batch_size, steps=task.steps, **task.loader_options) as loader,
+        closing(_core.BatchReader(task.step_threads)) as reader,
+    ):
+        # Never asked for a batch past its last, so that its threads are still there to be measured.
+        batches = iter(loader)
+        marks, first_batch_seconds, peak_memory, next_sample, steps = [], 0.0, 0, start, 0
+        for stop in _marked_steps(task):
+            for batch in islice(batches, stop - steps):
+                now = time.perf_counter()
+                first_batch_seconds = first_batch_seconds or now - start
+                rows = reader.read(batch)
+                # A batch that is held cannot be recycled while the next one is made.
+                del batch
+                if meet:
+                    meet()
+                device.step(rows)
+                steps += 1
+                if now >= next_sample:
+                    next_sample = now + _SAMPLE_SECONDS
+                    peak_memory = max(peak_memory, anonymous_bytes())
+                    if progress:
+                        progress(steps, task.steps)
+            marks.append(_Mark(device.end_nanoseconds, reader.digest.rows))
+        device.finish()
+        seconds = time.perf_counter() - start
+        cpu_seconds, thread_cpu_seconds = cpu.read()
+        return Report(
+            host=host_name(),
+            rows=reader.digest.rows,
+            bytes_delivered=reader.digest.bytes,
+            checksum=reader.digest.value,
+            seconds=seconds,
+            first_batch_seconds=first_batch_seconds,
+            utilisation=_between(marks[0], marks[-1], row_seconds).utilisation if row_seconds else None,
+            epochs=[_between(*ends, row_seconds) for ends in pairwise(marks)],
+            cpu_seconds=cpu_seconds,
+            thread_cpu_seconds=thread_cpu_seconds,
+            bytes_from_disk=bytes_from_disk() - disk_start,
+            peak_memory_bytes=max(peak_memory, anonymous_bytes()),
+            loader_stats=loader.stats(),
+        )
+
+
+def steps_in_epoch(rows: int, batch_size: int) -> int:
+    return -(-rows // batch_size)
+
+
+def _marked_steps(task: Task) -> Iterator[int]:
+    """The first step, which utilisation leaves out, and the last of each epoch, counted from 1."""
+    epoch = steps_in_epoch(task.share_rows, task.batch_size)
+    yield 1
+    yield from range(max(epoch, 2), task.steps, epoch)
+    if task.steps > 1:
+        yield task.steps
+
+
+def _between(first: _Mark, last: _Mark, row_seconds: float) -> Epoch:
+    rows_per_second = (last.rows - first.rows) / (last.nanoseconds - first.nanoseconds) * 1e9
+    # Steps are rounded to nanoseconds, which could put a device that never idled a hair over 1.
+    return Epoch(rows_per_second, min(rows_per_second * row_seconds, 1.0) if row_seconds else None)

@@ -1,0 +1,143 @@
+"""A benchmark's result as text."""
+
+from collections.abc import Callable, Iterator
+
+from headrace.benchmark.results import AcceleratorFigures, Benchmark
+from headrace.cli.tables import TableColumn, labelled, table
+from headrace.latency import Latency
+from headrace.units import describe_count, describe_size
+
+_PER_ACCELERATOR: dict[str, Callable[[AcceleratorFigures], str]] = {
+    "rank": lambda each: str(each.rank),
+    "host": lambda each: each.host,
+    "AU": lambda each: "-" if each.utilisation is None else f"{each.utilisation:.1%}",
+    "delivered": lambda each: _rate(each.delivered_bytes_per_second),
+    "read": lambda each: _rate(each.read_bytes_per_second),
+    "rows/s": lambda each: f"{each.rows_per_second:,.0f}",
+    "reads/s": lambda each: f"{each.reads_per_second:,.0f}",
+    "read p99": lambda each: _duration(each.read_latency.p99),
+    "wait p99": lambda each: _duration(each.wait_latency.p99),
+    "first batch": lambda each: _duration(each.first_batch_seconds),
+    "CPU": lambda each: _duration(each.cpu_seconds),
+    "memory": lambda each: describe_size(each.peak_memory_bytes),
+}
+
+
+def describe_benchmark(result: Benchmark) -> Iterator[str]:
+    delivered = f"{describe_size(result.bytes_delivered)} in {describe_count(result.columns, 'column')}"
+    read = f"{describe_size(result.bytes_read)}; {describe_size(result.bytes_from_disk)} from disk"
+    batches = f"{result.rows:,} in {describe_count(result.batches, 'batch')}"
+    stages = ", ".join(f"{stage} {seconds:.2f} s" for stage, seconds in result.stage_seconds.items())
+    files = f"{describe_count(result.dataset_rows, 'row')} in {describe_count(result.files, 'file')}"
+    yield from labelled(
+        {
+            "step": _step(result),
+            "utilisation": _utilisation(result),
+            "delivered": f"{_rate(result.delivered_bytes_per_second)}  ({delivered})",
+            "read": f"{_rate(result.read_bytes_per_second)}  ({read})",
+            "rows": f"{result.rows_per_second:,.0f} rows/s  ({batches})",
+            "spread": _spread(result),
+            "reads": f"{result.reads_per_second:,.0f} a second, of {describe_size(result.mean_read_bytes)}",
+            "read latency": _latency(result.read_latency),
+            "batch wait": _latency(result.wait_latency),
+            "first batch": _duration(result.first_batch_seconds),
+            "time": f"{result.seconds:.3f} s  ({result.cpu_seconds:.3f} s of CPU)",
+            "CPU by thread": _threads(result),
+            "per CPU-second": f"{result.delivered_bytes_per_cpu_second / 1e9:.3g} GB delivered",
+            "peak memory": describe_size(result.peak_memory_bytes),
+            "bottleneck": f"{result.bottleneck}  ({stages})",
+            "on disk": f"{describe_size(result.bytes_on_disk)}  ({files})",
+            "page cache": _cache(result),
+            "MLPerf": _validity(result),
+            "checksum": result.checksum,
+        }
+    )
+    if len(result.accelerators) > 1:
+        yield ""
+        yield from table(
+            [
+                TableColumn([heading], list(map(cell, result.accelerators)), align_right=heading != "host")
+                for heading, cell in _PER_ACCELERATOR.items()
+            ]
+        )
+
+
+def _step(result: Benchmark) -> str:
+    pace = f"in {result.step_seconds * 1000:.4g} ms, {result.pacing}" if result.step_seconds else "unpaced"
+    step = f"{describe_count(result.batch_size, 'row')} {pace}"
+    step += f", read by {describe_count(result.step_threads, 'thread')}"
+    count = len(result.accelerators)
+    if count > 1:
+        who = f"{count} {result.accelerator or 'accelerators'} on {describe_count(len(result.hosts), 'host')}"
+        return f"{who}: {step}"
+    return f"{result.accelerator}: {step}" if result.accelerator else step
+
+
+def _utilisation(result: Benchmark) -> str:
+    if result.utilisation is None:
+        return ""
+    verdict = "reaches" if result.passed else "MISSES"
+    return f"{result.utilisation:.1%}  ({verdict} the pass mark of {100 * result.pass_mark:g}%)"
+
+
+def _spread(result: Benchmark) -> str:
+    if len(result.runs) == 1:
+        return ""
+    rate = result.spread["delivered_bytes_per_second"]
+    ranges = f"delivered {rate.lowest / 1e9:.3g} to {_rate(rate.highest)}"
+    if utilisation := result.spread.get("utilisation"):
+        ranges = f"utilisation {utilisation.lowest:.1%} to {utilisation.highest:.1%}, {ranges}"
+    return f"{ranges}  (the other figures are the median run's, of {len(result.runs)})"
+
+
+def _threads(result: Benchmark) -> str:
+    """Those that took under a hundredth of the CPU time are left to the JSON."""
+    groups = sorted(result.thread_cpu_seconds.items(), key=lambda group: -sum(group[1]))
+    return ", ".join(
+        f"{name.removeprefix('headrace-')} {_each_thread(seconds)} s"
+        for name, seconds in groups
+        if sum(seconds) >= result.cpu_seconds / 100
+    )
+
+
+def _each_thread(seconds: list[float]) -> str:
+    if len(seconds) <= 4:
+        return " + ".join(f"{each:.3f}" for each in seconds)
+    return f"{len(seconds)} of {min(seconds):.3f} to {max(seconds):.3f}"
+
+
+def _cache(result: Benchmark) -> str:
+    shares = [host.cached_share for host in result.hosts if host.cached_share is not None]
+    if result.cache == "unknown":
+        return "unknown  (the kernel does not say for these files; see the bytes from disk)"
+    notes = [f"{sum(shares) / len(shares):.0%} of the files at the start"]
+    if result.cold and result.cache != "cold":
+        notes.append("they could not be evicted")
+    if any(run.cache != result.cache for run in result.runs):
+        notes.append("the runs differ, which --warm or --cold prevents")
+    return f"{result.cache}  ({'; '.join(notes)})"
+
+
+def _validity(result: Benchmark) -> str:
+    if result.mlperf_rows is None:
+        return ""
+    if result.large_enough_for_mlperf:
+        return "the dataset is large enough for a valid run"
+    return f"not a valid run: it takes {result.mlperf_rows:,} rows, for 500 steps and 5 times the memory"
+
+
+def _latency(latency: Latency) -> str:
+    figures = {"p50": latency.p50, "p90": latency.p90, "p99": latency.p99, "max": latency.max}
+    return ", ".join(f"{name} {_duration(value)}" for name, value in figures.items()) if latency.count else ""
+
+
+def _rate(bytes_per_second: float) -> str:
+    return f"{bytes_per_second / 1e9:.3g} GB/s"
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 0.9995:
+        return f"{seconds:,.2f} s"
+    if seconds >= 0.0009995:
+        return f"{seconds * 1e3:.3g} ms"
+    return f"{seconds * 1e6:.3g} us" if seconds else "0"
