@@ -21,7 +21,7 @@ from headrace.commands.bench import IoMode, Shuffle, bench
 from headrace.errors import Error
 from headrace.workload import ACCELERATORS, WORKLOADS
 
-_SHUFFLES: dict[str, Shuffle] = {"none": False, "blocks": "blocks", "rows": True}
+SHUFFLES: dict[str, Shuffle] = {"none": False, "blocks": "blocks", "rows": True}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_columns(parser)
     add = parser.add_argument_group("each accelerator's loader").add_argument
     add("--batch-size", type=int, metavar="N", help=f"rows in a batch (default: {DEFAULT_BATCH_SIZE})")
-    add("--shuffle", nargs="?", choices=_SHUFFLES, const="rows", help="what to shuffle; alone, rows")
+    add("--shuffle", nargs="?", choices=SHUFFLES, const="rows", help="what to shuffle; alone, rows")
     add("--seed", type=int, default=0, metavar="N", help="of the shuffle (default: 0)")
     add("--epochs", type=int, metavar="N", help="passes over the data (default: 1)")
     add("--steps", type=int, metavar="N", help="batches to take, in place of --epochs")
@@ -79,7 +79,7 @@ def run(arguments: Namespace) -> Outcome:
                 pass_mark=arguments.pass_mark,
                 columns=arguments.columns,
                 batch_size=arguments.batch_size,
-                shuffle=_SHUFFLES.get(arguments.shuffle),
+                shuffle=SHUFFLES.get(arguments.shuffle),
                 seed=arguments.seed,
                 epochs=arguments.epochs,
                 steps=arguments.steps,
