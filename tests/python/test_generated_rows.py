@@ -91,8 +91,8 @@ def test_the_skewed_distributions():
 
 
 def test_what_cannot_be_generated():
-    with pytest.raises(headrace.UnsupportedError, match="column 'text': cannot generate string"):
-        take(Rows((Column("text", "string"),)), 0, 1)
+    with pytest.raises(headrace.UnsupportedError, match="column 'flag': cannot generate bool"):
+        take(Rows((Column("flag", "bool"),)), 0, 1)
     with pytest.raises(headrace.UsageError, match="cannot generate 1 rows from row"):
         take(Rows(DLRM.columns), 2**62, 1)
 

@@ -1,30 +1,48 @@
 """Generate a benchmark dataset.
 
-OUT is a new or empty folder.
-Running the same command again completes an interrupted run.
+OUT is a new or empty folder. Running the same command again completes an interrupted run.
+The same seed gives the same rows in every format and layout.
+The reference layout is how MLPerf Storage writes it.
 
-example:
+examples:
   headrace datagen dlrm data/dlrm --files 4 --rows-per-file 245760
+  headrace datagen dlrm_b200.yaml data/dlrm --layout reference ++workload.dataset.num_files_train=8
 """
 
 from argparse import ArgumentParser, Namespace
 
+from headrace.cli.job_options import add_job_options, describe_result, job_options
 from headrace.cli.outcome import Outcome
-from headrace.cli.terminal import escape, progress_bar
-from headrace.commands.datagen import FORMATS, LAYOUTS, GeneratedDataset, datagen
+from headrace.cli.terminal import progress_bar
+from headrace.cli.write_options import add_write_options, write_options
+from headrace.commands.datagen import LAYOUTS, GeneratedDataset, datagen
 from headrace.units import describe_count, describe_size
 from headrace.workload import WORKLOADS
+from headrace.workload.rows import VALUES
+from headrace.workload.validity import VALID_MEMORY_MULTIPLE, VALID_STEPS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("workload", metavar="WORKLOAD", help=f"one of: {', '.join(WORKLOADS)}")
+    add("workload", metavar="WORKLOAD", help=f"{', '.join(WORKLOADS)}, or a DLIO workload file")
     add("out", metavar="OUT", help="the folder to write")
-    add("--files", type=int, required=True, metavar="N", help="how many files")
-    add("--rows-per-file", type=int, required=True, metavar="N", help="rows in each; a dlrm row takes 1 kB")
-    add("--layout", choices=LAYOUTS, default="reference", help="reference is how MLPerf Storage writes it")
-    add("--format", choices=FORMATS, default="parquet", help="the files' format (default: parquet)")
-    add("--seed", type=int, default=0, metavar="N", help="the same seed gives the same rows (default: 0)")
+    add("overrides", nargs="*", default=[], metavar="KEY=VALUE", help="changes to the workload, as for DLIO")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="the same, as bench and tune take it")
+    add("--files", type=int, metavar="N", help="how many files (default: the workload's)")
+    add("--rows-per-file", type=int, metavar="N", help="rows in each (default: the workload's)")
+    add(
+        "--size-spread",
+        type=float,
+        default=0.0,
+        metavar="S",
+        help="vary the files' sizes by up to this share",
+    )
+    add("--values", choices=VALUES, default="random", help="random bytes (default), or compressible data")
+    add("--seed", type=int, default=0, metavar="N", help="chooses the rows (default: 0)")
+    add_job_options(parser)
+    add_write_options(parser, LAYOUTS)
+    # The workload has a format of its own.
+    parser.set_defaults(format=None)
 
 
 def run(arguments: Namespace) -> Outcome:
@@ -34,18 +52,23 @@ def run(arguments: Namespace) -> Outcome:
             arguments.out,
             files=arguments.files,
             rows_per_file=arguments.rows_per_file,
-            layout=arguments.layout,
-            format=arguments.format,
+            size_spread=arguments.size_spread,
+            values=arguments.values,
             seed=arguments.seed,
+            overrides=[*arguments.overrides, *arguments.set],
             progress=progress,
+            **write_options(arguments),
+            **job_options(arguments),
         )
-    return Outcome(result, [escape(_summary(result))])
+    return Outcome(result, [describe_result(result), *_describe_validity(result)])
 
 
-def _summary(result: GeneratedDataset) -> str:
-    counts = f"{describe_count(result.files, 'file')}, {describe_count(result.rows, 'row')}"
-    contents = f"{counts}, {describe_size(result.stored_bytes)}"
-    if result.kept_files == result.files:
-        return f"{result.folder} already holds {contents}"
-    kept = f" ({result.kept_files:,} kept from an earlier run)" if result.kept_files else ""
-    return f"wrote {contents} to {result.folder} in {result.seconds:.1f} s{kept}"
+def _describe_validity(result: GeneratedDataset) -> list[str]:
+    valid = result.valid_size
+    verdict = "large enough" if result.is_valid_size else "too small"
+    size = f"{describe_count(valid.files, 'such file')}, {describe_size(valid.stored_bytes)}"
+    memory = f"{VALID_MEMORY_MULTIPLE} times this host's {describe_size(valid.host_memory)} of memory"
+    return [
+        f"{verdict} for a valid MLPerf Storage run, which here takes {size}",
+        f"  ({describe_count(valid.rows, 'row')}: at least {VALID_STEPS} steps, and {memory})",
+    ]

@@ -2,188 +2,231 @@
 
 from __future__ import annotations
 
+import dataclasses
+import itertools
+import numbers
 import os
-import shutil
-import threading
-import time
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from headrace import _core, arguments
-from headrace.commands import Progress
-from headrace.commands.output_folder import OutputFolder, appearing_whole
-from headrace.errors import StorageError, UsageError
-from headrace.units import describe_size
-from headrace.workload import Workload, find_workload
+from headrace import arguments
+from headrace.errors import UsageError
+from headrace.jobs.plan import Plan, digest
+from headrace.jobs.runner import JobResult, run_job
+from headrace.units import describe_count, describe_size
+from headrace.workload import Workload, WorkloadSource, find_workload, host_memory, load_workload, valid_rows
+from headrace.workload.rows import VALUES, Rows, file_sizes
+from headrace.writing.settings import WriteSettings
+from headrace.writing.shard import ShardFile
 
 if TYPE_CHECKING:
-    import pyarrow as pa
+    from headrace.commands import Progress
+    from headrace.jobs.executors import ExecutorChoice
+    from headrace.jobs.unit import Unit
 
-LAYOUTS = ("reference",)
-FORMATS = ("parquet",)
+LAYOUTS = ("tuned", "reference")
 
-_ROW_GROUP_ROWS = 8192
-# Numbers of five digits sort as they count.
 _MAX_FILES = 100_000
-# A writer holds its file's whole footer, which for a full-size file takes over 100 MB.
-_MAX_THREADS = 16
-_POLL_SECONDS = 0.1
+_MAX_FILE_ROWS = 2**40
+# Each worker holds a block, and may hold it again encoded.
+_MAX_BLOCK_BYTES = 10**9
+_MAX_TUNED_BLOCK_BYTES = 256 * 10**6
+_MIN_TUNED_BLOCK_ROWS = 8192
+_MIN_SAMPLE_ROWS = 2048
+_MAX_SAMPLE_BYTES = 16 * 10**6
 
 
 @dataclass(frozen=True)
-class GeneratedDataset:
-    folder: Path
+class ValidSize:
+    """The smallest dataset that MLPerf Storage accepts, for one accelerator on this host."""
+
     files: int
+    """With as many rows in each as were generated."""
     rows: int
     stored_bytes: int
-    kept_files: int
-    """Those that an earlier run with the same settings had finished."""
-    seconds: float
+    """In the layout that was generated."""
+    host_memory: int
+
+
+@dataclass(frozen=True)
+class GeneratedDataset(JobResult):
+    settings: WriteSettings
+    valid_size: ValidSize
+    is_valid_size: bool
 
 
 def datagen(
-    workload: str,
+    workload: WorkloadSource,
     out: str | os.PathLike[str],
     *,
-    files: int,
-    rows_per_file: int,
-    layout: str = "reference",
-    format: str = "parquet",
+    files: int | None = None,
+    rows_per_file: int | None = None,
+    size_spread: float = 0.0,
+    values: str = "random",
     seed: int = 0,
+    overrides: Iterable[str] = (),
+    format: str | None = None,
+    layout: str = "tuned",
+    block_rows: int | None = None,
+    page_bytes: int | str | None = None,
+    codec: str | None = None,
+    dictionary: bool | None = None,
+    workers: int | None = None,
+    executor: ExecutorChoice = None,
     progress: Progress | None = None,
 ) -> GeneratedDataset:
-    """Writes `out/part-00000.parquet` and so on, with random bytes for values.
+    """Writes `out/part-00000.parquet` and so on. The rows follow from the columns, `values` and `seed` alone.
 
-    `out` is a new or empty folder, or one that the same call wrote to before, which is then completed.
+    Args:
+        workload: "dlrm", or the path of a DLIO workload file.
+        out: A new or empty folder, or one that the same call wrote to before, which is then completed.
+        files: How many. This, `rows_per_file`, `format` and `codec` are by default the workload's.
+        rows_per_file: The mean, if `size_spread` is given.
+        size_spread: Files differ from the mean by up to this share of it, which is below 1.
+        values: "random" for random bytes, or "skewed" for compressible data.
+        seed: Chooses the rows.
+        overrides: Changes to the workload, such as "++workload.dataset.num_files_train=8".
+        format: "parquet", "arrow" or "arrow-stream".
+        layout: "tuned" is the fastest to read. "reference" is what MLPerf Storage's generator writes.
+        block_rows: Rows in a row group or record batch. By default a batch's, or else the reference's.
+        page_bytes: The size of a Parquet page.
+        codec: The compression.
+        dictionary: Whether Parquet columns are dictionary-encoded.
+        workers: The most files to write at once.
+        executor: "local" for threads, "processes", or a `concurrent.futures.Executor`.
+        progress: Counts rows.
     """
-    start = time.perf_counter()
-    arguments.choice("layout", layout, dict.fromkeys(LAYOUTS))
-    arguments.choice("format", format, dict.fromkeys(FORMATS))
-    files = arguments.integer("files", files, range(1, _MAX_FILES + 1))
-    rows_per_file = arguments.integer("rows_per_file", rows_per_file, range(1, 2**63))
-    seed = arguments.integer("seed", seed, range(2**64))
-    if "://" in os.fspath(out):
-        raise UsageError(f"{os.fspath(out)}: it is not a local folder", hint="generate locally, then upload")
-    writer = _ReferenceWriter(find_workload(workload), rows_per_file, seed)
-    recipe: dict[str, str | int] = {
-        "workload": workload,
-        "files": files,
-        "rows_per_file": rows_per_file,
-        "layout": layout,
-        "format": format,
-        "seed": seed,
-    }
-    path = Path(out).expanduser()
-    try:
-        folder = OutputFolder(path, [f"part-{index:05}.{format}" for index in range(files)], recipe)
-        missing = set(folder.missing_files())
-        if not folder.is_finished():
-            _check_free_space(path, len(missing) * writer.estimate_file_bytes())
-            with folder.unfinished():
-                writer.write(
-                    {index: file for index, file in enumerate(folder.files) if file in missing}, progress
-                )
-        stored_bytes = sum(file.stat().st_size for file in folder.files)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else str(error)
-        raise StorageError(
-            f"{path}: cannot write: {cause}", hint="put that right and run again; finished files are kept"
-        ) from error
-    return GeneratedDataset(
-        folder=path,
+    chosen = _with_arguments(
+        workload,
+        overrides,
         files=files,
-        rows=files * rows_per_file,
-        stored_bytes=stored_bytes,
-        kept_files=files - len(missing),
-        seconds=time.perf_counter() - start,
+        rows_per_file=rows_per_file,
+        format=format,
+        codec=codec,
+        block_rows=block_rows,
+    )
+    arguments.choice("values", values, dict.fromkeys(VALUES))
+    rows = Rows(
+        chosen.columns, values, arguments.integer("seed", seed, range(2**64)), nullable=layout == "reference"
+    )
+    sizes = _checked_file_sizes(chosen, size_spread)
+    settings = _write_settings(chosen, layout, page_bytes, dictionary)
+    _check_block_size(chosen, min(settings.block_rows or 1, max(sizes)))
+
+    job = _Generation(rows, settings, starts=[0, *itertools.accumulate(sizes)])
+    recipe = {
+        "columns": digest([(column.name, column.dtype, column.size) for column in chosen.columns]),
+        "values": values,
+        "seed": rows.seed,
+        "files": len(sizes),
+        "rows_per_file": sum(sizes) // len(sizes),
+        "size_spread": float(size_spread),
+        **dataclasses.asdict(settings),
+        "layout": layout,
+    }
+    result = run_job(
+        job,
+        Plan("datagen", settings.suffix, recipe, sizes),
+        out,
+        workers=workers,
+        executor=executor,
+        progress=progress,
+        estimate_bytes=job.estimate_bytes,
+    )
+    valid = _valid_size(chosen, result)
+    return GeneratedDataset(
+        **vars(result), settings=settings, valid_size=valid, is_valid_size=result.rows >= valid.rows
     )
 
 
-class _ReferenceWriter:
-    """Writes as MLPerf Storage's generator does: pyarrow's defaults, but no compression."""
+@dataclass(frozen=True)
+class _Generation:
+    rows: Rows
+    settings: WriteSettings
+    starts: list[int]
+    """Each file's first row, and then the total."""
 
-    def __init__(self, workload: Workload, rows_per_file: int, seed: int) -> None:
-        self._workload = workload
-        self._rows_per_file = rows_per_file
-        self._seed = seed
-        self._stop = threading.Event()
+    def write_unit(self, unit: Unit) -> int:
+        numbers = range(self.starts[unit.index], self.starts[unit.index + 1])
+        with ShardFile(unit.next_shard(), self.rows.schema, self.settings) as shard:
+            for batch in self.rows.batches(numbers, shard.block_rows):
+                shard.write(batch)
+                unit.advance(batch.num_rows)
+                del batch
+            shard.commit()
+        return len(numbers)
 
-    def estimate_file_bytes(self) -> int:
-        """Scales up one row group. Its share of the footer is counted too, so this errs high."""
-        import pyarrow as pa
+    def estimate_bytes(self) -> int:
+        """Writes a sample as the files will be written, and scales it up."""
+        total = self.starts[-1]
+        row_bytes = sum(column.row_bytes for column in self.rows.columns)
+        most_rows = min(total // (len(self.starts) - 1), -(-_MAX_SAMPLE_BYTES // row_bytes))
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            ShardFile(f"{folder}/sample", self.rows.schema, self.settings) as shard,
+        ):
+            count = min(most_rows, shard.block_rows * -(-_MIN_SAMPLE_ROWS // shard.block_rows))
+            shard.write(next(self.rows.batches(range(count), count)))
+            return shard.commit()[0].bytes * total // count
 
-        group = next(self._row_groups(0))
-        sink = pa.MockOutputStream()
-        self._write_groups(sink, iter([group]))
-        return sink.size() * self._rows_per_file // group.num_rows
 
-    def write(self, files: dict[int, Path], progress: Progress | None) -> None:
-        from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+def _with_arguments(source: WorkloadSource, overrides: Iterable[str], **given: object) -> Workload:
+    """An argument outranks the workload's own setting, but may not contradict an override."""
+    original = find_workload(source)
+    workload = load_workload(original, overrides)
+    given = {name: value for name, value in given.items() if value is not None}
+    for name, value in given.items():
+        if (overridden := getattr(workload, name)) not in (getattr(original, name), value):
+            raise UsageError(f"{name} is {value!r}, but an override makes it {overridden!r}", "leave one out")
+    return dataclasses.replace(workload, **given)  # type: ignore[arg-type]
 
-        rows_written = dict.fromkeys(files, 0)
 
-        def counted_groups(index: int) -> Iterator[pa.RecordBatch]:
-            for group in self._row_groups(index):
-                if self._stop.is_set():
-                    raise InterruptedError
-                yield group
-                rows_written[index] += group.num_rows
+def _checked_file_sizes(workload: Workload, spread: object) -> list[int]:
+    if not isinstance(spread, numbers.Real) or not 0 <= float(spread) < 1:
+        raise UsageError(f"size_spread must be at least 0 and below 1, not {spread!r}")
+    return file_sizes(
+        arguments.integer("files", workload.files, range(1, _MAX_FILES + 1)),
+        arguments.integer("rows_per_file", workload.rows_per_file, range(1, _MAX_FILE_ROWS + 1)),
+        float(spread),
+    )
 
-        def write_file(index: int) -> None:
-            with appearing_whole(files[index]) as draft:
-                self._write_groups(draft, counted_groups(index))
 
-        pool = ThreadPoolExecutor(min(_core.available_cores(), _MAX_THREADS))
-        try:
-            running = {pool.submit(write_file, index) for index in files}
-            while running:
-                ended, running = wait(running, _POLL_SECONDS, FIRST_EXCEPTION)
-                for future in ended:
-                    future.result()
-                if progress:
-                    progress(sum(rows_written.values()), len(files) * self._rows_per_file)
-        finally:
-            self._stop.set()
-            pool.shutdown(cancel_futures=True)
+def _write_settings(
+    workload: Workload, layout: str, page_bytes: int | str | None, dictionary: bool | None
+) -> WriteSettings:
+    is_tuned = arguments.choice("layout", layout, {name: name == "tuned" for name in LAYOUTS})
+    usual_block_rows = _tuned_block_rows(workload) if is_tuned else workload.reference_block_rows
+    return WriteSettings(
+        format=workload.format,
+        layout="tuned" if is_tuned else "general",
+        block_rows=usual_block_rows if workload.block_rows is None else workload.block_rows,
+        page_bytes=None if page_bytes is None else arguments.byte_size("page_bytes", page_bytes),
+        codec=workload.codec,
+        dictionary=dictionary,
+    )
 
-    def _schema(self) -> pa.Schema:
-        import pyarrow as pa
 
-        return pa.schema(
-            [(column.name, pa.from_numpy_dtype(np.dtype(column.dtype))) for column in self._workload.columns]
+def _tuned_block_rows(workload: Workload) -> int:
+    """Whole batches, so that none straddles two blocks and has to be copied."""
+    batch = workload.batch_size
+    most_rows = max(1, _MAX_TUNED_BLOCK_BYTES // workload.row_bytes)
+    batches = min(-(-_MIN_TUNED_BLOCK_ROWS // batch), most_rows // batch)
+    return batches * batch or most_rows
+
+
+def _check_block_size(workload: Workload, block_rows: int) -> None:
+    if (size := block_rows * workload.row_bytes) > _MAX_BLOCK_BYTES:
+        raise UsageError(
+            f"a block of {describe_count(block_rows, 'row')} takes {describe_size(size)}, "
+            f"and the limit is {describe_size(_MAX_BLOCK_BYTES)}",
+            "ask for fewer rows in a block",
         )
 
-    def _row_groups(self, file_index: int) -> Iterator[pa.RecordBatch]:
-        import pyarrow as pa
 
-        schema = self._schema()
-        # NumPy keeps the raw stream the same in every release, which it does not promise for `Generator`.
-        random = np.random.PCG64([self._seed, file_index])
-        for start in range(0, self._rows_per_file, _ROW_GROUP_ROWS):
-            rows = min(_ROW_GROUP_ROWS, self._rows_per_file - start)
-            columns = []
-            for data_type in schema.types:
-                words = random.random_raw(-(-rows * data_type.bit_width // 64))
-                columns.append(pa.Array.from_buffers(data_type, rows, [None, pa.py_buffer(words.data)]))
-            yield pa.record_batch(columns, schema=schema)
-
-    def _write_groups(self, sink: Path | pa.NativeFile, groups: Iterator[pa.RecordBatch]) -> None:
-        import pyarrow.parquet as pq
-
-        with pq.ParquetWriter(sink, self._schema(), compression="none") as writer:
-            for group in groups:
-                writer.write_batch(group)
-
-
-def _check_free_space(folder: Path, needed: int) -> None:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    free = shutil.disk_usage(nearest).free
-    if needed > free:
-        raise StorageError(
-            f"{folder}: the files need about {describe_size(needed)}, but {describe_size(free)} is free",
-            hint="ask for fewer files or fewer rows, or name a folder on a larger disk",
-        )
+def _valid_size(workload: Workload, generated: JobResult) -> ValidSize:
+    memory = host_memory()
+    rows = valid_rows(workload, memory=memory)
+    files = -(-rows * generated.files // generated.rows)
+    return ValidSize(files, rows, generated.stored_bytes * files // generated.files, memory)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from headrace import _core
 
 if TYPE_CHECKING:
@@ -26,14 +28,19 @@ class Rows:
     columns: tuple[Column, ...]
     values: str = "random"
     seed: int = 0
+    nullable: bool = False
+    """Whether the schema allows nulls. There are none."""
 
     @property
     def schema(self) -> pa.Schema:
         import pyarrow as pa
 
         def field(column: Column) -> pa.Field[pa.DataType]:
-            number = pa.type_for_alias(column.dtype)
-            return pa.field(column.name, number if column.size == 1 else pa.list_(number, column.size))
+            number = pa.from_numpy_dtype(np.dtype(column.dtype))
+            if column.size == 1:
+                return pa.field(column.name, number, self.nullable)
+            element = pa.field("element", number, self.nullable)
+            return pa.field(column.name, pa.list_(element, column.size), self.nullable)
 
         return pa.schema(map(field, self.columns))
 
@@ -45,10 +52,9 @@ class Rows:
 
 
 def file_sizes(files: int, mean_rows: int, spread: float) -> list[int]:
-    """Row counts evenly spaced from (1 - spread) to (1 + spread) times the mean, in a fixed, scrambled order."""
+    """Row counts evenly spaced over `mean_rows` * (1 ± `spread`), in a fixed, scrambled order."""
     reach = Fraction(spread) * mean_rows
-    # Rounding towards the mean keeps the sizes symmetric about it, so the total is exact and no file is empty.
+    # Rounding towards the mean keeps the sizes symmetric, so the total is exact and no file is empty.
     sizes = [mean_rows + int(reach * (2 * rank + 1 - files) / max(files - 1, 1)) for rank in range(files)]
-    return [
-        sizes[rank] for rank in sorted(range(files), key=lambda rank: (rank + 1) * _GOLDEN_RATIO_64 % 2**64)
-    ]
+    order = sorted(range(files), key=lambda rank: (rank + 1) * _GOLDEN_RATIO_64 % 2**64)
+    return [sizes[rank] for rank in order]

@@ -63,7 +63,7 @@ class YamlValue:
     def entries(self) -> Iterator[tuple[str, YamlValue]]:
         if self.node.value == "":
             return
-        if self.node.id != "mapping":
+        if self._kind != "mapping":
             self.refuse("must hold `key: value` lines")
         seen = set()
         for key_node, node in self.node.value:
@@ -75,12 +75,12 @@ class YamlValue:
             yield name, value
 
     def items(self) -> list[YamlValue]:
-        if self.node.id != "sequence":
+        if self._kind != "sequence":
             self.refuse("must be a list")
         return [self._child(node, self.key) for node in self.node.value]
 
     def text(self) -> str:
-        if self.node.id != "scalar":
+        if self._kind != "scalar":
             self.refuse("must be a single value")
         if not self.node.value:
             self.refuse("has no value")
@@ -116,6 +116,10 @@ class YamlValue:
 
     def boolean(self) -> bool:
         return self.choice(_BOOLEANS)
+
+    @property
+    def _kind(self) -> str:
+        return str(self.node.id)  # type: ignore[attr-defined]
 
     def _child(self, node: yaml.Node, key: str) -> YamlValue:
         return YamlValue(node, key, self.source, self.in_file)
