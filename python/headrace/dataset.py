@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, overload
 
@@ -15,12 +15,16 @@ from headrace.errors import StorageError, UsageError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    import pyarrow.compute as pc
     from numpy.typing import ArrayLike
 
     from headrace.batch import Batch
+    from headrace.views.steps import Step
 
 Location: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Location | Sequence[Location]
+Condition: TypeAlias = "str | pc.Expression"
+MapFunction: TypeAlias = Callable[["pa.RecordBatch"], object]
 
 
 class _Origin(NamedTuple):
@@ -38,27 +42,52 @@ class Dataset:
     It holds no open file and never changes, so it can be shared by threads, used after a fork and pickled.
     """
 
-    def __init__(self, native: _core.Dataset, origin: _Origin, first_row: int = 0) -> None:
-        self.native = native
+    def __init__(
+        self, stored: _core.Dataset, origin: _Origin, first_row: int = 0, steps: tuple[Step, ...] = ()
+    ) -> None:
+        self.stored = stored
+        """The rows that are read, before any step."""
+        self.steps = steps
+        """The first `where` or `map`, and all that came after it."""
         self._origin = origin
         self._first_row = first_row
 
     @property
+    def native(self) -> _core.Dataset:
+        """The dataset for the engine, which would ignore steps, and so is never handed one that has any."""
+        if self.steps:
+            raise UsageError(
+                "this needs a dataset of known length, and one with where or map has none",
+                "write it out with headrace.convert and open the result, or loop over its batches()",
+            )
+        return self.stored
+
+    @property
     def columns(self) -> list[str]:
         """The names of the columns, in order."""
-        return self.native.columns
+        return self.schema.names if self.steps else self.stored.columns
 
     @property
     def schema(self) -> pa.Schema:
         """The columns as they are delivered, with dictionaries and other encodings expanded."""
-        import pyarrow as pa
+        from headrace.views.scan import schema_of
 
-        return pa.schema(self.native)  # type: ignore[arg-type]  # The stubs omit __arrow_c_schema__.
+        return schema_of(self.stored, self.steps)
 
     @property
     def files(self) -> list[str]:
         """The absolute path of every file that was found, in reading order."""
-        return self.native.files
+        return self.stored.files
+
+    @property
+    def sources(self) -> list[str]:
+        """The paths and globs that it was opened from, made absolute."""
+        return [os.fsdecode(source) for source in self._origin.sources]
+
+    @property
+    def stored_rows(self) -> range:
+        """Which of the files' rows are read."""
+        return range(self._first_row, self._first_row + self.stored.rows)
 
     def __len__(self) -> int:
         return self.native.rows
@@ -95,7 +124,37 @@ class Dataset:
 
     def select(self, columns: Iterable[str]) -> Dataset:
         """A view of these columns, in this order."""
-        return Dataset(self.native.select(arguments.column_names(columns)), self._origin, self._first_row)
+        names = arguments.column_names(columns)
+        if not self.steps:
+            return Dataset(self.stored.select(names), self._origin, self._first_row)
+
+        from headrace.views.steps import Select
+
+        return self._then(Select([name.decode(errors="surrogateescape") for name in names], self.schema))
+
+    def where(self, condition: Condition) -> Dataset:
+        """A view of the rows for which a pyarrow expression, or text such as "score >= 3", is true."""
+        from headrace.views.steps import Where
+
+        return self._then(Where(condition, self.schema))
+
+    def map(self, function: MapFunction, schema: pa.Schema | None = None) -> Dataset:
+        """A view of what `function` makes of each `pyarrow.RecordBatch`.
+
+        Args:
+            function: Returns any number of rows, as a pyarrow batch or table, a dict of columns or a data
+                frame. It may be called from several threads, and more than once for the same rows.
+            schema: What its results are cast to. By default, the schema of the first that has rows.
+        """
+        from headrace.views.steps import Map
+
+        return self._then(Map(function, schema))
+
+    def batches(self) -> Generator[pa.RecordBatch, None, None]:
+        """Every row in order, in batches of a few megabytes."""
+        from headrace.views.scan import scan
+
+        return scan(self.stored, self.steps)
 
     def slice(self, start: int, stop: int | None = None) -> Dataset:
         """A view of the rows from `start` up to `stop`, which are read as in a list's slice."""
@@ -104,11 +163,17 @@ class Dataset:
         return Dataset(view, self._origin, self._first_row + rows.start)
 
     def __repr__(self) -> str:
+        if self.steps:
+            steps = ", ".join(type(step).__name__.lower() for step in self.steps)
+            return f"<headrace.Dataset {steps} of rows={self.stored.rows} files={len(self.files)}>"
         return f"<headrace.Dataset rows={len(self)} columns={len(self.columns)} files={len(self.files)}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        rows = range(self._first_row, self._first_row + len(self))
-        return _reopen, (self._origin, self.columns, rows, self.native.fingerprint)
+        stored = self.stored
+        return _reopen, (self._origin, stored.columns, self.stored_rows, stored.fingerprint, self.steps)
+
+    def _then(self, step: Step) -> Dataset:
+        return Dataset(self.stored, self._origin, self._first_row, (*self.steps, step))
 
 
 def open(
@@ -142,8 +207,14 @@ def as_dataset(
     split: str | None = None,
     format: str | None = None,
     columns: Iterable[str] | None = None,
+    where: Condition | None = None,
+    map: MapFunction | None = None,
 ) -> Dataset:
-    """Lets whatever takes a dataset take a source as well."""
+    """Lets whatever takes a dataset take a source as well. The order is `where`, `map`, `columns`."""
+    if where is not None or map is not None:
+        view = as_dataset(source, split=split, format=format)
+        view = view if where is None else view.where(where)
+        return as_dataset(view if map is None else view.map(map), columns=columns)
     if not isinstance(source, Dataset):
         return open(source, split=split, format=format, columns=columns)
     for name, value in (("split", split), ("format", format)):
@@ -169,10 +240,13 @@ def _python_value(scalar: pa.Scalar[Any]) -> object:
         return scalar
 
 
-def _reopen(origin: _Origin, columns: list[str], rows: range, fingerprint: int) -> Dataset:
+def _reopen(
+    origin: _Origin, columns: list[str], rows: range, fingerprint: int, steps: tuple[Step, ...]
+) -> Dataset:
     dataset = Dataset(_core.open_dataset(*origin), origin).slice(rows.start, rows.stop)
     if dataset.native.fingerprint != fingerprint:
         raise StorageError(
             f"{os.fsdecode(origin.sources[0])}: the files changed after the dataset was pickled"
         )
-    return dataset if dataset.columns == columns else dataset.select(columns)
+    stored = (dataset if dataset.columns == columns else dataset.select(columns)).stored
+    return Dataset(stored, origin, rows.start, steps)

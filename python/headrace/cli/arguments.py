@@ -10,10 +10,12 @@ class SourceOptions(TypedDict):
     format: str | None
 
 
-def add_source(parser: ArgumentParser) -> None:
+def add_source(parser: ArgumentParser, format_option: str = "--format") -> None:
     parser.add_argument("source", nargs="+", metavar="SRC", help="files, folders or globs")
     parser.add_argument("--split", metavar="NAME", help="which split to read, where a folder has several")
-    parser.add_argument("--format", metavar="NAME", help="the files' format, if it is not to be recognised")
+    parser.add_argument(
+        format_option, metavar="NAME", help="the files' format, if it is not to be recognised"
+    )
 
 
 def source_options(arguments: Namespace) -> SourceOptions:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from headrace import arguments
-from headrace.dataset import Dataset, Source, as_dataset
+from headrace.dataset import Condition, Dataset, MapFunction, Source, as_dataset
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -18,6 +19,8 @@ def head(
     rows: int = 10,
     *,
     columns: Sequence[str] | None = None,
+    where: Condition | None = None,
+    map: MapFunction | None = None,
     split: str | None = None,
     format: str | None = None,
 ) -> pa.RecordBatch:
@@ -25,5 +28,16 @@ def head(
     import pyarrow as pa
 
     rows = arguments.integer("rows", rows, range(2**63))
-    dataset = as_dataset(source, split=split, format=format, columns=columns)
-    return pa.record_batch(dataset.take(range(min(rows, len(dataset)))))
+    dataset = as_dataset(source, split=split, format=format, columns=columns, where=where, map=map)
+    if not dataset.steps:
+        return pa.record_batch(dataset.take(range(min(rows, len(dataset)))))
+
+    from headrace.views.condition import no_rows
+
+    found = [no_rows(dataset.schema)]
+    with closing(dataset.batches()) as batches:
+        while rows > 0 and (batch := next(batches, None)) is not None:
+            found.append(batch.slice(0, min(rows, batch.num_rows)))
+            rows -= batch.num_rows
+    joined = [pa.concat_arrays(parts) for parts in zip(*(batch.columns for batch in found), strict=True)]
+    return pa.record_batch(joined, schema=dataset.schema)

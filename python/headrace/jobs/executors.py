@@ -53,7 +53,7 @@ EXECUTORS: dict[object, Callable[[int], Executor]] = {"local": _threads, "proces
 
 
 class Workforce:
-    """A checked choice of executor and worker count."""
+    """A checked executor and worker count. A job with few units may spread them over `own_cores`."""
 
     def __init__(self, executor: ExecutorChoice, workers: int | None) -> None:
         if workers is not None:
@@ -63,9 +63,11 @@ class Workforce:
             # The caller's executor stays open, and knows its own size.
             self._start = lambda _: nullcontext(executor)
             self.most_at_once = workers or _MAX_WORKERS
+            self.own_cores = 1
         else:
             self._start = arguments.choice("executor", executor or "local", EXECUTORS)
             self.most_at_once = workers or min(_core.available_cores(), _MAX_DEFAULT_WORKERS)
+            self.own_cores = min(self.most_at_once, _core.available_cores())
 
     def start(self, units: int) -> AbstractContextManager[Executor]:
         return self._start(max(1, min(self.most_at_once, units)))

@@ -1,8 +1,8 @@
 """An output folder, which is never mistaken for a whole dataset before it is one.
 
-Many files cannot appear at once, and the folder cannot be swapped in, since it may be a mount point. So shards
-wait out of sight until all are written, and a marker stays until all are in place. Every step can be cut short
-and taken again. `records` gives the layout.
+Many files cannot appear at once, and the folder cannot be swapped in, since it may be a mount point. So
+shards wait out of sight until all are written, and a marker stays until all are in place. Every step can be
+cut short and taken again. `records` gives the layout.
 
 `run_job` drives this for jobs. A writer that is handed its rows, and so cannot resume, uses it directly:
 
@@ -109,7 +109,7 @@ class Output:
                 staged.replace(place)
             _sync(records.folder)
             shutil.rmtree(records.work)
-            (records.root / f"finished={len(places)}{self._plan.suffix}").touch()
+            (records.root / f"finished={len(places)},{self._plan.suffix.removeprefix('.')}").touch()
             _sync(records.root)
             for marker in records.markers():
                 marker.unlink()
@@ -151,7 +151,7 @@ class Output:
             return
         if not self.path.is_dir():
             raise UsageError(f"{self.path}: it is not a folder", _NEW_FOLDER_HINT)
-        # Listed before the records are read, since a run that is finishing adds shards only after its records.
+        # Listed first: another run places shards only after it has made the records that explain them.
         names = {entry.name for entry in self.path.iterdir()} - _HARMLESS_NAMES
         if labels := self.records.labels():
             if difference := self._plan.difference_from(labels, self.records.input_stamps()):

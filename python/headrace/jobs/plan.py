@@ -8,6 +8,8 @@ from urllib.parse import quote, unquote
 # A label is part of a file's name, which has 255 bytes.
 _LONGEST_LABEL = 180
 
+DERIVED_LABELS = ("suffix", "units", "size", "boundaries")
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -45,9 +47,9 @@ class Plan:
         if names[0] == "input":
             return f"it was written from other input: {self._changed_input(inputs)}"
         # The rest follow from the settings, so they are news only if no setting differs.
-        causes = [name for name in names if name not in ("suffix", "units", "size", "boundaries")] or names
+        causes = [name for name in names if name not in DERIVED_LABELS] or names
         return "it was written with other settings: " + "; ".join(
-            f"{name} was {unquote(labels.get(name, 'not set'))} and is now {unquote(ours.get(name, 'not set'))}"
+            unquote(f"{name} was {labels.get(name, 'not set')} and is now {ours.get(name, 'not set')}")
             for name in causes
         )
 
@@ -71,7 +73,7 @@ def digest(value: object) -> str:
 
 def _label(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
-    label = quote(text, safe=",=", errors="backslashreplace")
+    label = quote(text, safe=",=", errors="backslashreplace").replace(".", "%2E")
     if len(label) <= _LONGEST_LABEL:
         return label
-    return f"{label[:_LONGEST_LABEL].removesuffix('%')}...{digest(text)}"
+    return f"{label[:_LONGEST_LABEL]}~{digest(text)}"

@@ -6,13 +6,14 @@
     _headrace/lock                         held by the run that is writing
     _headrace/plan/NAME=VALUE              one for each label of the plan
     _headrace/units/unit=0,shards=2,...    one for each unit that is done
-    _headrace/finished=2.parquet           how many shards there are, and their suffix
+    _headrace/finished=2,parquet           how many shards there are, and their suffix
     _headrace/work/inputs.json             the stamps of the input files
     _headrace/work/staged/0-1              the second shard of unit 0
     _headrace/work/run-TOKEN/              what one run is still writing
 
 UNFINISHED and work/ go at the end. What stays is empty files, whose names hold the facts: polars refuses a
-folder that has any other kind of file beneath it. The engine reads these names too, in job_output.cc.
+folder that has any other kind of file beneath it. No name ends like a shard's, since DuckDB would read it.
+The engine reads these names too, in job_output.cc.
 """
 
 import json

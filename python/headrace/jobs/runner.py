@@ -31,7 +31,7 @@ class Job(Protocol):
     """Shared by threads, and pickled for other processes."""
 
     def write_unit(self, unit: Unit) -> int:
-        """Writes the shards of unit `unit.index`, the same on any worker, and returns how many rows they have.
+        """Writes the unit's shards, the same on any worker, and returns how many rows they have.
 
         A unit without rows needs no shard, except that the first gives an empty output its schema.
         """
@@ -84,6 +84,13 @@ def run_job(
                 units = [output.unit(index) for index in range(len(plan.unit_sizes)) if index not in kept]
                 _do_units(_Worker(job, output.run), units, output, workforce, progress)
                 output.finish()
+            except StorageError as error:
+                # A shard's place in the run's folder means nothing to the user, and is gone by now.
+                if not str(error).startswith(str(output.run)):
+                    raise
+                cause = str(error).removeprefix(str(output.run)).partition(": ")[2]
+                hint = f"{error.hint or 'put that right'}; running again resumes"
+                raise StorageError(f"{output.path}: {cause}", hint) from error
             except UsageError:
                 # The call has to change, and its plan would only stand in the way of the corrected one.
                 if not output.records.done_units():
@@ -171,7 +178,7 @@ def _do_pickled_unit(pickled_job: bytes, run: Path, unit: Unit) -> None:
 def _unpickle(pickled_job: bytes, _run: Path) -> Job:
     import pickle
 
-    job: Job = pickle.loads(pickled_job)  # noqa: S301
+    job: Job = pickle.loads(pickled_job)
     return job
 
 

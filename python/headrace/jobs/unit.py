@@ -12,8 +12,8 @@ _REPORT_SECONDS = 0.1
 class Unit:
     """Names a unit's shards and commits them together. It can be pickled.
 
-    All that it writes lies in its run's own folder. A run stops its workers, wherever they are, by taking that
-    folder away, and the next run does the same to any worker that a killed run left behind.
+    All that it writes lies in its run's own folder. A run stops its workers, wherever they are, by taking
+    that folder away, and the next run does the same to any worker that a killed run left behind.
     """
 
     def __init__(self, records: Records, run: Path, index: int, size: int, suffix: str) -> None:

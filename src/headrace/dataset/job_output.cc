@@ -44,8 +44,8 @@ Ending read_ending(const Storage& storage, const std::string& folder, const File
     }
     if (!name.starts_with(kEnding)) continue;
     size_t shards = 0;
-    const auto [suffix, error] = std::from_chars(name.data() + kEnding.size(), name.data() + name.size(), shards);
-    if (error == std::errc()) ending = Ending{shards, suffix};
+    const auto [comma, error] = std::from_chars(name.data() + kEnding.size(), name.data() + name.size(), shards);
+    if (error == std::errc() && *comma == ',') ending = Ending{shards, concat(".", comma + 1)};
   }
   if (!ending) refuse_unfinished(folder);
   return *ending;

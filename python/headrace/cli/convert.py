@@ -1,0 +1,49 @@
+"""Rewrite a dataset in another format or layout, keeping the order of rows.
+
+OUT is a new or empty folder outside the input.
+Running the same command again completes an interrupted run.
+
+examples:
+  headrace convert data/clicks data/clicks-tuned
+  headrace convert 'raw/*.parquet' english --format arrow --where "lang == 'en'"
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from headrace.cli.arguments import add_columns, add_source
+from headrace.cli.job_options import add_job_options, describe_result, job_options
+from headrace.cli.outcome import Outcome
+from headrace.cli.terminal import progress_bar
+from headrace.cli.view_options import add_view_options, view_options
+from headrace.cli.write_options import add_write_options, write_options
+from headrace.commands.convert import convert
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_source(parser, format_option="--source-format")
+    add = parser.add_argument
+    add("out", metavar="OUT", help="the folder to write")
+    add("--max-rows", type=int, metavar="N", help="the most rows in a shard")
+    add("--max-bytes", metavar="SIZE", help="the largest shard (default: 256MB, unless --max-rows is given)")
+    add_view_options(parser)
+    add_columns(parser)
+    add_job_options(parser)
+    add_write_options(parser)
+
+
+def run(arguments: Namespace) -> Outcome:
+    with progress_bar("converting") as progress:
+        result = convert(
+            arguments.source,
+            arguments.out,
+            max_rows=arguments.max_rows,
+            max_bytes=arguments.max_bytes,
+            columns=arguments.columns,
+            split=arguments.split,
+            source_format=arguments.source_format,
+            progress=progress,
+            **view_options(arguments),
+            **write_options(arguments),
+            **job_options(arguments),
+        )
+    return Outcome(result, [describe_result(result)])

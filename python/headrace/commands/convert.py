@@ -1,0 +1,83 @@
+"""Rewrites a dataset in another format or layout."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from typing import TYPE_CHECKING
+
+from headrace.dataset import as_dataset
+from headrace.jobs.executors import Workforce
+from headrace.jobs.output import output_path
+from headrace.jobs.overlap import refuse_overlap
+from headrace.jobs.runner import JobResult, run_job
+from headrace.writing.series import checked_caps
+from headrace.writing.settings import WriteSettings
+
+if TYPE_CHECKING:
+    import os
+    from collections.abc import Iterable
+
+    from headrace.commands import Progress
+    from headrace.dataset import Condition, Dataset, MapFunction, Source
+    from headrace.jobs.executors import ExecutorChoice
+
+_DEFAULT_MAX_BYTES = 256 << 20
+
+
+def convert(
+    source: Source | Dataset,
+    out: str | os.PathLike[str],
+    *,
+    format: str = "parquet",
+    max_rows: int | None = None,
+    max_bytes: int | str | None = None,
+    where: Condition | None = None,
+    map: MapFunction | None = None,
+    columns: Iterable[str] | None = None,
+    split: str | None = None,
+    source_format: str | None = None,
+    layout: str = "tuned",
+    block_rows: int | None = None,
+    page_bytes: int | None = None,
+    codec: str | None = None,
+    dictionary: bool | None = None,
+    workers: int | None = None,
+    executor: ExecutorChoice = None,
+    progress: Progress | None = None,
+) -> JobResult:
+    """Writes the rows, in order, to `out/part-00000.parquet` and so on. The same call again resumes.
+
+    Args:
+        source: A dataset, or whatever `headrace.open` takes.
+        out: A new or empty folder outside the input, or one that the same call wrote to before.
+        format: "parquet", "arrow" or "arrow-stream".
+        max_rows: The most rows in a shard.
+        max_bytes: The largest shard, in bytes or as text such as "1GB". With neither cap, "256MB".
+        where: Keep only these rows, as for `Dataset.where`.
+        map: Then pass them through this, as for `Dataset.map`.
+        columns: Then keep only these.
+        split: As for `headrace.open`.
+        source_format: The `format` of `headrace.open`.
+        layout: This and the next four are as for `Writer`.
+        block_rows: Rows in a row group or record batch.
+        page_bytes: The size of a Parquet page.
+        codec: The compression.
+        dictionary: Whether Parquet columns are dictionary-encoded.
+        workers: How many work at once. It never changes a byte of the output, and nor does `executor`.
+        executor: "local" for threads, "processes", or any `concurrent.futures.Executor`.
+        progress: Told the input rows that are done.
+    """
+    from headrace.jobs.conversion import Conversion
+
+    start = time.perf_counter()
+    settings = WriteSettings(format, layout, block_rows, page_bytes, codec, dictionary)
+    max_rows, max_bytes = checked_caps(max_rows, max_bytes)
+    if max_rows is None and max_bytes is None:
+        max_bytes = _DEFAULT_MAX_BYTES
+    threads = Workforce(executor, workers).own_cores
+    dataset = as_dataset(source, split=split, format=source_format, columns=columns, where=where, map=map)
+    refuse_overlap(output_path(out), settings.suffix, dataset.sources, dataset.files)
+    job = Conversion(dataset, settings, max_rows, max_bytes, threads)
+    result = run_job(job, job.plan(), out, workers=workers, executor=executor, progress=progress)
+    return dataclasses.replace(result, seconds=time.perf_counter() - start)

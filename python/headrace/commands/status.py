@@ -1,0 +1,71 @@
+"""Says how far a job has come."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+from headrace.errors import UsageError
+from headrace.jobs import lock
+from headrace.jobs.output import output_path
+from headrace.jobs.plan import DERIVED_LABELS
+from headrace.jobs.records import Records
+from headrace.jobs.unit import work_under_way
+
+State = Literal["running", "stopped", "finished", "damaged"]
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    folder: Path
+    state: State
+    """A stopped job is unfinished, with nothing running it. A damaged one has changed since it finished."""
+    command: str | None
+    """Nothing if the job stopped before it had stored its plan."""
+    settings: dict[str, str]
+    """Long values are cut short."""
+    units: int
+    done_units: int
+    done_share: float
+    """Of the work, from 0 to 1. While the job runs, this counts the units under way."""
+    files: int
+    """These three count the units that are done."""
+    rows: int
+    stored_bytes: int
+
+
+def status(out: str | os.PathLike[str]) -> JobStatus:
+    """Reads only the output's records, so any machine that sees the folder can ask at any time."""
+    folder = output_path(out)
+    records = Records(folder)
+    if not records.root.is_dir():
+        cause = "it is not the output of a job" if folder.exists() else "there is no such folder"
+        raise UsageError(f"{folder}: {cause}", "name the OUT folder of `headrace convert` or another job")
+    is_running = lock.is_locked(records.lock)
+    labels = records.labels() or {}
+    done = records.done_units().values()
+    work = sum(unit.size for unit in done)
+    state: State = "stopped"
+    if is_running:
+        state = "running"
+        work += sum(map(work_under_way, records.work.glob("run-*")))
+    elif records.has_ended():
+        state = "finished" if records.is_whole(labels) else "damaged"
+    size = int(labels.get("size", 0))
+    return JobStatus(
+        folder=folder,
+        state=state,
+        command=labels.get("command"),
+        settings={
+            name: unquote(label)
+            for name, label in labels.items()
+            if name not in ("command", "input", *DERIVED_LABELS)
+        },
+        units=int(labels.get("units", 0)),
+        done_units=len(done),
+        done_share=min(work / size, 1) if size else float(records.has_ended()),
+        files=len(records.shard_places(labels)) or sum(unit.shards for unit in done),
+        rows=sum(unit.rows for unit in done),
+        stored_bytes=sum(unit.bytes for unit in done),
+    )

@@ -1,0 +1,120 @@
+"""The job behind `convert`. A unit is a run of input rows, which becomes one shard or a few."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+import pyarrow as pa
+
+from headrace.dataset import Dataset
+from headrace.errors import UsageError
+from headrace.jobs.dataset_input import describe_view, stamp_files
+from headrace.jobs.plan import Plan
+from headrace.jobs.unit import Unit
+from headrace.views import scan
+from headrace.writing.series import ShardSeries
+from headrace.writing.settings import WriteSettings
+
+# Small shards are grouped, so that a unit is worth opening the input for.
+_LEAST_UNIT_BYTES = 16 << 20
+_MOST_UNIT_SHARDS = 32
+_MOST_SHARDS = 1_000_000
+# A unit aims below the cap, since one that overran would end in a sliver of a shard.
+_FILL = 0.9
+# A sample that compresses better than this says little about the rest.
+_BEST_COMPRESSION = 8
+
+
+class Conversion:
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: WriteSettings,
+        max_rows: int | None,
+        max_bytes: int | None,
+        cores: int,
+    ) -> None:
+        """Where there are fewer units than `cores`, each uses several threads."""
+        self._dataset = dataset
+        self._schema = dataset.schema
+        self._settings = settings
+        self._max_rows = max_rows
+        self._max_bytes = max_bytes
+        # Making a series checks the schema against the settings, and writes nothing.
+        with self._series(lambda _: Path()) as series:
+            block_rows = series.block_rows
+        sample = scan.sample(scan.needed_columns(dataset.stored, dataset.steps))
+        self._unit_rows = self._choose_unit_rows(sample, block_rows)
+        self._batch_rows = scan.batch_rows(sample)
+        if not dataset.steps and block_rows <= 4 * self._batch_rows:
+            self._batch_rows = block_rows
+        self._threads = max(1, cores // len(self._unit_starts))
+
+    def plan(self) -> Plan:
+        rows = self._dataset.stored.rows
+        caps = {"max_rows": self._max_rows, "max_bytes": self._max_bytes}
+        return Plan(
+            command="convert",
+            suffix=self._settings.suffix,
+            settings=asdict(self._settings) | caps | describe_view(self._dataset),
+            unit_sizes=[min(self._unit_rows, rows - start) for start in self._unit_starts],
+            inputs=stamp_files(self._dataset),
+        )
+
+    def write_unit(self, unit: Unit) -> int:
+        start, steps = self._unit_starts[unit.index], self._dataset.steps
+        stored = scan.needed_columns(self._dataset.stored, steps).slice(start, start + unit.size)
+        with (
+            self._series(lambda _: unit.next_shard(), self._threads, keep_empty=unit.index == 0) as series,
+            closing(scan.read(stored, self._batch_rows, self._threads)) as batches,
+        ):
+            for batch in batches:
+                for result in scan.apply(steps, batch):
+                    series.write(result)
+                unit.advance(batch.num_rows)
+            series.commit()
+        return series.rows
+
+    @property
+    def _unit_starts(self) -> range:
+        return range(0, max(self._dataset.stored.rows, 1), self._unit_rows)
+
+    def _series(
+        self, path_of: Callable[[int], Path], threads: int = 1, *, keep_empty: bool = False
+    ) -> ShardSeries:
+        return ShardSeries(
+            path_of,
+            self._schema,
+            self._settings,
+            max_rows=self._max_rows,
+            max_bytes=self._max_bytes,
+            threads=threads,
+            keep_empty=keep_empty,
+        )
+
+    def _choose_unit_rows(self, sample: pa.RecordBatch, block_rows: int) -> int:
+        rows = max(self._dataset.stored.rows, 1)
+        shard_rows = self._max_rows or rows
+        if self._max_bytes is not None:
+            fitting = scan.rows_in(int(self._max_bytes * _FILL * self._compression(sample)), sample)
+            if fitting < shard_rows:
+                # Equal shards of whole blocks, so that the workers finish together.
+                step = block_rows if block_rows <= fitting else 1
+                shards = _ceil_div(rows, fitting // step * step)
+                shard_rows = _ceil_div(rows, shards * step) * step
+        if rows > shard_rows * _MOST_SHARDS:
+            raise UsageError(f"that would make over {_MOST_SHARDS:,} shards", "raise max_rows or max_bytes")
+        unit_shards = scan.rows_in(_LEAST_UNIT_BYTES, sample) // shard_rows
+        return shard_rows * min(max(unit_shards, 1), _MOST_UNIT_SHARDS)
+
+    def _compression(self, sample: pa.RecordBatch) -> float:
+        codec = self._settings.codec
+        if codec in (None, "none"):
+            return 1
+        plain = sample.serialize()
+        return min(plain.size / len(pa.compress(plain, codec)), _BEST_COMPRESSION)  # type: ignore[call-overload,no-any-return]
+
+
+def _ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)

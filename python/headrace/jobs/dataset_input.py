@@ -1,0 +1,33 @@
+"""A dataset as it is recorded in the plan of a job that reads it."""
+
+import os
+from collections import Counter
+
+from headrace.dataset import Dataset
+
+
+def stamp_files(dataset: Dataset) -> dict[str, str]:
+    stamps = {}
+    for file in dataset.files:
+        status = os.stat(file)  # noqa: PTH116
+        stamps[file] = f"{status.st_size} bytes at {status.st_mtime_ns}"
+    return stamps
+
+
+def describe_view(dataset: Dataset) -> dict[str, object]:
+    rows = dataset.stored_rows
+    settings: dict[str, object] = {
+        "input_rows": f"{rows.start}:{rows.stop}",
+        "input_columns": ",".join(dataset.stored.columns),
+        # From samples of the files' bytes, for a change that keeps a file's size and time.
+        "fingerprint": f"{dataset.stored.fingerprint:016x}",
+    }
+    counts: Counter[str] = Counter()
+    for step in dataset.steps:
+        kind = type(step).__name__.lower()
+        counts[kind] += 1
+        settings[kind if counts[kind] == 1 else f"{kind}_{counts[kind]}"] = step.identify()
+    if dataset.steps:
+        settings["steps"] = ",".join(type(step).__name__.lower() for step in dataset.steps)
+        settings["schema"] = ",".join(f"{field.name}:{field.type}" for field in dataset.schema)
+    return settings

@@ -1,0 +1,90 @@
+"""Reads stored rows in order through the engine, and takes them through a view's steps."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+
+import numpy as np
+import pyarrow as pa
+
+from headrace import _core, arguments
+from headrace.views.steps import Map, Select, Step, Where
+
+_BATCH_BYTES = 8 << 20
+_MOST_BATCH_ROWS = 1 << 16
+_FIRST_SAMPLE_ROWS = 16
+_SAMPLE_BYTES = 1 << 20
+
+
+def schema_of(stored: _core.Dataset, steps: Sequence[Step]) -> pa.Schema:
+    """Calls a map on its first batch, if its schema is not yet known."""
+    if not steps:
+        return pa.schema(stored)  # type: ignore[arg-type]  # The stubs omit __arrow_c_schema__.
+    *earlier, last = steps
+    if isinstance(last, Where):
+        return schema_of(stored, earlier)
+    if isinstance(last, Map) and last.schema is None:
+        with closing(scan(stored, earlier)) as batches:
+            return last.learn_schema(batches, schema_of(stored, earlier))
+    return last.schema  # type: ignore[return-value]
+
+
+def scan(stored: _core.Dataset, steps: Sequence[Step]) -> Generator[pa.RecordBatch, None, None]:
+    """No batch is empty."""
+    schema_of(stored, steps)
+    stored = needed_columns(stored, steps)
+    with closing(read(stored, batch_rows(sample(stored)))) as batches:
+        for batch in batches:
+            yield from apply(steps, batch)
+
+
+def read(
+    stored: _core.Dataset, rows: int, threads: int | None = None
+) -> Generator[pa.RecordBatch, None, None]:
+    settings = _core.LoaderSettings()
+    settings.batch_size = rows
+    settings.threads = threads
+    with closing(_core.Loader(stored, settings)) as loader:
+        for batch in loader.start():
+            yield pa.record_batch(batch)
+
+
+def apply(steps: Sequence[Step], batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """`schema_of` must have seen the steps."""
+    if batch.num_rows == 0:
+        return
+    if not steps:
+        yield batch
+        return
+    for result in steps[0].apply(batch):
+        yield from apply(steps[1:], result)
+
+
+def needed_columns(stored: _core.Dataset, steps: Sequence[Step]) -> _core.Dataset:
+    """Leaves out the columns that a later `select` drops and no filter reads. A map may read any."""
+    needed: set[str] = set()
+    for step in steps:
+        if isinstance(step, Map):
+            break
+        if isinstance(step, Select):
+            needed.update(step.columns)
+            return stored.select(arguments.column_names(name for name in stored.columns if name in needed))
+        needed.update(filter(step.may_read, stored.columns))
+    return stored
+
+
+def sample(stored: _core.Dataset) -> pa.RecordBatch:
+    """The first megabyte or so."""
+
+    def first(rows: int) -> pa.RecordBatch:
+        return pa.record_batch(stored.take(np.arange(min(rows, stored.rows), dtype=np.int64)))
+
+    return first(min(rows_in(_SAMPLE_BYTES, first(_FIRST_SAMPLE_ROWS)), _MOST_BATCH_ROWS))
+
+
+def rows_in(size: int, like: pa.RecordBatch) -> int:
+    return max(1, size * like.num_rows // max(like.nbytes, 1))
+
+
+def batch_rows(like: pa.RecordBatch) -> int:
+    """It follows from the data alone, since a map's result may depend on where batches end."""
+    return min(1 << (rows_in(_BATCH_BYTES, like).bit_length() - 1), _MOST_BATCH_ROWS)

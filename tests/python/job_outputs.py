@@ -1,0 +1,54 @@
+"""Ways to look at, and to interrupt, a job's output."""
+
+import threading
+from concurrent.futures import Executor, Future
+
+import pyarrow as pa
+import pytest
+
+import headrace
+
+
+def contents(folder):
+    """Every name in and below the folder, with the bytes of the files."""
+    return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def table_of(source):
+    dataset = source if isinstance(source, headrace.Dataset) else headrace.open(source)
+    return pa.Table.from_batches(dataset.batches(), dataset.schema)
+
+
+class InlineExecutor(Executor):
+    """Does units in the caller's thread, and counts them. Past `limit` it acts as Ctrl-C."""
+
+    def __init__(self, limit=None):
+        self.limit = limit
+        self.units = 0
+
+    def submit(self, function, /, *arguments):
+        if self.units == self.limit:
+            raise KeyboardInterrupt
+        self.units += 1
+        future = Future()
+        future.set_result(function(*arguments))
+        return future
+
+
+def convert_partly(source, out, units=2, **options):
+    with pytest.raises(KeyboardInterrupt):
+        headrace.convert(source, out, executor=InlineExecutor(units), **options)
+
+
+class Gate:
+    """A map that holds its job up, once the job's schema is known, until it is opened."""
+
+    def __init__(self):
+        self.reached = threading.Event()
+        self.opened = threading.Event()
+
+    def __call__(self, batch):
+        if threading.current_thread().name.startswith("headrace-job"):
+            self.reached.set()
+            assert self.opened.wait(30)
+        return batch
