@@ -167,12 +167,15 @@ std::string restored_format(const Field& field, const Field& stored) {
 
 // Returns whether the types now agree throughout.
 bool restore(Field& field, const Field& stored) {
-  field.set_format(restored_format(field, stored));
-  bool agrees = field.format == stored.format && field.children.size() == stored.children.size();
+  const Field plain = without_encodings(stored);
+  // As in pyarrow, the values of a dictionary keep the type that Parquet gives them.
+  const bool keeps_type = stored.shape.layout == Layout::Dictionary || stored.shape.layout == Layout::RunEnd;
+  if (!keeps_type) field.set_format(restored_format(field, plain));
+  bool agrees = !keeps_type && field.format == plain.format && field.children.size() == stored.children.size();
   if (agrees) {
     for (size_t i = 0; i < field.children.size(); ++i) agrees &= restore(field.children[i], stored.children[i]);
   }
-  field.metadata = stored.metadata;
+  field.metadata = plain.metadata;
   if (!agrees) drop_extension(field);
   return agrees;
 }
@@ -184,7 +187,7 @@ FileSchema convert_schema(std::span<const SchemaElement> elements, const std::op
   if (!stored || stored->fields.size() != schema.columns.size()) return schema;
   schema.arrow.metadata = stored->metadata;
   for (size_t i = 0; i < schema.columns.size(); ++i) {
-    if (!schema.columns[i].is_delegated) restore(schema.arrow.fields[i], without_encodings(stored->fields[i]));
+    if (!schema.columns[i].is_delegated) restore(schema.arrow.fields[i], stored->fields[i]);
   }
   return schema;
 }
