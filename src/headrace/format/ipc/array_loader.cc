@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "headrace/base/byte_cursor.h"
-
 namespace headrace::ipc {
 namespace {
 
@@ -165,7 +163,6 @@ void ArrayLoader::load_union(const Field& field, int64_t start, Array& array) {
   }
 }
 
-// A compressed buffer starts with its decompressed size in 64 bits, or with -1 if it was left as it was.
 Buffer ArrayLoader::read_bytes(std::optional<ByteRange> part) {
   const ByteRange stored = layout_.buffers[position_.buffer++];
   const auto part_of = [&](int64_t size) {
@@ -178,10 +175,10 @@ Buffer ArrayLoader::read_bytes(std::optional<ByteRange> part) {
     return source_.read({stored.offset + range.offset, range.size});
   }
   const Buffer compressed = source_.read(stored);
-  ByteCursor cursor(compressed.bytes());
-  const auto size = cursor.read<int64_t>();
-  Buffer whole = size == -1 ? compressed.slice(sizeof size, cursor.remaining()) : pool_.allocate(size);
-  if (size != -1) decompress(layout_.codec, cursor.rest(), {whole.data(), whole.bytes().size()});
+  const std::optional<int64_t> size = declared_size(compressed.bytes(), stored.size);
+  const Buffer contents = compressed.slice(kSizePrefixBytes, stored.size - kSizePrefixBytes);
+  const Buffer whole = size ? pool_.allocate(*size) : contents;
+  if (size) decompress(layout_.codec, contents.bytes(), {whole.data(), whole.bytes().size()});
   const ByteRange range = part_of(whole.size());
   return whole.slice(range.offset, range.size);
 }

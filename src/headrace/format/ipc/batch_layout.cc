@@ -1,5 +1,8 @@
 #include "headrace/format/ipc/batch_layout.h"
 
+#include "headrace/base/buffer_pool.h"
+#include "headrace/base/byte_cursor.h"
+
 namespace headrace::ipc {
 namespace {
 
@@ -71,6 +74,17 @@ void BatchLayout::pass(const Field& field, Position& position) const {
   }
   if (layout == Layout::Dictionary) return;
   for (const Field& child : field.children) pass(child, position);
+}
+
+std::optional<int64_t> declared_size(Bytes head, int64_t stored_bytes) {
+  // At best zstd turns 128 KiB into 4 bytes, and lz4 does less.
+  constexpr int64_t kBestRatio = 32 * kKiB;
+  const auto size = ByteCursor(head).read<int64_t>();
+  if (size == -1) return std::nullopt;
+  if (size < 0 || size > BufferPool::kMaxAllocation || size / kBestRatio > stored_bytes) {
+    corrupt("a buffer of ", stored_bytes, " bytes is said to decompress to ", size);
+  }
+  return size;
 }
 
 }  // namespace headrace::ipc

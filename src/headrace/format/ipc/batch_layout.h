@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "headrace/codec/codec.h"
@@ -40,5 +41,11 @@ struct BatchLayout {
   /// How many data buffers each BinaryView array has.
   std::vector<int64_t> view_counts;
 };
+
+inline constexpr int64_t kSizePrefixBytes = 8;
+
+/// In a compressed batch each buffer starts with its decompressed size, or with -1 if it was left as it was, which
+/// gives nothing here. `head` is the start of a buffer that takes `stored_bytes`.
+std::optional<int64_t> declared_size(Bytes head, int64_t stored_bytes);
 
 }  // namespace headrace::ipc

@@ -48,6 +48,9 @@ RecordBatch::RecordBatch(std::shared_ptr<const Schema> stored, std::span<const s
       corrupt("column '", field.name, "' has ", length, " rows, and its batch ", layout_.rows);
     starts.push_back(position);
   }
+  if (starts.back().node != layout_.nodes.size()) {
+    corrupt("the metadata is damaged: it lists more arrays than the schema has");
+  }
   columns_.reserve(selection.size());
   for (const size_t index : selection) columns_.push_back({&stored_->fields[index], starts[index], starts[index + 1]});
 }
@@ -78,10 +81,11 @@ std::unique_ptr<Cursor> RecordBatch::open(size_t column, ByteSource& source, Buf
 int64_t RecordBatch::uncompressed_bytes(const Column& column, ByteSource& source) const {
   int64_t total = 0;
   for (const ByteRange buffer : buffers_of(column)) {
-    const bool has_prefix = layout_.codec != Codec::None && buffer.size >= 8;
-    const int64_t declared = has_prefix ? load<int64_t>(source.read({buffer.offset, 8}).data()) : -1;
-    if (declared < -1 || declared > BufferPool::kMaxAllocation) corrupt("a buffer's size is damaged: ", declared);
-    total += declared == -1 ? buffer.size : declared;
+    const bool has_prefix = layout_.codec != Codec::None && buffer.size >= kSizePrefixBytes;
+    total +=
+        has_prefix
+            ? declared_size(source.read({buffer.offset, kSizePrefixBytes}).bytes(), buffer.size).value_or(buffer.size)
+            : buffer.size;
   }
   return total;
 }
