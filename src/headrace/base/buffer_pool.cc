@@ -1,16 +1,14 @@
 #include "headrace/base/buffer_pool.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <mutex>
 #include <vector>
 
 #include "headrace/base/error.h"
 #include "headrace/base/process.h"
+#include "headrace/base/system_memory.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -27,9 +25,6 @@ constexpr int kStepBits = 3;
 constexpr int kSteps = 1 << kStepBits;
 constexpr int kSizeClasses = 40 * kSteps;
 constexpr int64_t kSmallest = 512;
-// From here up memory comes straight from the kernel, so that freeing it really gives it back.
-constexpr int64_t kSmallestMapped = 256 * kKiB;
-constexpr int64_t kHugePage = 2 * kMiB;
 
 int size_class_of(int64_t size) {
   const auto last = static_cast<uint64_t>(std::max(size, kSmallest + 1) - 1);
@@ -39,26 +34,9 @@ int size_class_of(int64_t size) {
 
 int64_t capacity_of(int size_class) { return int64_t{kSteps + size_class % kSteps + 1} << (size_class / kSteps); }
 
-uint8_t* take_from_system(int64_t capacity) {
-  void* memory = nullptr;
-  if (capacity < kSmallestMapped) {
-    memory = std::aligned_alloc(BufferPool::kAlignment, capacity);
-  } else {
-    memory = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) memory = nullptr;
-    if (memory != nullptr && capacity >= kHugePage) madvise(memory, capacity, MADV_HUGEPAGE);
-  }
-  if (memory == nullptr) fail(ErrorKind::Io, "out of memory: cannot allocate ", describe_size(capacity));
-  return static_cast<uint8_t*>(memory);
-}
-
 void return_to_system(uint8_t* memory, int64_t capacity) {
   ASAN_UNPOISON_MEMORY_REGION(memory, capacity);
-  if (capacity < kSmallestMapped) {
-    std::free(memory);
-  } else {
-    munmap(memory, capacity);
-  }
+  SystemMemory::give_back(memory, capacity);
 }
 
 }  // namespace
@@ -77,7 +55,7 @@ class BufferPool::Shelves {
       // Sizes that are no longer asked for must not pile up beside the ones that are.
       const int64_t needed = std::max(peak_in_use_, in_use_ + capacity);
       evict_down_to(std::min(idle_limit_, needed / 8 + 16 * kMiB + needed - in_use_ - capacity));
-      memory = take_from_system(capacity);
+      memory = system_.take(capacity);
     } else {
       memory = shelf.idle.back();
       shelf.idle.pop_back();
@@ -136,6 +114,7 @@ class BufferPool::Shelves {
   }
 
   OwningProcess owner_;
+  SystemMemory system_;
   mutable std::mutex mutex_;
   std::array<Shelf, kSizeClasses> shelves_;
   uint64_t clock_ = 0;

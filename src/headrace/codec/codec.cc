@@ -5,13 +5,13 @@
 #include <lz4.h>
 #include <lz4frame.h>
 #include <simdutf.h>
-#include <snappy.h>
 #include <zstd.h>
 
 #include <climits>
 #include <memory>
 
 #include "headrace/base/error.h"
+#include "headrace/codec/snappy.h"
 
 namespace headrace {
 namespace {
@@ -25,13 +25,6 @@ bool copy_unchanged(Bytes input, Output output) {
   if (input.size() != output.size()) return false;
   copy_bytes(output.data(), input.data(), std::ssize(input));
   return true;
-}
-
-bool decompress_snappy(Bytes input, Output output) {
-  const std::string_view text = as_text(input);
-  size_t size = 0;
-  return snappy::GetUncompressedLength(text.data(), text.size(), &size) && size == output.size() &&
-         snappy::RawUncompress(text.data(), text.size(), reinterpret_cast<char*>(output.data()));
 }
 
 // Several members may follow each other, and some writers store zlib streams under gzip's name.
@@ -99,7 +92,7 @@ bool decompress_hadoop_blocks(Bytes input, Output output) {
 bool try_decompress(Codec codec, Bytes input, Output output) {
   switch (codec) {
     case Codec::None: return copy_unchanged(input, output);
-    case Codec::Snappy: return decompress_snappy(input, output);
+    case Codec::Snappy: return snappy::decompress(input, output);
     case Codec::Gzip: return decompress_gzip(input, output);
     case Codec::Brotli: return decompress_brotli(input, output);
     case Codec::Zstd: return decompress_zstd(input, output);
@@ -128,6 +121,10 @@ void decompress(Codec codec, Bytes input, std::span<uint8_t> output) {
   if (!output.empty() && !try_decompress(codec, input, output)) {
     corrupt("the ", codec_name(codec), " data is damaged: it does not decompress to ", output.size(), " bytes");
   }
+}
+
+std::optional<int64_t> find_verbatim(Codec codec, Bytes input, int64_t size) {
+  return codec == Codec::Snappy ? snappy::find_verbatim(input, size) : std::nullopt;
 }
 
 uint32_t crc32(Bytes bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); }

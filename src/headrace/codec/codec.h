@@ -27,6 +27,9 @@ std::string_view codec_name(Codec codec);
 /// Fills `output` exactly; any other size is a corruption error. Thread-safe.
 void decompress(Codec codec, Bytes input, std::span<uint8_t> output);
 
+/// Where the `size` bytes of contents start, if they would not compress and can be used where they lie.
+std::optional<int64_t> find_verbatim(Codec codec, Bytes input, int64_t size);
+
 /// The CRC-32 of zlib and Parquet.
 uint32_t crc32(Bytes bytes);
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "headrace/column/bitmap.h"
+#include "headrace/format/parquet/counting_indices.h"
 #include "headrace/format/parquet/kernels.h"
 
 namespace headrace::parquet {
@@ -46,12 +47,16 @@ void HybridDecoder::read(int64_t count, uint8_t* out) {
       bits_to_flags(packed_.data(), position_, part, out + done);
       return;
     }
+    if (width_ == 8) {
+      copy_bytes(out + done, &packed_[position_], part);
+      return;
+    }
     constexpr int64_t kAtOnce = 512;
     std::array<uint32_t, kAtOnce + kKernelSlack> wide;
     for (int64_t at = 0; at < part; at += kAtOnce) {
       const int64_t size = std::min(kAtOnce, part - at);
       unpack_bits(packed_, width_, position_ + at, size, wide.data());
-      std::transform(wide.begin(), wide.begin() + size, out + done + at, [](uint32_t level) { return level & 0xff; });
+      narrow(reinterpret_cast<const uint8_t*>(wide.data()), size, 1, out + done + at);
     }
   };
   for_each_run(
@@ -79,6 +84,22 @@ const uint8_t* HybridDecoder::take_bytes(int64_t count) {
   if (width_ != 8 || packed_.empty() || length_ - position_ < count) return nullptr;
   position_ += count;
   return &packed_[position_ - count];
+}
+
+HybridDecoder::Ascent HybridDecoder::skip_ascent(int64_t limit) {
+  Ascent ascent;
+  while (limit - ascent.count >= 8) {
+    if (position_ == length_) start_run();
+    const int64_t groups = std::min(limit - ascent.count, length_ - position_) / 8;
+    if (packed_.empty() || position_ % 8 != 0 || groups == 0) break;
+    if (ascent.count == 0) ascent.first = static_cast<int64_t>(unpack_one(packed_, width_, position_));
+    const int64_t next = ascent.first + ascent.count;
+    const Bytes run = packed_.subspan(position_ / 8 * width_, groups * width_);
+    if (next % 8 != 0 || !counts_up_from(static_cast<uint32_t>(next), run, width_)) break;
+    position_ += 8 * groups;
+    ascent.count += 8 * groups;
+  }
+  return ascent;
 }
 
 }  // namespace headrace::parquet

@@ -29,6 +29,13 @@ class HybridDecoder {
   /// Skips `count` values and returns them, if they lie packed in one run and are a byte each.
   const uint8_t* take_bytes(int64_t count);
 
+  struct Ascent {
+    int64_t first = 0;
+    int64_t count = 0;
+  };
+  /// Skips up to `limit` values for as long as it is quick to see that they count up by one.
+  Ascent skip_ascent(int64_t limit);
+
  private:
   void start_run();
 

@@ -124,6 +124,44 @@ bool look_up(Bytes dictionary, int64_t width, std::span<const uint32_t> indices,
   return true;
 }
 
+// A byte shuffle looks in 16 entries, and gives zero for an index with its top bit set. Counting the index down by 16
+// for each row of the table keeps it live in its own row and those before, so the rows hold differences that add up.
+// Each half of the table takes a pass of its own, since only 128 indices are free of the top bit.
+bool translate_bytes(Bytes dictionary, std::span<uint8_t> bytes) {
+  constexpr size_t kRow = 16;
+  constexpr size_t kHalf = 128;
+  const size_t size = std::min(dictionary.size(), 2 * kHalf);
+  if (size < 2 * kHalf) {
+    uint8_t largest = 0;
+    for (const uint8_t index : bytes) largest = std::max(largest, index);
+    if (largest >= size) return bytes.empty();
+  }
+  std::array<uint8_t, 2 * kHalf> entries{};
+  std::memcpy(entries.data(), dictionary.data(), size);
+  alignas(kRow) std::array<uint8_t, 2 * kHalf> table = entries;
+  for (const size_t half : {size_t{0}, kHalf}) {
+    for (size_t i = kRow; i < kHalf; ++i) table[half + i] ^= entries[half + i - kRow];
+  }
+
+  const hn::CappedTag<uint8_t, 64> lanes;
+  const hn::RebindToSigned<decltype(lanes)> signs;
+  const auto look_in_half = [&](size_t half, auto indices) HWY_ATTR {
+    auto found = hn::Zero(lanes);
+    for (size_t row = half; row < half + kHalf; row += kRow) {
+      found = hn::Xor(found, hn::TableLookupBytesOr0(hn::LoadDup128(lanes, &table[row]), hn::BitCast(lanes, indices)));
+      indices = hn::SaturatedSub(indices, hn::Set(signs, kRow));
+    }
+    return found;
+  };
+  for (size_t done = 0; done < bytes.size(); done += hn::Lanes(lanes)) {
+    const auto indices = hn::BitCast(signs, hn::LoadU(lanes, bytes.data() + done));
+    auto found = look_in_half(0, indices);
+    if (size > kHalf) found = hn::Xor(found, look_in_half(kHalf, hn::Xor(indices, hn::Set(signs, INT8_MIN))));
+    hn::StoreU(found, lanes, bytes.data() + done);
+  }
+  return true;
+}
+
 // Written as plain loops, which the compiler turns into each target's packs and unpacks.
 template <class Narrow>
 void narrow_to(const uint8_t* __restrict values, int64_t count, Narrow* __restrict out) {
@@ -184,6 +222,7 @@ namespace headrace::parquet {
 
 HWY_EXPORT(unpack_bits);
 HWY_EXPORT(look_up);
+HWY_EXPORT(translate_bytes);
 HWY_EXPORT(largest_of);
 HWY_EXPORT(narrow);
 HWY_EXPORT(interleave_streams);
@@ -207,6 +246,10 @@ void unpack_bits(Bytes packed, int width, int64_t first, int64_t count, uint32_t
 
 bool look_up(Bytes dictionary, int64_t width, std::span<const uint32_t> indices, uint8_t* out) {
   return HWY_DYNAMIC_DISPATCH(look_up)(dictionary, width, indices, out);
+}
+
+bool translate_bytes(Bytes dictionary, std::span<uint8_t> bytes) {
+  return HWY_DYNAMIC_DISPATCH(translate_bytes)(dictionary, bytes);
 }
 
 uint32_t largest_of(std::span<const uint32_t> values) { return HWY_DYNAMIC_DISPATCH(largest_of)(values); }

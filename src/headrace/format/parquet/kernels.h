@@ -21,6 +21,10 @@ uint64_t unpack_one(Bytes packed, int width, int64_t index);
 /// Copies the dictionary's values at `indices`, each `width` bytes. False if an index is outside it.
 bool look_up(Bytes dictionary, int64_t width, std::span<const uint32_t> indices, uint8_t* out);
 
+/// Replaces each byte by the dictionary's byte at that index. False if an index is outside it.
+/// It may read and overwrite BufferPool::kSlack bytes past the last.
+bool translate_bytes(Bytes dictionary, std::span<uint8_t> bytes);
+
 uint32_t largest_of(std::span<const uint32_t> values);
 
 /// Keeps the low one or two bytes of each of `count` 32-bit values.

@@ -80,8 +80,12 @@ Page PageReader::unwrap(const PageLocation& location, const Buffer& stored) {
         Page page{.levels = levels > 0 ? stored.slice(0, levels) : Buffer(),
                   .rest = stored.slice(levels, stored.size() - levels),
                   .may_share = !header.checksum};
-        if (codec_ != Codec::None && header.is_compressed) {
-          Buffer plain = pool_.allocate(header.uncompressed_bytes - levels);
+        if (codec_ == Codec::None || !header.is_compressed) return page;
+        const int64_t size = header.uncompressed_bytes - levels;
+        if (const std::optional<int64_t> start = find_verbatim(codec_, page.rest.bytes(), size)) {
+          page.rest = page.rest.slice(*start, size);
+        } else {
+          Buffer plain = pool_.allocate(size);
           decompress(codec_, page.rest.bytes(), {plain.data(), plain.bytes().size()});
           page.rest = std::move(plain);
           page.may_share = true;

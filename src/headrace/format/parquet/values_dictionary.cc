@@ -33,17 +33,38 @@ class DictionaryIndices final : public ValueDecoder {
  private:
   void read_entries(int64_t count, ArrayBuilder& into) {
     const Array& entries = dictionary_.values;
+    const bool is_fixed = entries.shape.layout == Layout::Fixed;
+    if (is_fixed && entries.shape.width == 1 && runs_.width() <= 8) {
+      const std::span bytes(into.extend_fixed(count), count);
+      runs_.read(count, bytes.data());
+      if (!translate_bytes(entries.values.bytes(), bytes)) refuse(std::ranges::max(bytes));
+      return;
+    }
+    if (is_fixed) count -= copy_ascent(count, into);
     for_each_slab(count, [&](int64_t slab) {
       alignas(64) std::array<uint32_t, kSlab + kKernelSlack> buffer;
       runs_.read(slab, buffer.data());
       const auto indices = std::span(buffer).first(slab);
-      const bool is_fixed = entries.shape.layout == Layout::Fixed;
       if (is_fixed ? !look_up(entries.values.bytes(), entries.shape.width, indices, into.extend_fixed(slab))
                    : largest_of(indices) >= entries.length) {
-        corrupt("index ", largest_of(indices), " is outside a dictionary of ", entries.length, " values");
+        refuse(largest_of(indices));
       }
       if (!is_fixed) into.gather(entries, indices);
     });
+  }
+
+  int64_t copy_ascent(int64_t limit, ArrayBuilder& into) {
+    const Array& entries = dictionary_.values;
+    const auto [first, count] = runs_.skip_ascent(limit);
+    if (count == 0) return 0;
+    if (first + count > entries.length) refuse(first + count - 1);
+    const int64_t width = entries.shape.width;
+    copy_bytes(into.extend_fixed(count), entries.values.data() + first * width, count * width);
+    return count;
+  }
+
+  [[noreturn]] void refuse(int64_t index) const {
+    corrupt("index ", index, " is outside a dictionary of ", dictionary_.values.length, " values");
   }
 
   EncodedValues values_;
