@@ -9,10 +9,12 @@ namespace {
 
 // Takes the page faults here, so that they do not fall on the training loop. MADV_POPULATE_READ walks every page, and
 // measured slower.
-void fault_in(Bytes bytes) {
+void fault_in(Bytes bytes, size_t fault_bytes) {
   const volatile uint8_t* data = bytes.data();
-  for (size_t offset = 0; offset < bytes.size(); offset += kFaultAround) data[offset];
-  data[bytes.size() - 1];
+  for (size_t offset = 0; offset < bytes.size();) {
+    data[offset];
+    offset += fault_bytes - reinterpret_cast<uintptr_t>(data + offset) % fault_bytes;
+  }
 }
 
 }  // namespace
@@ -30,7 +32,7 @@ Buffer CachedSource::read(ByteRange range) {
   file_->count_request(range, [&] {
     if (read_ahead_) read_ahead_->before_reading(range);
     if (is_mapped) {
-      fault_in(buffer.bytes());
+      fault_in(buffer.bytes(), window_.fault_bytes);
     } else {
       file_->descriptor()->read_exactly(range, buffer.data());
     }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "headrace/io/alignment.h"
 #include "headrace/io/file_handle.h"
 #include "headrace/io/read_ahead.h"
 
@@ -12,6 +13,8 @@ namespace headrace::io {
 struct Window {
   ByteRange range;
   std::shared_ptr<uint8_t> data;
+  /// How much of it one page fault maps.
+  int64_t fault_bytes = kFaultAround;
 };
 
 /// A block that is read through the page cache: in place where the window covers it, and otherwise by copying.

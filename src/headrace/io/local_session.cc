@@ -52,8 +52,9 @@ class LocalFile final : public File {
     if (mode == IoMode::Direct) return std::make_shared<DirectSource>(handle_, session_.rings, block, memory_limit);
 
     Window window = mode == IoMode::Mmap ? window_over(block.hull(), *descriptor) : Window();
-    auto read_ahead =
-        residency == Residency::Warm ? nullptr : std::make_unique<ReadAhead>(*handle_, std::move(block), memory_limit);
+    if (residency == Residency::WarmInHugePages) window.fault_bytes = kHugePage;
+    const bool is_warm = residency == Residency::Warm || residency == Residency::WarmInHugePages;
+    auto read_ahead = is_warm ? nullptr : std::make_unique<ReadAhead>(*handle_, std::move(block), memory_limit);
     return std::make_shared<CachedSource>(handle_, std::move(window), std::move(read_ahead));
   }
 

@@ -18,8 +18,8 @@ constexpr int64_t kSmallFile = 256 * kKiB;
 // A call to pread costs about as much as copying this many bytes.
 constexpr int64_t kCallCost = 8 * kKiB;
 
-// A mapping pays for every run of pages that it touches, and pread for its calls and its bytes. Byte for byte the two
-// are close: mapping wins where the cache holds huge pages, and loses where it holds small ones. So whole blocks, long
+// A mapping pays for every run of pages that it touches, and pread for its calls and its bytes. Where the cache holds
+// huge pages, mapping is nearly free. Where it holds small ones the two are close, byte for byte, so whole blocks, long
 // ranges and crowds of tiny ones are mapped, and scattered columns are copied.
 bool is_cheaper_to_map(const RangeSet& block) {
   const int64_t copying = block.bytes() + kCallCost * std::ssize(block.ranges());
@@ -58,7 +58,7 @@ IoMode choose_mode(const FileHandle& file, const RangeSet& block, Residency resi
   // Mapped pages are the kernel's to reclaim, so they need no budget.
   if (block.aligned(kPage).bytes() > memory_limit) return IoMode::Mmap;
   if (residency == Residency::Cold && !is_worth_caching(file, block)) return IoMode::Direct;
-  return is_cheaper_to_map(block) ? IoMode::Mmap : IoMode::Pread;
+  return residency == Residency::WarmInHugePages || is_cheaper_to_map(block) ? IoMode::Mmap : IoMode::Pread;
 }
 
 }  // namespace headrace::io

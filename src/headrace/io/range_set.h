@@ -19,6 +19,7 @@ class RangeSet {
   RangeSet aligned(int64_t alignment) const;
 
   std::span<const ByteRange> ranges() const { return ranges_; }
+  int64_t file_size() const { return file_size_; }
   int64_t bytes() const { return bytes_; }
   /// From the first byte to the last.
   ByteRange hull() const;

@@ -10,7 +10,7 @@
 namespace headrace::io {
 
 /// Unknown where the file system cannot say without reading, as on tmpfs and most network file systems.
-enum class Residency : uint8_t { Warm, Cold, Unknown };
+enum class Residency : uint8_t { Warm, WarmInHugePages, Cold, Unknown };
 
 /// Guesses whether one file's blocks are in the page cache, without waiting for the disk. Not thread-safe.
 class ResidencyProbe {

@@ -24,6 +24,9 @@ constexpr int64_t kChunksAlive = 3;
 // Smaller tasks cost more in handing over than they gain in parallelism.
 constexpr int64_t kTaskBytes = 512 * kKiB;
 constexpr int64_t kChunkBytes = 2 * kMiB;
+// Enough to ride out a hiccup, and little enough to be in the last-level cache still when the consumer reads it.
+constexpr int64_t kReadyBytes = 8 * kMiB;
+constexpr int64_t kMostReadyChunks = 4;
 // Enough to keep a fast disk busy.
 constexpr int64_t kReadAheadBytes = 48 * kMiB;
 constexpr int64_t kMaxFetchBytes = 128 * kMiB;
@@ -136,7 +139,7 @@ Sizing Sizing::choose(const Profile& profile, int64_t rows, const OrderSettings&
   sizing.fetch_bytes = std::min(spare / 2, kMaxFetchBytes);
   sizing.decode_bytes = sizing.chunk_bytes + (spare - sizing.fetch_bytes) * 8 / 9;
   const int64_t prefetch_bytes = pooled_bytes(settings.prefetch.value_or(0) * order.batch_size, profile.row_bytes);
-  const int64_t default_ready = shuffles_rows || !sizing.keeps_cursors ? 1 : 2;
+  const int64_t default_ready = std::clamp<int64_t>(kReadyBytes / chunk, 1, kMostReadyChunks);
   sizing.ready_chunks = settings.prefetch ? std::max<int64_t>(ceil_div(prefetch_bytes, chunk), 1) : default_ready;
   const int64_t run_ahead = sizing.needs_parallel_chunks ? sizing.threads * kRunAheadBytes : 0;
   sizing.plan_bytes = std::max(std::min(kReadAheadBytes, sizing.fetch_bytes / 2),
