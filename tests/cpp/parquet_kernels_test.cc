@@ -7,6 +7,7 @@
 #include "each_vector_target.h"
 #include "headrace/base/buffer_pool.h"
 #include "headrace/column/bitmap.h"
+#include "headrace/format/parquet/counting_indices.h"
 #include "headrace/format/parquet/kernels.h"
 #include "random_bytes.h"
 
@@ -47,6 +48,36 @@ TEST(ParquetKernels, UnpackBitsAtEveryWidth) {
       }
     }
   });
+}
+
+TEST(ParquetKernels, TranslateBytesThroughEverySizeOfDictionary) {
+  for_each_count([](Random& random, int64_t count) {
+    for (const int64_t entries : {1, 16, 17, 128, 129, 255, 256, 300}) {
+      const std::vector<uint8_t> dictionary = random_bytes(random, entries);
+      std::vector<uint8_t> indices = random_bytes(random, count + BufferPool::kSlack);
+      for (uint8_t& index : std::span(indices).first(count)) index = static_cast<uint8_t>(index % entries);
+      std::vector<uint8_t> bytes = indices;
+      ASSERT_TRUE(translate_bytes(dictionary, std::span(bytes).first(count)));
+      for (int64_t i = 0; i < count; ++i) ASSERT_EQ(bytes[i], dictionary[indices[i]]) << entries;
+      if (count == 0 || entries > UINT8_MAX) continue;
+      indices[count - 1] = static_cast<uint8_t>(entries);
+      EXPECT_FALSE(translate_bytes(dictionary, std::span(indices).first(count)));
+    }
+  });
+}
+
+TEST(ParquetKernels, CountingIndicesAreToldFromAnyOthers) {
+  for (int width = 5; width <= 18; ++width) {
+    const uint32_t first = (1U << width) - 16;
+    std::vector<uint8_t> packed(size_t{2} * width);
+    for (int bit = 0; bit < 16 * width; ++bit)
+      packed[bit / 8] |= ((first + bit / width) >> (bit % width) & 1) << (bit % 8);
+    EXPECT_TRUE(counts_up_from(first, packed, width));
+    EXPECT_FALSE(counts_up_from(first - 8, packed, width));
+    EXPECT_FALSE(counts_up_from(first + 8, packed, width));
+    packed.back() ^= 0x80;
+    EXPECT_FALSE(counts_up_from(first, packed, width));
+  }
 }
 
 TEST(ParquetKernels, UnpackOneUpTo64Bits) {

@@ -1,5 +1,6 @@
 """Every row once an epoch, in an order that only the data and the settings decide."""
 
+import zlib
 from itertools import groupby
 
 import numpy as np
@@ -97,3 +98,17 @@ def test_the_window_in_use_is_reported_and_reproduces_the_order(folder):
     with headrace.Loader(folder, 64, shuffle=True) as loader:
         assert ids_of(loader) == load_ids(folder, shuffle=True, shuffle_window=loader.shuffle_window)
     assert headrace.Loader(folder, 64, shuffle=True, shuffle_window=500).shuffle_window == 500
+
+
+@pytest.mark.parametrize(
+    ("order", "checksum"),
+    [
+        ({"shuffle": "blocks"}, 1),
+        ({"shuffle": True}, 2),
+        ({"shuffle": True, "shuffle_window": 200, "last_batch": "drop"}, 3),
+    ],
+    ids=str,
+)
+def test_orders_are_pinned_because_saved_states_depend_on_them(folder, order, checksum):
+    ids = load_ids(folder, 64, seed=7, epochs=2, **order)
+    assert zlib.crc32(np.array(ids, "<i8")) == checksum

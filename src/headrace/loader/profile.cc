@@ -12,9 +12,7 @@ bool holds_list(const Field& field) {
          std::ranges::any_of(field.children, holds_list);
 }
 
-std::vector<ColumnCost> measure_first_block(const Dataset& dataset) {
-  if (dataset.rows() == 0) return std::vector<ColumnCost>(dataset.schema()->fields.size());
-  const ShardExtent shard = dataset.shards().front();
+std::vector<ColumnCost> measure_first_block(const Dataset& dataset, ShardExtent shard) {
   BufferPool pool;
   IoCounters counters;
   ReadOptions options;
@@ -33,7 +31,12 @@ std::vector<ColumnCost> measure_first_block(const Dataset& dataset) {
 
 Profile Profile::measure(const Dataset& dataset) {
   Profile profile;
-  profile.columns = measure_first_block(dataset);
+  profile.columns.resize(dataset.schema()->fields.size());
+  if (dataset.rows() > 0) {
+    const ShardExtent shard = dataset.shards().front();
+    profile.file = dataset.file(shard.file).path;
+    profile.columns = measure_first_block(dataset, shard);
+  }
   double row_bytes = 0;
   for (size_t i = 0; i < profile.columns.size(); ++i) {
     const ColumnCost cost = profile.columns[i];

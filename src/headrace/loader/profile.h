@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "headrace/dataset/dataset.h"
@@ -11,6 +12,8 @@ namespace headrace {
 struct Profile {
   static Profile measure(const Dataset& dataset);
 
+  /// The file that was measured. Empty if the dataset is.
+  std::string file;
   std::vector<ColumnCost> columns;
   /// Sums over the columns. A row counts as at least a byte.
   double row_bytes = 1;

@@ -61,9 +61,11 @@ std::vector<size_t> group_columns(const Profile& profile, int64_t groups, double
   return ends;
 }
 
-[[noreturn]] void refuse_budget(int64_t minimum, bool shuffles_rows) {
+[[noreturn]] void refuse_budget(const Profile& profile, int64_t minimum, bool shuffles_rows) {
   throw Error(
-      ErrorKind::Usage, concat("memory is too small: these settings need at least ", describe_size(minimum)),
+      ErrorKind::Usage,
+      concat("memory is too small: these settings need at least ", describe_size(minimum),
+             profile.file.empty() ? "" : " to read ", profile.file),
       concat("raise memory, or use fewer columns or a smaller ", shuffles_rows ? "shuffle_window" : "batch_size"));
 }
 
@@ -111,7 +113,7 @@ Sizing Sizing::choose(const Profile& profile, int64_t rows, const OrderSettings&
   Sizing sizing;
   const int64_t available = available_memory();
   sizing.budget = settings.memory.value_or(std::clamp(minimum, std::min(available / 4, kMaxDefaultBudget), available));
-  if (sizing.budget < minimum) refuse_budget(minimum, shuffles_rows);
+  if (sizing.budget < minimum) refuse_budget(profile, minimum, shuffles_rows);
   int64_t spare = sizing.budget - minimum;
 
   const int wanted_threads = settings.threads.value_or(std::min(available_cores(), kMaxDefaultThreads));
