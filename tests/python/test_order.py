@@ -103,9 +103,9 @@ def test_the_window_in_use_is_reported_and_reproduces_the_order(folder):
 @pytest.mark.parametrize(
     ("order", "checksum"),
     [
-        ({"shuffle": "blocks"}, 1),
-        ({"shuffle": True}, 2),
-        ({"shuffle": True, "shuffle_window": 200, "last_batch": "drop"}, 3),
+        ({"shuffle": "blocks"}, 465076828),
+        ({"shuffle": True}, 2743695893),
+        ({"shuffle": True, "shuffle_window": 200, "last_batch": "drop"}, 397322985),
     ],
     ids=str,
 )
