@@ -1,6 +1,7 @@
 """The files that the benchmarks read, generated on first use and kept."""
 
 import logging
+import math
 import os
 import shutil
 from collections.abc import Callable
@@ -14,7 +15,7 @@ import pyarrow.parquet as pq
 
 import headrace
 from bench import synthetic
-from headrace.workload import DLRM
+from headrace.workload import ACCELERATORS, DLRM
 
 DLRM_BATCH_SIZE = 12288
 READ_COLUMNS = [column.name for column in DLRM.columns if column.read]
@@ -55,6 +56,24 @@ class Datasets:
 
     def ipc(self) -> Path:
         return self._derived("ipc", _write_ipc)
+
+    def dlrm(self, layout: str, format: str, block_rows: int | None) -> Path:
+        """Straight from datagen. As in the real dataset, a file is whole batches for every accelerator."""
+        unit = math.lcm(_ROW_GROUP_ROWS, *(accelerator.batch_size for accelerator in ACCELERATORS.values()))
+        rows = unit * max(1, round(self._rows_per_file(_REFERENCE_ROW_BYTES) / unit))
+
+        def write(folder: Path) -> None:
+            headrace.datagen(
+                DLRM,
+                folder,
+                files=_FILES,
+                rows_per_file=rows,
+                layout=layout,
+                format=format,
+                block_rows=block_rows,
+            )
+
+        return self._sized(f"dlrm-{layout}-{format}-{block_rows or _ROW_GROUP_ROWS}", write)
 
     def text(self) -> Path:
         return self._synthetic("text", synthetic.documents, synthetic.MEAN_DOCUMENT_BYTES)

@@ -1,6 +1,5 @@
 """What a figure was measured on."""
 
-import os
 import platform
 import re
 from pathlib import Path
@@ -11,11 +10,12 @@ import pyarrow as pa
 
 import headrace
 from bench.peers.read_ahead import CORES
+from headrace.workload import host_memory
 
 
 def hardware() -> str:
     model = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    memory = host_memory()
     return (
         f"{model[1] if model else platform.machine()}, {CORES} cores, {memory / 1e9:.0f} GB, "
         f"{platform.system()} {platform.release()}"

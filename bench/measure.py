@@ -3,15 +3,17 @@
 import logging
 import statistics
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 
-from bench import ours, page_cache
+from bench import ours
 from bench.cases import Case, Target
 from bench.datasets import Datasets
-from bench.job import Reader
+from bench.job import Job, Reader
 from bench.timing import Metric, Sample, time_pass
 from bench.verify import Source, WrongDataError
 from bench.workers import Workers
+from headrace.benchmark.page_cache import evict_from_page_cache, load_into_page_cache
 
 # A peer this far behind the best one in every metric is timed only once. Such peers are most of a run.
 _HOPELESS_SLOWDOWN = 2
@@ -68,17 +70,15 @@ class Result:
 
 def measure(case: Case, datasets: Datasets, workers: Workers, repeats: int) -> Result:
     job = case.plan(datasets)
-    page_cache.warm(job.files)
+    load_into_page_cache(job.files)
     source = Source(job)
     expected = {reader: source.expected_digest(reader, workers) for reader in case.readers}
-    # Lazy imports and the start of thread pools stay out of the timings.
-    for reader in case.readers:
-        workers.run(time_pass, reader, replace(job, first_batch_only=True))
+    if not case.cold:
+        for reader in case.readers:
+            _rehearse(reader, job, workers)
 
     def run(reader: Reader) -> Sample:
-        if case.cold:
-            page_cache.evict(job.files)
-        sample = workers.run(time_pass, reader, job)
+        sample = _time_cold_pass(reader, job) if case.cold else workers.run(time_pass, reader, job)
         if sample.digest != expected[reader]:
             raise WrongDataError(f"{reader.name} gave digest {sample.digest:x}, not {expected[reader]:x}")
         if case.cold and sample.storage_bytes < source.bytes:
@@ -93,3 +93,18 @@ def measure(case: Case, datasets: Datasets, workers: Workers, repeats: int) -> R
         for reader in contenders:
             result.samples[reader].append(run(reader))
     return result
+
+
+def _rehearse(reader: Reader, job: Job, workers: Workers) -> None:
+    """Keeps lazy imports and the start of thread pools out of the timings."""
+    workers.run(time_pass, reader, replace(job, first_batch_only=True))
+
+
+def _time_cold_pass(reader: Reader, job: Job) -> Sample:
+    """In a fresh process: one that has met the files before may read them in another way, as ours does."""
+    with closing(Workers()) as fresh:
+        # On warm files, so that the reader does not yet learn which blocks are cold.
+        load_into_page_cache(job.files)
+        _rehearse(reader, job, fresh)
+        evict_from_page_cache(job.files)
+        return fresh.run(time_pass, reader, job)

@@ -5,19 +5,22 @@ import logging
 import os
 import sys
 import tempfile
+from concurrent.futures import wait
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import headrace
-from bench import markdown, ours, page_cache
+from bench import markdown, ours
 from bench.arguments import new_parser
 from bench.datasets import DLRM_BATCH_SIZE, READ_COLUMNS, Datasets, files_in
 from bench.job import Job
-from bench.peak_memory import peak_anonymous_bytes
 from bench.workers import fresh_process
+from headrace.benchmark.page_cache import load_into_page_cache
+from headrace.benchmark.process_usage import anonymous_bytes
 
 _LIMIT_BYTES = 512e6
 _COPIES = 10
+_SAMPLE_SECONDS = 0.001
 # Flat means that ten times the data adds no more than this to the peak.
 _FLAT_GROWTH = 0.1
 
@@ -38,7 +41,7 @@ def main() -> int:
     options = new_parser(__doc__).parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     small = Datasets(options.data, gigabytes=1).reference()
-    page_cache.warm(files_in(small))
+    load_into_page_cache(files_in(small))
     with tempfile.TemporaryDirectory(dir=options.data) as large:
         for copy in range(_COPIES):
             for path in files_in(small):
@@ -67,7 +70,11 @@ def _watch_epoch(job: Job, shuffle: bool) -> tuple[int, int]:
     with fresh_process() as process:
         pid = process.submit(os.getpid).result()
         rows = process.submit(_read_epoch, job, shuffle)
-        return peak_anonymous_bytes(pid, until=rows), rows.result()
+        # Sampled from outside, where the GIL cannot delay it.
+        peak = 0
+        while not wait([rows], _SAMPLE_SECONDS).done:
+            peak = max(peak, anonymous_bytes(pid))
+        return max(peak, anonymous_bytes(pid)), rows.result()
 
 
 def _read_epoch(job: Job, shuffle: bool) -> int:

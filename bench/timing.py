@@ -1,7 +1,6 @@
 """One timed pass of one reader."""
 
 import gc
-import resource
 import time
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from enum import Enum
 
 import headrace
 from bench.job import Job, Reader
+from headrace.benchmark.process_usage import bytes_from_disk
 
 
 class Metric(Enum):
@@ -31,7 +31,7 @@ def time_pass(reader: Reader, job: Job) -> Sample:
     """From opening the files until the last byte has been read. CPU time is the whole process's."""
     digest = headrace.Digest()
     consume = digest.update_bytes if reader.is_raw else digest.update
-    storage_start = _storage_bytes()
+    storage_start = bytes_from_disk()
     cpu_start, wall_start = time.process_time(), time.perf_counter()
     with closing(reader.read(job)) as batches:
         for batch in batches:
@@ -41,7 +41,7 @@ def time_pass(reader: Reader, job: Job) -> Sample:
             if job.first_batch_only:
                 break
         cpu_seconds, wall_seconds = time.process_time() - cpu_start, time.perf_counter() - wall_start
-    return Sample(cpu_seconds, wall_seconds, _storage_bytes() - storage_start, digest.value)
+    return Sample(cpu_seconds, wall_seconds, bytes_from_disk() - storage_start, digest.value)
 
 
 def settle() -> None:
@@ -54,7 +54,3 @@ def settle() -> None:
         if time.process_time() - start < 0.05 * interval:
             return
     raise RuntimeError("a reader is still using the CPU long after its pass")
-
-
-def _storage_bytes() -> int:
-    return 512 * resource.getrusage(resource.RUSAGE_SELF).ru_inblock

@@ -59,7 +59,7 @@ def _figures(reports: Sequence[Report]) -> Figures:
     delivered = sum(report.bytes_delivered for report in reports)
     read = sum(each["bytes_read"] for each in stats)
     reads = sum(each["read_requests"] for each in stats)
-    threads = defaultdict(list)
+    threads: defaultdict[str, list[float]] = defaultdict(list)
     for report in reports:
         for name, each_thread in report.thread_cpu_seconds.items():
             threads[name] += each_thread

@@ -106,7 +106,7 @@ class MpiJob:
             return action()
         except Exception as error:  # noqa: BLE001
             return error
-        except BaseException:
+        except BaseException:  # noqa: BLE001
             # An interrupt may have come in the middle of a collective call, which cannot be taken back.
             self._world.Abort(130)
 

@@ -1,7 +1,7 @@
 """Accelerators on this host: one in this process, or each in a child.
 
-A child reads its task from standard input and writes its report or its error to standard output. It exits when
-standard input closes, so it cannot outlive the parent. At the first failure the parent kills the rest.
+A child reads its task from standard input and writes its report or its error to standard output. It exits
+when standard input closes, so it cannot outlive the parent. At the first failure the parent kills the rest.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ class OneHost:
             running = cleanup.enter_context(selectors.DefaultSelector())
             for child in children:
                 running.register(child.start(task), selectors.EVENT_READ, child)
-            reports = {}
+            reports: dict[_Child, Report] = {}
             while len(reports) < len(children):
                 for key, _ in running.select(_POLL_SECONDS):
                     reports[key.data] = key.data.report()

@@ -12,7 +12,7 @@ _ANONYMOUS_KIB = re.compile(rb"\n(?:RssAnon|RssShmem|VmSwap):\s*(\d+)")
 
 
 def anonymous_bytes(pid: int | str = "self") -> int:
-    """The kernel's own high-water mark counts mapped file pages, which are the page cache's. So sample this."""
+    """To be sampled: the kernel's high-water mark counts mapped file pages, which are the page cache's."""
     return 1024 * sum(map(int, _ANONYMOUS_KIB.findall(Path(f"/proc/{pid}/status").read_bytes())))
 
 

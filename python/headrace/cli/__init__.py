@@ -12,12 +12,21 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import headrace
-from headrace.cli import bench, datagen, head, inspect, verify
+from headrace.cli import bench, convert, datagen, head, inspect, status, tune, verify
 from headrace.cli.outcome import ExitCode, Outcome, to_json
 from headrace.cli.terminal import Style, escape, styled
 from headrace.errors import CorruptError, Error, UsageError
 
-_COMMANDS = {"inspect": inspect, "head": head, "verify": verify, "bench": bench, "datagen": datagen}
+_COMMANDS = {
+    "inspect": inspect,
+    "head": head,
+    "verify": verify,
+    "bench": bench,
+    "tune": tune,
+    "convert": convert,
+    "datagen": datagen,
+    "status": status,
+}
 # The engine's hints name Python's keyword arguments, which are options here.
 _KEYWORD_ARGUMENT = re.compile(r"(?<= )(split|format|columns|epochs)=(?=[ ,]|$)")
 
@@ -25,7 +34,7 @@ _KEYWORD_ARGUMENT = re.compile(r"(?<= )(split|format|columns|epochs)=(?=[ ,]|$)"
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = argparse.Namespace()
     try:
-        _make_parser().parse_args(argv, arguments)
+        _parse(argv, arguments)
         outcome: Outcome = _COMMANDS[arguments.command].run(arguments)
         _print_result(to_json(outcome.result) if arguments.json else "\n".join(outcome.lines))
         return outcome.exit_code
@@ -56,11 +65,20 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(message, hint=f"see `{self.prog} --help`")
 
 
+def _parse(argv: Sequence[str] | None, arguments: argparse.Namespace) -> None:
+    parser = _make_parser()
+    for word in parser.parse_known_args(argv, arguments)[1]:
+        # argparse takes positional arguments only up to the first option, but overrides may stand anywhere.
+        if word.startswith("-") or "overrides" not in arguments:
+            parser.error(f"unrecognized arguments: {word}")
+        arguments.overrides = [*arguments.overrides, word]
+
+
 def _make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="headrace",
         description="Look at, check and time the Parquet and Arrow datasets that Headrace loads.",
-        epilog="Exit codes: 0 success, 1 bad data, 2 could not run.",
+        epilog="Exit codes: 0 success, 1 bad data or a missed pass mark, 2 could not run.",
     )
     parser.add_argument("--version", action="version", version=f"headrace {headrace.__version__}")
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)

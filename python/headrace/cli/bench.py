@@ -103,6 +103,6 @@ def run(arguments: Namespace) -> Outcome:
 
 
 def _leave_unless_rank_zero() -> None:
-    """Every rank has the same result or error. A failing exit could make mpirun end rank 0 before it prints."""
+    """Rank 0 has the same result or error. If this exit failed, mpirun could end it before it prints."""
     if is_follower():
         raise SystemExit(ExitCode.SUCCESS)

@@ -6,13 +6,16 @@ import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from headrace import _core, arguments
-from headrace.benchmark.pace import choose_pace, number
+from headrace.benchmark.dlio_summary import summary_path, write_summary
+from headrace.benchmark.merge import median_run, merge_run, spread_of
+from headrace.benchmark.mpi import MpiJob, launched_ranks
+from headrace.benchmark.pace import Pace, choose_pace, number
 from headrace.benchmark.page_cache import cached_share, evict_from_page_cache, load_into_page_cache
 from headrace.benchmark.rank import Task, host_name, steps_in_epoch
-from headrace.benchmark.results import Benchmark, Host, Pacing
+from headrace.benchmark.results import Benchmark, Host, Pacing, Run
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
 from headrace.units import describe_count, describe_size
@@ -41,6 +44,7 @@ class _Plan(NamedTuple):
     bytes_on_disk: int
     workload: Workload | None
     pass_mark: float
+    summary: Path | None
 
 
 def bench(
@@ -92,121 +96,88 @@ def bench(
         mpi: Whether each rank of an MPI job is an accelerator; by default, if mpirun started several. Every
             rank then makes this call, and gets the same result.
     """
-    # They would add a tenth to the time that importing the package takes.
-    from headrace.benchmark import dlio_summary, merge
-
     cluster = _choose_cluster(accelerators, mpi, cold=cold)
 
-    def plan_run() -> _Plan:
+    def make_plan() -> _Plan:
+        _check_runs(cluster, accelerators, repeats, io, cold=cold, warm=warm)
         chosen = _choose_workload(workload, overrides)
+        usual = chosen or DLRM
         pace = choose_pace(chosen, accelerator, batch_size, step_seconds)
         wanted = chosen.read_columns if columns is None and chosen else columns
         open_dataset = partial(as_dataset, source, split=split, format=format, columns=wanted)
         dataset = open_dataset()
         share_rows = _share_rows(len(dataset), pace.batch_size, cluster.accelerators)
-        passes = (chosen.epochs if chosen else 1) if epochs is None else arguments.integer("epochs", epochs)
         cores = max(1, _core.available_cores() // cluster.sharing_cores)
-        loader_options: dict[str, Any] = {
-            "shuffle": bool(chosen and chosen.shuffle_rows) if shuffle is None else shuffle,
-            "seed": seed,
-            "threads": cores if threads is None and cluster.sharing_cores > 1 else threads,
-            "memory": memory,
-            "prefetch": prefetch,
-            "io": io,
-        }
+        readers = cores if step_threads == "all" else step_threads
         task = Task(
             open_dataset=open_dataset,
             share_rows=share_rows,
             batch_size=pace.batch_size,
-            steps=passes * steps_in_epoch(share_rows, pace.batch_size)
-            if steps is None
-            else arguments.integer("steps", steps),
+            steps=_count_steps(share_rows, pace, usual.epochs if epochs is None else epochs, steps),
             step_seconds=pace.step_seconds,
             pacing=arguments.choice("pacing", pacing, {name: name for name in get_args(Pacing)}),
-            step_threads=cores
-            if step_threads == "all"
-            else arguments.integer("step_threads", step_threads, _STEP_THREADS),
-            loader_options=loader_options,
+            step_threads=arguments.integer("step_threads", readers, _STEP_THREADS),
+            loader_options={
+                "shuffle": usual.shuffle_rows if shuffle is None else shuffle,
+                "seed": seed,
+                "threads": cores if threads is None and cluster.sharing_cores > 1 else threads,
+                "memory": memory,
+                "prefetch": prefetch,
+                "io": io,
+            },
         )
-        _check_length(task)
-        mark = (chosen or DLRM).passing_utilisation if pass_mark is None else pass_mark
-        size = sum(Path(file).stat().st_size for file in dataset.files)
-        return _Plan(task, dataset, size, chosen, number("pass_mark", mark, 0, 1))
+        return _Plan(
+            task=task,
+            dataset=dataset,
+            bytes_on_disk=sum(Path(file).stat().st_size for file in dataset.files),
+            workload=chosen,
+            pass_mark=number(
+                "pass_mark", usual.passing_utilisation if pass_mark is None else pass_mark, 0, 1
+            ),
+            summary=summary_path(summary) if summary is not None and cluster.is_leader else None,
+        )
 
+    plan = cluster.in_each_process(make_plan)
+    runs = []
+    for repeat in range(repeats):
+        hosts = cluster.on_each_host(partial(_prepare_host, plan, cold=cold, warm=warm and repeat == 0))
+        told = progress and partial(_tell_progress, progress, repeat, repeats)
+        runs.append(merge_run(cluster.run(plan.task, told), hosts))
+    result = _conclude(plan, runs, accelerator, cold=cold)
+    if plan.summary:
+        write_summary(result, plan.workload, plan.summary)
+    return result
+
+
+def _choose_cluster(accelerators: int | None, mpi: bool | None, *, cold: bool) -> Cluster:
+    if launched_ranks() > 1 if mpi is None else mpi:
+        return MpiJob()
+
+    from headrace.benchmark.one_host import OneHost
+
+    count = 1 if accelerators is None else accelerators
+    # A process reads a block directly the first time it finds it cold, and through the cache after that.
+    return OneHost(
+        arguments.integer("accelerators", count, _ACCELERATORS_ON_A_HOST), needs_fresh_process=cold
+    )
+
+
+def _check_runs(
+    cluster: Cluster, accelerators: int | None, repeats: int, io: IoMode, *, cold: bool, warm: bool
+) -> None:
+    arguments.integer("repeats", repeats, _POSITIVE)
     if cold and warm:
         raise UsageError("a run cannot be both cold and warm")
-    repeats = arguments.integer("repeats", repeats, _POSITIVE)
-    if cold and repeats > 1 and io == "auto" and _is_under_mpi(mpi):
+    if accelerators not in (None, cluster.accelerators):
+        raise UsageError(
+            f"accelerators is {accelerators!r}, but MPI has {describe_count(cluster.accelerators, 'rank')}",
+            hint="under mpirun each rank is one accelerator, so leave the number out",
+        )
+    if isinstance(cluster, MpiJob) and cold and repeats > 1 and io == "auto":
         raise UsageError(
             "under MPI a cold run cannot be repeated, since the loader caches blocks that it meets again",
             hint="start mpirun once for each run, or choose an I/O mode other than auto",
         )
-    plan = cluster.in_each_process(plan_run)
-    summary_file = cluster.in_each_process(
-        lambda: None if summary is None or not cluster.is_leader else dlio_summary.summary_path(summary)
-    )
-    if warm:
-        cluster.on_each_host(lambda: _warm_host(plan))
-
-    runs = []
-    for repeat in range(repeats):
-        hosts = cluster.on_each_host(lambda: _prepare_host(plan.dataset.files, cold=cold))
-        told = progress and partial(_tell_progress, progress, repeat, repeats)
-        runs.append(merge.merge_run(cluster.run(plan.task, told), hosts))
-
-    median = merge.median_run(runs)
-    mlperf_rows = plan.workload and valid_rows(
-        replace(plan.workload, batch_size=plan.task.batch_size),
-        memory=sum(host.memory_bytes for host in median.hosts),
-        accelerators=cluster.accelerators,
-    )
-    result = Benchmark(
-        **vars(median),
-        columns=len(plan.dataset.columns),
-        batch_size=plan.task.batch_size,
-        cold=cold,
-        accelerator=accelerator,
-        step_seconds=plan.task.step_seconds,
-        pacing=plan.task.pacing,
-        step_threads=plan.task.step_threads,
-        pass_mark=plan.pass_mark,
-        passed=None if median.utilisation is None else median.utilisation >= plan.pass_mark,
-        files=len(plan.dataset.files),
-        dataset_rows=len(plan.dataset),
-        bytes_on_disk=plan.bytes_on_disk,
-        mlperf_rows=mlperf_rows,
-        large_enough_for_mlperf=None if mlperf_rows is None else len(plan.dataset) >= mlperf_rows,
-        runs=runs,
-        spread=merge.spread_of(runs),
-    )
-    if summary_file:
-        dlio_summary.write_summary(result, plan.workload, summary_file)
-    return result
-
-
-def _is_under_mpi(mpi: bool | None) -> bool:
-    from headrace.benchmark.mpi import launched_ranks
-
-    return launched_ranks() > 1 if mpi is None else mpi
-
-
-def _choose_cluster(accelerators: int | None, mpi: bool | None, *, cold: bool) -> Cluster:
-    from headrace.benchmark.mpi import MpiJob
-    from headrace.benchmark.one_host import OneHost
-
-    if not _is_under_mpi(mpi):
-        count = arguments.integer(
-            "accelerators", 1 if accelerators is None else accelerators, _ACCELERATORS_ON_A_HOST
-        )
-        # A process reads a block directly the first time it finds it cold, and through the cache after that.
-        return OneHost(count, needs_fresh_process=cold)
-    job = MpiJob()
-    if accelerators not in (None, job.accelerators):
-        raise UsageError(
-            f"accelerators is {accelerators!r}, but MPI has {describe_count(job.accelerators, 'rank')}",
-            hint="under mpirun each rank is one accelerator, so leave the number out",
-        )
-    return job
 
 
 def _choose_workload(workload: WorkloadSource | None, overrides: Iterable[str]) -> Workload | None:
@@ -224,31 +195,61 @@ def _share_rows(rows: int, batch_size: int, accelerators: int) -> int:
     return share if accelerators == 1 or share < batch_size else share - share % batch_size
 
 
-def _check_length(task: Task) -> None:
-    if task.steps < 1:
+def _count_steps(rows: int, pace: Pace, epochs: int, steps: int | None) -> int:
+    if steps is None:
+        steps = arguments.integer("epochs", epochs) * steps_in_epoch(rows, pace.batch_size)
+    steps = arguments.integer("steps", steps)
+    if steps < 1:
         raise UsageError("there are no rows to time", hint="give at least one epoch or step")
-    if task.step_seconds and task.steps == 1:
+    if pace.step_seconds and steps == 1:
         raise UsageError(
             "the run has a single step, and utilisation leaves the first out",
-            hint=f"give more epochs, or more than {task.batch_size:,} rows for each accelerator",
+            hint=f"give more epochs, or more than {pace.batch_size:,} rows for each accelerator",
         )
+    return steps
 
 
-def _warm_host(plan: _Plan) -> None:
-    if plan.bytes_on_disk > host_memory():
+def _prepare_host(plan: _Plan, *, cold: bool, warm: bool) -> Host:
+    files, memory = plan.dataset.files, host_memory()
+    if warm and plan.bytes_on_disk > memory:
         raise UsageError(
-            f"{describe_size(plan.bytes_on_disk)} of files cannot be warm in "
-            f"{describe_size(host_memory())} of memory",
+            f"{describe_size(plan.bytes_on_disk)} cannot be warm in {describe_size(memory)} of memory",
             hint="give fewer files",
         )
-    load_into_page_cache(plan.dataset.files)
-
-
-def _prepare_host(files: list[str], *, cold: bool) -> Host:
+    if warm:
+        load_into_page_cache(files)
     if cold:
         evict_from_page_cache(files)
-    return Host(host_name(), host_memory(), cached_share(files))
+    return Host(host_name(), memory, cached_share(files))
 
 
 def _tell_progress(progress: Progress, repeat: int, repeats: int, done: int, total: int) -> None:
     progress(repeat * total + done, repeats * total)
+
+
+def _conclude(plan: _Plan, runs: list[Run], accelerator: str | None, *, cold: bool) -> Benchmark:
+    median = median_run(runs)
+    mlperf_rows = plan.workload and valid_rows(
+        replace(plan.workload, batch_size=plan.task.batch_size),
+        memory=sum(host.memory_bytes for host in median.hosts),
+        accelerators=len(median.accelerators),
+    )
+    return Benchmark(
+        **vars(median),
+        columns=len(plan.dataset.columns),
+        batch_size=plan.task.batch_size,
+        cold=cold,
+        accelerator=accelerator,
+        step_seconds=plan.task.step_seconds,
+        pacing=plan.task.pacing,
+        step_threads=plan.task.step_threads,
+        pass_mark=plan.pass_mark,
+        passed=None if median.utilisation is None else median.utilisation >= plan.pass_mark,
+        files=len(plan.dataset.files),
+        dataset_rows=len(plan.dataset),
+        bytes_on_disk=plan.bytes_on_disk,
+        mlperf_rows=mlperf_rows,
+        large_enough_for_mlperf=None if mlperf_rows is None else len(plan.dataset) >= mlperf_rows,
+        runs=runs,
+        spread=spread_of(runs),
+    )

@@ -28,6 +28,7 @@ class ThreadTeam {
  private:
   static constexpr int32_t kDismissed = -1;
 
+  void help();
   void take_items();
   void dismiss();
 
@@ -36,6 +37,7 @@ class ThreadTeam {
   // Of 32 bits, which the kernel can wait on directly.
   std::atomic<int32_t> unclaimed_ = 0;
   std::atomic<int32_t> unfinished_ = 0;
+  std::atomic<int> callers_core_ = -1;
   std::mutex error_mutex_;
   std::exception_ptr error_;
   ThreadPool helpers_;
