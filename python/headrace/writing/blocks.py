@@ -48,7 +48,7 @@ class BlockCutter:
     def __init__(
         self, schema: "ArrowSchema", settings: WriteSettings, max_rows: int | None, max_bytes: int | None
     ) -> None:
-        given = pa.schema(schema)  # type: ignore[call-overload]
+        given = pa.schema(schema)  # type: ignore[arg-type]
         self._names = given.names
         if not self._names:
             raise UsageError("there are no columns to write")
@@ -57,16 +57,18 @@ class BlockCutter:
             raise UsageError(f"{count} columns are named {name!r}", hint="give each a name of its own")
         self.block_rows, block_bytes = _block_limits(given, settings, max_bytes)
         self._builder = _core.BlockBuilder(given, self.block_rows, block_bytes, max_rows or _NO_LIMIT)
-        self.given_schema = expanded = pa.schema(self._builder)  # type: ignore[call-overload]
-        self.schema = pa.schema(map(stored_field, expanded), expanded.metadata)
+        self.given_schema = expanded = pa.schema(self._builder)  # type: ignore[arg-type]
+        self.schema = pa.schema(map(stored_field, expanded), expanded.metadata)  # type: ignore[arg-type]
         self._needs_cast = self.schema != expanded
 
     def add(self, data: "ArrowBatch", *, may_borrow: bool) -> int:
         """Takes all the rows and gives their count, or takes none. `full_blocks` must be used up next."""
-        batch = pa.record_batch(data)
-        if (names := batch.schema.names) != self._names:
+        # A wide batch takes a fraction of a millisecond to pass through pyarrow, with the GIL held.
+        batch = data if isinstance(data, _core.Batch) else pa.record_batch(data)
+        names = list(batch) if isinstance(batch, _core.Batch) else batch.schema.names
+        if names != self._names:
             check_names(names, self._names)
-            batch = batch.select(self._names)
+            batch = pa.record_batch(batch).select(self._names)
         self._builder.add(batch, may_borrow)
         return batch.num_rows
 

@@ -1,5 +1,6 @@
 """Turns NumPy arrays, tensors and Python values into Arrow columns, without changing a value unasked."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,8 +18,8 @@ def batch_of_columns(columns: Mapping[str, Any], schema: pa.Schema | None) -> pa
     """Arrays keep their types. Python values take the schema's, if there is one."""
     names = list(columns)
     for name in names:
-        if not isinstance(name, str):
-            raise UsageError(f"a column's name must be a string, not {name!r}")
+        if not isinstance(name, str) or name.encode(errors="replace").decode() != name:
+            raise UsageError(f"a column's name must be a string of Unicode text, not {name!r}")
     if schema is not None:
         check_names(names, schema.names)
     arrays = []
@@ -56,12 +57,12 @@ def _column(values: Any, wanted: Any) -> Any:
 def _from_numpy(array: Any, wanted: Any) -> Any:
     """Each dimension after the first becomes a fixed-size list, and masked values become nulls."""
     if isinstance(wanted, pa.FixedShapeTensorType) and list(array.shape[1:]) == list(wanted.shape):
-        array = array.reshape(len(array), wanted.storage_type.list_size)
+        array = array.reshape(len(array), math.prod(wanted.shape))
     column = pa.array(array.astype(array.dtype.newbyteorder("="), copy=False).reshape(-1))
     for depth in reversed(range(1, array.ndim)):
-        lists = int(np.prod(array.shape[:depth]))
+        lists = math.prod(array.shape[:depth])
         list_type = pa.list_(column.type, array.shape[depth])
-        column = pa.Array.from_buffers(list_type, lists, [None], children=[column])  # type: ignore[list-item]
+        column = pa.Array.from_buffers(list_type, lists, [None], children=[column])
     return column
 
 

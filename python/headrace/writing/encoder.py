@@ -24,6 +24,8 @@ class Encoder(Protocol[_Encoded]):
 
     empty_bytes: int
     """The size of a file without rows."""
+    only_copies: bool
+    """Whether blocks are stored much as they are, so that other threads would cost more than they save."""
     takes_slices: bool
     """Whether a slice of larger arrays is encoded to the same bytes as a copy of it."""
 

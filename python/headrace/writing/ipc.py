@@ -20,6 +20,7 @@ class IpcEncoder:
         self._schema = schema
         self._is_stream = settings.format == "arrow-stream"
         self._codec: Any = None if settings.codec == "none" else settings.codec
+        self.only_copies = self._codec is None
         self.empty_bytes = self._measure([])
         self.footer_entry_bytes = 0 if self._is_stream else _FOOTER_ENTRY_BYTES
 

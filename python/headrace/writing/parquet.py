@@ -15,6 +15,7 @@ from headrace.writing.settings import WriteSettings
 # More than a tuned block holds, so that a column chunk is one page.
 _TUNED_PAGE_BYTES = 64 << 20
 _SAMPLE_VALUES = 2048
+_USE_IPC = "write the format 'arrow' instead"
 # Newer releases also end a page at 20,000 rows.
 _LIMITS_PAGE_ROWS = "max_rows_per_page" in inspect.signature(pq.ParquetWriter).parameters
 
@@ -27,7 +28,8 @@ class ParquetEncoder:
         empty_file = self._write_empty_file()
         self._stored_schema = pq.read_metadata(pa.BufferReader(empty_file)).schema
         self.empty_bytes = empty_file.size
-        self.takes_slices = is_aligned = _allows_alignment(settings) and _core.can_align(schema)
+        is_aligned = _allows_alignment(settings) and _core.can_align(schema)
+        self.only_copies = self.takes_slices = is_aligned
         self._footer = _core.ParquetFooter(
             empty_file, f"headrace version {__version__}" if is_aligned else ""
         )
@@ -47,21 +49,18 @@ class ParquetEncoder:
             with pq.ParquetWriter(sink, self._schema, **options) as writer:
                 writer.write_batch(batch, batch.num_rows)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
-            raise UsageError(
-                f"these rows cannot be stored in Parquet: {error}", hint="write the format 'arrow' instead"
-            ) from error
+            raise UsageError(f"these rows cannot be stored in Parquet: {error}", _USE_IPC) from error
         return _core.lift_row_group(sink.getvalue())
 
     def start(self, output: _core.OutputFile) -> NativeFile:
         return NativeFile(self._footer.start_file(output))
 
     def _write_empty_file(self) -> pa.Buffer:
-        try:
-            return _empty_file(self._schema, self._options)
-        except (pa.ArrowException, OSError):
-            for field in self._schema:
-                _check_type(field)
-            raise
+        empty_file = _empty_file(self._schema, self._options)
+        if empty_file is None:
+            field = next(f for f in self._schema if _empty_file(pa.schema([f]), self._options) is None)
+            raise UnsupportedError(f"column {field.name!r}: Parquet cannot store {field.type}", _USE_IPC)
+        return empty_file
 
     def _paths_for_dictionaries(self, batch: pa.RecordBatch) -> list[str]:
         leaves = (leaf for column in batch.columns for leaf in _leaves(column))
@@ -93,20 +92,22 @@ def _pyarrow_options(settings: WriteSettings) -> dict[str, Any]:
     return options | {name: value for name, value in given.items() if value is not None}
 
 
-def _empty_file(schema: pa.Schema, options: dict[str, Any]) -> pa.Buffer:
+def _empty_file(schema: pa.Schema, options: dict[str, Any]) -> pa.Buffer | None:
+    """None if Parquet lacks one of the types."""
+    if any(map(_has_list_of_size_zero, schema.types)):
+        return None
     sink = pa.BufferOutputStream()
-    pq.ParquetWriter(sink, schema, **options).close()
+    try:
+        pq.ParquetWriter(sink, schema, **options).close()
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        return None
     return sink.getvalue()
 
 
-def _check_type(field: "pa.Field[Any]") -> None:
-    try:
-        _empty_file(pa.schema([field]), {})
-    except (pa.ArrowException, OSError):
-        raise UnsupportedError(
-            f"column {field.name!r}: Parquet cannot store {field.type}",
-            hint="write the format 'arrow' instead",
-        ) from None
+def _has_list_of_size_zero(data_type: Any) -> bool:
+    """pyarrow accepts these, and writes a file that nothing reads."""
+    children = (data_type.field(index).type for index in range(data_type.num_fields))
+    return getattr(data_type, "list_size", None) == 0 or any(map(_has_list_of_size_zero, children))
 
 
 def _leaves(array: Any) -> Iterator[Any]:

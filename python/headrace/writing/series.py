@@ -81,6 +81,7 @@ class ShardSeries:
         self._encoder = _choose_encoder(self._cutter.schema, settings)
         self._path_of = path_of
         self._keep_empty = keep_empty
+        threads = 1 if self._encoder.only_copies else threads
         self._may_borrow = threads == 1 and self._encoder.takes_slices
         self._work = OrderedWork(threads)
         self._draft: _Draft | None = None
@@ -97,7 +98,7 @@ class ShardSeries:
 
     @property
     def given_schema(self) -> pa.Schema:
-        """As rows must have it, encodings aside. Only the units of dates and times may differ from `schema`."""
+        """As rows must have it, encodings aside. It differs from `schema` only in units of time."""
         return self._cutter.given_schema
 
     @property

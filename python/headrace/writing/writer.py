@@ -35,8 +35,8 @@ class Writer:
             writer.write({"label": labels, "price": prices})
 
     The folder reads as a dataset only after `close()`, which the end of a `with` block calls. Any failure
-    removes all that was written. Without a `schema`, the first rows decide it. `docs/writing.md` has the rest.
-    Threads may share a writer.
+    removes all that was written. Without a `schema`, the first rows decide it. Threads may share a writer.
+    `docs/writing.md` describes the settings.
     """
 
     def __init__(
@@ -209,7 +209,7 @@ def _is_dict(data: object) -> bool:
 def _is_column(value: object) -> bool:
     return (
         isinstance(value, Sized)
-        and not isinstance(value, str | bytes | bytearray | memoryview | Mapping)
+        and not isinstance(value, str | bytes | bytearray | memoryview | Mapping | set | frozenset)
         and getattr(value, "ndim", 1) > 0
     )
 

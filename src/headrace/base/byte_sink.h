@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "headrace/base/bytes.h"
 
@@ -13,8 +14,9 @@ class ByteSink {
 
   /// The bytes written so far.
   virtual int64_t size() const = 0;
-  /// Writes of any size are cheap, and the bytes may be reused at once.
-  virtual void write(Bytes bytes) = 0;
+  /// The pieces may be reused at once. Any size is cheap, but the more that comes in one call, the less is copied.
+  virtual void write_pieces(std::span<const Bytes> pieces) = 0;
+  void write(Bytes bytes) { write_pieces({&bytes, 1}); }
 };
 
 }  // namespace headrace

@@ -3,15 +3,18 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "headrace/base/error.h"
 #include "headrace/base/process.h"
@@ -44,6 +47,12 @@ bool is_named(int descriptor, const std::filesystem::path& path) {
          open_file.st_ino == named_file.st_ino && open_file.st_dev == named_file.st_dev;
 }
 
+std::span<iovec> without_first_bytes(std::span<iovec> parts, size_t count) {
+  for (; !parts.empty() && count >= parts[0].iov_len; parts = parts.subspan(1)) count -= parts[0].iov_len;
+  if (count > 0) parts[0] = {static_cast<uint8_t*>(parts[0].iov_base) + count, parts[0].iov_len - count};
+  return parts;
+}
+
 class LocalOutput final : public OutputFile {
  public:
   explicit LocalOutput(std::string path)
@@ -58,22 +67,25 @@ class LocalOutput final : public OutputFile {
 
   int64_t size() const override { return size_; }
 
-  void write(Bytes bytes) override {
+  void write_pieces(std::span<const Bytes> pieces) override {
     check_open();
-    while (!bytes.empty()) {
-      const int64_t staged = size_ - stored_;
-      const bool is_staged = staged > 0 || std::ssize(bytes) < kHugePage;
-      const Bytes part = bytes.first(std::min(std::ssize(bytes), kHugePage - staged));
-      if (is_staged) copy_bytes(stage_->data() + staged, part.data(), std::ssize(part));
-      size_.store(size_ + std::ssize(part), std::memory_order_relaxed);
-      if (size_ - stored_ == kHugePage) store_up_to_size(is_staged ? stage_->data() : part.data());
-      bytes = bytes.subspan(part.size());
+    for (Bytes piece : pieces) {
+      while (!piece.empty()) {
+        const Bytes part = piece.first(std::min(std::ssize(piece), kHugePage - (size_ - stored_)));
+        piece = piece.subspan(part.size());
+        // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): pwritev only reads.
+        borrowed_.push_back({const_cast<uint8_t*>(part.data()), part.size()});
+        size_.store(size_ + std::ssize(part), std::memory_order_relaxed);
+        if (size_ - stored_ == kHugePage) store_waiting_bytes();
+        if (borrowed_.size() == IOV_MAX - 1) stage_borrowed_bytes();
+      }
     }
+    stage_borrowed_bytes();
   }
 
   void commit() override {
     check_open();
-    store_up_to_size(stage_->data());
+    store_waiting_bytes();
     if (fsync(descriptor_) != 0) abandon("write");
     // The lock is held through the rename, so nobody takes the finished file for a stale draft.
     if (std::rename(draft_.c_str(), path_.c_str()) != 0) abandon("create");
@@ -106,13 +118,24 @@ class LocalOutput final : public OutputFile {
     if (!process_.is_current()) fail(ErrorKind::Usage, path_.native(), ": only the process that opened it may write");
   }
 
-  void store_up_to_size(const uint8_t* from) {
-    while (stored_ < size_) {
-      const int64_t count = TEMP_FAILURE_RETRY(pwrite(descriptor_, from, size_ - stored_, stored_));
-      if (count < 0) abandon("write");
-      from += count;
-      stored_ += count;
+  void stage_borrowed_bytes() {
+    for (const iovec& part : borrowed_) {
+      std::memcpy(stage_->data() + staged_, part.iov_base, part.iov_len);
+      staged_ += part.iov_len;
     }
+    borrowed_.clear();
+  }
+
+  void store_waiting_bytes() {
+    borrowed_.insert(borrowed_.begin(), {stage_->data(), std::exchange(staged_, 0)});
+    for (std::span parts = borrowed_; stored_ < size_;) {
+      const auto part_count = static_cast<int>(parts.size());
+      const int64_t count = TEMP_FAILURE_RETRY(pwritev(descriptor_, parts.data(), part_count, stored_));
+      if (count < 0) abandon("write");
+      stored_ += count;
+      parts = without_first_bytes(parts, count);
+    }
+    borrowed_.clear();
     // Only a hint: fsync reports whatever goes wrong.
     if (stored_ % kWriteBackBytes == 0 && stored_ > 0) {
       sync_file_range(descriptor_, stored_ - kWriteBackBytes, kWriteBackBytes, SYNC_FILE_RANGE_WRITE);
@@ -140,9 +163,11 @@ class LocalOutput final : public OutputFile {
   std::filesystem::path draft_;
   OwningProcess process_;
   int descriptor_ = -1;
-  /// Holds the bytes from `stored_` to `size_`.
-  std::unique_ptr<Stage> stage_ = std::make_unique_for_overwrite<Stage>();
+  /// The file is the stored bytes, then the staged ones, and during a write those that are still the caller's.
   int64_t stored_ = 0;
+  size_t staged_ = 0;
+  std::vector<iovec> borrowed_;
+  std::unique_ptr<Stage> stage_ = std::make_unique_for_overwrite<Stage>();
   /// Other threads may read it, to show progress.
   std::atomic<int64_t> size_ = 0;
 };

@@ -2,6 +2,7 @@
 // group can move once those are rewritten. The numbers in this file are field ids from parquet.thrift.
 #include "headrace/format/parquet/file_writer.h"
 
+#include <algorithm>
 #include <array>
 
 #include "headrace/format/parquet/footer.h"
@@ -100,7 +101,9 @@ class FileWriter final : public ShardWriter {
     sink_.write(as_bytes(std::string(round_up(sink_.size(), block.alignment) - sink_.size(), '\0')));
     entries_ += move_row_group(block, sink_.size(), row_groups_++);
     rows_ += block.rows;
-    for (const Buffer& piece : block.pieces) sink_.write(piece.bytes());
+    std::vector<Bytes> pieces(block.pieces.size());
+    std::ranges::transform(block.pieces, pieces.begin(), &Buffer::bytes);
+    sink_.write_pieces(pieces);
   }
 
   void finish() override {
