@@ -8,11 +8,13 @@ from headrace.commands.datagen import GeneratedDataset, datagen
 from headrace.commands.head import head
 from headrace.commands.inspect import Inspection, inspect
 from headrace.commands.status import JobStatus, status
+from headrace.commands.tune import tune
 from headrace.commands.verify import Verification, verify
 from headrace.dataset import Dataset, open
 from headrace.errors import CorruptError, Error, StorageError, UnsupportedError, UsageError
 from headrace.jobs.runner import JobResult
 from headrace.loader import Loader
+from headrace.tuning.result import Tuning
 from headrace.writing.writer import Writer
 
 __version__ = "0.1.0"
@@ -30,6 +32,7 @@ __all__ = [
     "JobStatus",
     "Loader",
     "StorageError",
+    "Tuning",
     "UnsupportedError",
     "UsageError",
     "Verification",
@@ -41,5 +44,6 @@ __all__ = [
     "inspect",
     "open",
     "status",
+    "tune",
     "verify",
 ]
