@@ -151,7 +151,7 @@ class Dataset:
         return self._then(Map(function, schema))
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
-        """Every row in order, in batches of a few megabytes."""
+        """Every row in order, in batches of up to 32 MB or so."""
         from headrace.views.scan import scan
 
         return scan(self.stored, self.steps)

@@ -46,8 +46,9 @@ class Conversion:
             block_rows = series.block_rows
         sample = scan.sample(scan.needed_columns(dataset.stored, dataset.steps))
         self._unit_rows = self._choose_unit_rows(sample, block_rows)
-        self._batch_rows = scan.batch_rows(sample)
-        if not dataset.steps and block_rows <= 4 * self._batch_rows:
+        self._batch_rows = scan.batch_rows(sample, dataset.steps)
+        # A batch that is exactly a block is written without a copy.
+        if not dataset.steps and block_rows < 2 * self._batch_rows:
             self._batch_rows = block_rows
         self._threads = max(1, cores // len(self._unit_starts))
 

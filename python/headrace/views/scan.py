@@ -9,7 +9,10 @@ import pyarrow as pa
 from headrace import _core, arguments
 from headrace.views.steps import Map, Select, Step, Where
 
-_BATCH_BYTES = 8 << 20
+# pyarrow has a cost for each column of each batch, which large batches hide.
+_BATCH_BYTES = 32 << 20
+# A function may be slow, and Ctrl-C waits for it.
+_MAP_BATCH_BYTES = 8 << 20
 _MOST_BATCH_ROWS = 1 << 16
 _FIRST_SAMPLE_ROWS = 16
 _SAMPLE_BYTES = 1 << 20
@@ -32,7 +35,7 @@ def scan(stored: _core.Dataset, steps: Sequence[Step]) -> Generator[pa.RecordBat
     """No batch is empty."""
     schema_of(stored, steps)
     stored = needed_columns(stored, steps)
-    with closing(read(stored, batch_rows(sample(stored)))) as batches:
+    with closing(read(stored, batch_rows(sample(stored), steps))) as batches:
         for batch in batches:
             yield from apply(steps, batch)
 
@@ -85,6 +88,7 @@ def rows_in(size: int, like: pa.RecordBatch) -> int:
     return max(1, size * like.num_rows // max(like.nbytes, 1))
 
 
-def batch_rows(like: pa.RecordBatch) -> int:
+def batch_rows(like: pa.RecordBatch, steps: Sequence[Step]) -> int:
     """It follows from the data alone, since a map's result may depend on where batches end."""
-    return min(1 << (rows_in(_BATCH_BYTES, like).bit_length() - 1), _MOST_BATCH_ROWS)
+    size = _MAP_BATCH_BYTES if any(isinstance(step, Map) for step in steps) else _BATCH_BYTES
+    return min(1 << (rows_in(size, like).bit_length() - 1), _MOST_BATCH_ROWS)
