@@ -151,7 +151,7 @@ TEST_F(LocalStorageTest, ATruncationAfterFetchingFailsEveryCopyingRead) {
   for (const IoMode mode : {IoMode::Pread, IoMode::Direct}) {
     status_ = write("data", content_);
     const auto file = open(mode);
-    const auto source = file->fetch({{0, kFileSize}}, kNoLimit);
+    const auto source = file->fetch({{0, kFileSize}}, kNoLimit, kNeverAgain);
     fs::resize_file(status_.path, 5000);
     run_jobs();
     for (const int64_t offset : {int64_t{4000}, kMiB}) {
@@ -164,12 +164,12 @@ TEST_F(LocalStorageTest, ATruncationAfterFetchingFailsEveryCopyingRead) {
 TEST_F(LocalStorageTest, NeighbouringBlocksShareAMappingThatTheNextFetchUnmaps) {
   const auto file = open(IoMode::Mmap);
   {
-    const Buffer first = file->fetch({{0, 100}}, kNoLimit)->read({0, 100});
-    const Buffer second = file->fetch({{kMiB, 100}}, kNoLimit)->read({kMiB, 100});
+    const Buffer first = file->fetch({{0, 100}}, kNoLimit, kNeverAgain)->read({0, 100});
+    const Buffer second = file->fetch({{kMiB, 100}}, kNoLimit, kNeverAgain)->read({kMiB, 100});
     EXPECT_EQ(second.data(), first.data() + kMiB);
   }
   EXPECT_TRUE(is_mapped());
-  file->fetch({}, kNoLimit);
+  file->fetch({}, kNoLimit, kNeverAgain);
   EXPECT_FALSE(is_mapped());
 }
 
@@ -179,8 +179,8 @@ TEST_F(LocalStorageTest, MapsBlocksInAnyOrderAcrossWindows) {
   std::ofstream(status_.path, std::ios::app) << "end";
   status_ = status_of("data");
   const auto file = open(IoMode::Mmap);
-  const auto last = file->fetch({far}, kNoLimit);
-  const auto first = file->fetch({{7, 100}}, kNoLimit);
+  const auto last = file->fetch({far}, kNoLimit, kNeverAgain);
+  const auto first = file->fetch({{7, 100}}, kNoLimit, kNeverAgain);
   for (const auto& source : {first, last}) {
     expect_content(*source, {{7, 100}});
     EXPECT_EQ(as_text(source->read(far).bytes()), "end");
@@ -188,7 +188,7 @@ TEST_F(LocalStorageTest, MapsBlocksInAnyOrderAcrossWindows) {
 }
 
 TEST_F(LocalStorageTest, DirectReadsJoinOnlyRangesThatTouch) {
-  const auto source = open(IoMode::Direct)->fetch({{10, 100}, {4100, 100}, {20'000, 100}}, kNoLimit);
+  const auto source = open(IoMode::Direct)->fetch({{10, 100}, {4100, 100}, {20'000, 100}}, kNoLimit, kNeverAgain);
   EXPECT_EQ(counters_.bytes.value(), 0);
   run_jobs();
   EXPECT_EQ(counters_.requests.value(), 2);
@@ -203,7 +203,7 @@ TEST_F(LocalStorageTest, DirectReadsWorkWithoutIoUring) {
   unsetenv("HEADRACE_IO_URING");
   // NOLINTEND(concurrency-mt-unsafe)
   const auto ranges = spaced_ranges(20, 9000, 50'000);
-  expect_content(*file->fetch(ranges, kNoLimit), ranges);
+  expect_content(*file->fetch(ranges, kNoLimit, kNeverAgain), ranges);
   for (const auto& entry : fs::directory_iterator("/proc/self/fd")) {
     EXPECT_NE(fs::read_symlink(entry), "anon_inode:[io_uring]");
   }
@@ -251,7 +251,7 @@ TEST_P(EveryModeTest, GivesTheFilesBytes) {
     for (const int64_t memory_limit : {kNoLimit, int64_t{1}}) {
       evict();
       for (int pass = 0; pass < 2; ++pass) {
-        const auto source = session_->open(status_)->fetch(ranges, memory_limit);
+        const auto source = session_->open(status_)->fetch(ranges, memory_limit, kNeverAgain);
         source->will_read(ranges.front());
         expect_content(*source, ranges);
         expect_content(*source, awkward);
@@ -263,7 +263,7 @@ TEST_P(EveryModeTest, GivesTheFilesBytes) {
 TEST_P(EveryModeTest, ServesManyThreadsWhileTheBackgroundRuns) {
   evict();
   const auto ranges = spaced_ranges(200, 20'000, 25'000);
-  const auto source = open(GetParam())->fetch(ranges, kNoLimit);
+  const auto source = open(GetParam())->fetch(ranges, kNoLimit, kNeverAgain);
   std::vector<std::jthread> readers(4);
   for (auto& reader : readers) reader = std::jthread([&] { expect_content(*source, ranges); });
   run_jobs();
@@ -271,15 +271,15 @@ TEST_P(EveryModeTest, ServesManyThreadsWhileTheBackgroundRuns) {
 
 TEST_P(EveryModeTest, WritesReachNeitherTheFileNorAnotherReader) {
   const ByteRange range{.offset = 1000, .size = kMiB};
-  const Buffer written = open(GetParam())->fetch({range}, kNoLimit)->read(range);
+  const Buffer written = open(GetParam())->fetch({range}, kNoLimit, kNeverAgain)->read(range);
   std::fill_n(written.data(), written.size(), 0);
-  expect_content(*session_->open(status_)->fetch({range}, kNoLimit), {range});
+  expect_content(*session_->open(status_)->fetch({range}, kNoLimit, kNeverAgain), {range});
   EXPECT_TRUE(read_whole_file(status_.path) == content_);
 }
 
 TEST_P(EveryModeTest, ABufferOutlivesItsSession) {
   const ByteRange range{.offset = 1000, .size = kMiB};
-  Buffer buffer = open(GetParam())->fetch({range}, kNoLimit)->read(range);
+  Buffer buffer = open(GetParam())->fetch({range}, kNoLimit, kNeverAgain)->read(range);
   session_.reset();
   EXPECT_TRUE(is_content(buffer, range));
   buffer = {};
@@ -289,7 +289,7 @@ TEST_P(EveryModeTest, ABufferOutlivesItsSession) {
 TEST_P(EveryModeTest, RangesOutsideTheFileAreCorrupt) {
   const std::vector<ByteRange> outside{{kFileSize - 1, 2}, {-1, 1}, {0, -1}, {INT64_MAX, INT64_MAX}};
   const auto file = open(GetParam());
-  const auto source = file->fetch(outside, kNoLimit);
+  const auto source = file->fetch(outside, kNoLimit, kNeverAgain);
   for (const ByteRange range : outside) {
     EXPECT_TRUE(fails_with(ErrorKind::Corrupt, "outside the file", [&] { file->read(range); }));
     EXPECT_TRUE(fails_with(ErrorKind::Corrupt, "outside the file", [&] { source->read(range); }));
@@ -299,7 +299,7 @@ TEST_P(EveryModeTest, RangesOutsideTheFileAreCorrupt) {
 TEST_P(EveryModeTest, ATruncatedFileIsAnError) {
   const auto file = open(GetParam());
   fs::resize_file(status_.path, 100);
-  EXPECT_TRUE(fails_with(ErrorKind::Io, "changed", [&] { file->fetch({{0, kMiB}}, kNoLimit); }));
+  EXPECT_TRUE(fails_with(ErrorKind::Io, "changed", [&] { file->fetch({{0, kMiB}}, kNoLimit, kNeverAgain); }));
   EXPECT_TRUE(fails_with(ErrorKind::Io, "changed", [&] { session_->open(status_); }));
 }
 
@@ -308,10 +308,10 @@ TEST_P(EveryModeTest, BackgroundJobsMayBeDroppedOrRunAfterTheSession) {
   const auto ranges = spaced_ranges(10, 9000, 50'000);
   {
     const auto file = open(GetParam());
-    const auto source = file->fetch(ranges, kNoLimit);
+    const auto source = file->fetch(ranges, kNoLimit, kNeverAgain);
     jobs_.clear();
     expect_content(*source, ranges);
-    file->fetch(ranges, kNoLimit);
+    file->fetch(ranges, kNoLimit, kNeverAgain);
   }
   session_.reset();
   const int64_t bytes = counters_.bytes.value();
@@ -320,7 +320,7 @@ TEST_P(EveryModeTest, BackgroundJobsMayBeDroppedOrRunAfterTheSession) {
 }
 
 TEST_P(EveryModeTest, ABlockOverTheLimitIsReadPieceByPiece) {
-  const auto source = open(GetParam())->fetch({{0, kFileSize}}, kMiB);
+  const auto source = open(GetParam())->fetch({{0, kFileSize}}, kMiB, kNeverAgain);
   run_jobs();
   expect_content(*source, spaced_ranges(50, 100'000, 100'000));
   EXPECT_LT(pool_.peak_bytes(), kMiB);
@@ -337,7 +337,7 @@ TEST_P(EveryModeTest, ThousandsOfFilesNeedFewDescriptors) {
     const auto ranges = spaced_ranges(2, 10, 9000);
     session_ = storage_->start_reading(options_for(GetParam()));
     std::vector<std::shared_ptr<ByteSource>> sources(2000);
-    for (auto& source : sources) source = session_->open(status_)->fetch(ranges, kNoLimit);
+    for (auto& source : sources) source = session_->open(status_)->fetch(ranges, kNoLimit, kNeverAgain);
     for (const auto& source : sources) expect_content(*source, ranges);
   });
   setrlimit(RLIMIT_NOFILE, &original);

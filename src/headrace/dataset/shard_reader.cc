@@ -72,11 +72,11 @@ struct ShardReader::OpenFile {
 
 class ShardReader::OpenBlock final : public FetchedBlock {
  public:
-  OpenBlock(std::shared_ptr<const OpenFile> file, size_t index, int64_t rows, int64_t memory_limit)
+  OpenBlock(std::shared_ptr<const OpenFile> file, size_t index, int64_t rows, int64_t memory_limit, NextUse next_use)
       : file_(std::move(file)), index_(index), rows_(rows), block_(file_->shard->block(index)) {
     std::vector<ByteRange> ranges = block_->ranges();
     for (const ByteRange& range : ranges) stored_bytes_ += range.size;
-    source_ = file_->bytes->fetch(std::move(ranges), memory_limit);
+    source_ = file_->bytes->fetch(std::move(ranges), memory_limit, next_use);
   }
 
   std::unique_ptr<Cursor> open(size_t column) const override {
@@ -153,9 +153,10 @@ bool ShardReader::list_next_block() {
   return rows.has_value();
 }
 
-std::shared_ptr<const FetchedBlock> ShardReader::fetch(size_t index, int64_t memory_limit) {
-  return file_->at_block(
-      index, [&] { return std::make_shared<const OpenBlock>(file_, index, blocks_[index].rows, memory_limit); });
+std::shared_ptr<const FetchedBlock> ShardReader::fetch(size_t index, int64_t memory_limit, NextUse next_use) {
+  return file_->at_block(index, [&] {
+    return std::make_shared<const OpenBlock>(file_, index, blocks_[index].rows, memory_limit, next_use);
+  });
 }
 
 std::vector<ColumnCost> ShardReader::measure(size_t index) {

@@ -41,7 +41,7 @@ class ShardReader {
   /// It is an error for the blocks to hold more or fewer rows than the file said when the dataset was opened.
   std::optional<BlockExtent> block(size_t index);
   /// The rest take a block that `block` has found. See File::fetch for the limit.
-  std::shared_ptr<const FetchedBlock> fetch(size_t index, int64_t memory_limit);
+  std::shared_ptr<const FetchedBlock> fetch(size_t index, int64_t memory_limit, NextUse next_use = kNeverAgain);
   std::vector<ColumnCost> measure(size_t index);
   ShardDescription describe();
 

@@ -37,7 +37,8 @@ class LocalFile final : public File {
   int64_t size() const override { return handle_->size(); }
   Buffer read(ByteRange range) override { return handle_->read(range); }
 
-  std::shared_ptr<ByteSource> fetch(std::vector<ByteRange> ranges, int64_t memory_limit) override {
+  std::shared_ptr<ByteSource> fetch(std::vector<ByteRange> ranges, int64_t memory_limit,
+                                    NextUse /*next_use*/) override {
     session_.mapper.unmap_dropped();
     RangeSet block(std::move(ranges), size());
     if (block.bytes() == 0) return std::make_shared<CachedSource>(handle_, Window(), nullptr);

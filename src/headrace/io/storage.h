@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -38,6 +39,16 @@ struct IoCounters {
   Histogram latencies;
 };
 
+/// Where a node's ranks keep what they have downloaded.
+struct CacheSettings {
+  std::string folder;
+  int64_t limit = 0;
+};
+
+/// When bytes are needed again, in epochs from the start of a run: 2.5 is half way through the third.
+using NextUse = double;
+inline constexpr NextUse kNeverAgain = std::numeric_limits<double>::infinity();
+
 /// The pool, the counters and the session outlive every file and fetch. Buffers may outlive them all.
 struct ReadOptions {
   IoMode mode = IoMode::Pread;
@@ -48,6 +59,10 @@ struct ReadOptions {
   std::function<void(std::function<void()>)> in_background;
   /// About how many bytes will be read before any is read again, which says whether caching them can help.
   int64_t working_set_bytes = 0;
+  /// For remote files. Without it nothing is kept.
+  std::optional<CacheSettings> cache;
+  /// The same on all ranks of a run, whose next uses are therefore comparable.
+  uint64_t run = 0;
 };
 
 /// An open file. Its own `read` copies into the pool, and suits metadata.
@@ -56,7 +71,7 @@ class File : public ByteSource {
   /// Starts to bring in a block's ranges, without waiting, and gives the source to read them from. That source serves
   /// the rest of the file too, and holds at most about `memory_limit` bytes of its own: a larger block is read piece by
   /// piece. It keeps this file alive. Two Files never share memory, but two fetches from one File may.
-  virtual std::shared_ptr<ByteSource> fetch(std::vector<ByteRange> ranges, int64_t memory_limit) = 0;
+  virtual std::shared_ptr<ByteSource> fetch(std::vector<ByteRange> ranges, int64_t memory_limit, NextUse next_use) = 0;
 };
 
 /// One pass over some files. It bounds the descriptors that they hold, however many are open. Thread-safe.
@@ -75,6 +90,8 @@ class Storage {
   virtual std::optional<FileStatus> stat(const std::string& path) const = 0;
   /// A folder's entries, sorted by name. Links are followed; a broken one is listed as a file of size -1.
   virtual std::vector<FileStatus> list(const std::string& folder) const = 0;
+  /// Whether reading this file means downloading it, so that requests are slow and many should be in flight.
+  virtual bool is_remote(const FileStatus& /*file*/) const { return false; }
   virtual std::unique_ptr<ReadSession> start_reading(ReadOptions options) const = 0;
 };
 

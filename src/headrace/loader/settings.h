@@ -27,6 +27,7 @@ struct LoaderSettings {
   /// Batches to decode ahead of the consumer.
   std::optional<int64_t> prefetch;
   IoMode io = IoMode::Auto;
+  std::optional<CacheSettings> cache;
 };
 
 }  // namespace headrace
