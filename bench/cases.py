@@ -39,7 +39,12 @@ class Case:
 
     @property
     def readers(self) -> tuple[Reader, ...]:
-        return (ours.READER, *self.peers)
+        return (*self.ours, *self.peers)
+
+    @property
+    def ours(self) -> tuple[Reader, ...]:
+        counts_cpu = any(Metric.CPU in target.metrics for target in self.targets)
+        return ours.READERS if counts_cpu else (ours.READER,)
 
     def plan(self, datasets: Datasets) -> Job:
         job = Job(self.dataset(datasets), self.batch_size, self.columns, self.first_batch_only)

@@ -12,11 +12,13 @@ from bench.datasets import Datasets
 from bench.job import Job, Reader
 from bench.timing import Metric, Sample, time_pass
 from bench.verify import Source, WrongDataError
+from bench.warming import Pages, keep_warm, warm
 from bench.workers import Workers
-from headrace.benchmark.page_cache import evict_from_page_cache, load_into_page_cache
+from headrace.benchmark.page_cache import evict_from_page_cache
 
 # A peer this far behind the best one in every metric is timed only once. Such peers are most of a run.
 _HOPELESS_SLOWDOWN = 2
+_WARM_MISS_SHARE = 0.01
 
 _log = logging.getLogger(__name__)
 
@@ -24,6 +26,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Verdict:
     metric: Metric
+    ours: Reader
     best_peer: Reader
     ratio: float
     target: float
@@ -49,13 +52,14 @@ class Result:
         verdicts = []
         for target, metric, medians in self._races():
             best = min(medians, key=medians.__getitem__)
-            ratio = medians[best] / self.median_seconds(ours.READER, metric)
-            verdicts.append(Verdict(metric, best, ratio, target.ratio))
+            for reader in self.case.ours if metric is Metric.CPU else (ours.READER,):
+                ratio = medians[best] / self.median_seconds(reader, metric)
+                verdicts.append(Verdict(metric, reader, best, ratio, target.ratio))
         return verdicts
 
     def contenders(self) -> list[Reader]:
         """Ours, and the peers that more passes could show to be the best at something."""
-        close = {ours.READER}
+        close = set(self.case.ours)
         for _, _, medians in self._races():
             cutoff = _HOPELESS_SLOWDOWN * min(medians.values())
             close.update(peer for peer, seconds in medians.items() if seconds < cutoff)
@@ -68,9 +72,9 @@ class Result:
                 yield target, metric, {peer: self.median_seconds(peer, metric) for peer in peers}
 
 
-def measure(case: Case, datasets: Datasets, workers: Workers, repeats: int) -> Result:
+def measure(case: Case, datasets: Datasets, workers: Workers, repeats: int, pages: Pages) -> Result:
     job = case.plan(datasets)
-    load_into_page_cache(job.files)
+    warm(job.files, pages)
     source = Source(job)
     expected = {reader: source.expected_digest(reader, workers) for reader in case.readers}
     if not case.cold:
@@ -78,11 +82,14 @@ def measure(case: Case, datasets: Datasets, workers: Workers, repeats: int) -> R
             _rehearse(reader, job, workers)
 
     def run(reader: Reader) -> Sample:
+        keep_warm(job.files, pages)
         sample = _time_cold_pass(reader, job) if case.cold else workers.run(time_pass, reader, job)
         if sample.digest != expected[reader]:
             raise WrongDataError(f"{reader.name} gave digest {sample.digest:x}, not {expected[reader]:x}")
         if case.cold and sample.storage_bytes < source.bytes:
             _log.warning("%s was not cold: storage gave it %d bytes", reader.name, sample.storage_bytes)
+        if not case.cold and sample.storage_bytes > _WARM_MISS_SHARE * source.bytes:
+            _log.warning("%s was not warm: storage gave it %d bytes", reader.name, sample.storage_bytes)
         return sample
 
     result = Result(case, source.bytes, {reader: [run(reader)] for reader in case.readers})
@@ -104,7 +111,6 @@ def _time_cold_pass(reader: Reader, job: Job) -> Sample:
     """In a fresh process: one that has met the files before may read them in another way, as ours does."""
     with closing(Workers()) as fresh:
         # On warm files, so that the reader does not yet learn which blocks are cold.
-        load_into_page_cache(job.files)
         _rehearse(reader, job, fresh)
         evict_from_page_cache(job.files)
         return fresh.run(time_pass, reader, job)

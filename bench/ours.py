@@ -13,3 +13,6 @@ def _read(job: Job) -> Batches:
 
 
 READER = Reader("headrace", "defaults", _read)
+# As for the peers, one core spares the CPU time that passing batches between cores takes.
+ONE_CORE = Reader("headrace", "1 core", _read, pinned=True)
+READERS = (READER, ONE_CORE)

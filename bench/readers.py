@@ -11,6 +11,7 @@ from bench.cases import CASES, Case
 from bench.datasets import Datasets
 from bench.measure import measure
 from bench.verify import WrongDataError
+from bench.warming import Pages
 from bench.workers import Workers
 
 _log = logging.getLogger(__name__)
@@ -25,12 +26,12 @@ def main() -> int:
         for case in options.cases:
             _log.info("measuring %s", case.name)
             try:
-                results.append(measure(case, datasets, workers, options.repeats))
+                results.append(measure(case, datasets, workers, options.repeats, options.pages))
             except WrongDataError as error:
                 _log.error("%s: %s", case.name, error)
-    print(report.as_markdown(results))
+    print(report.as_markdown(results, options.pages))
     if options.json:
-        options.json.write_text(report.as_json(results))
+        options.json.write_text(report.as_json(results, options.pages))
     return 0 if len(results) == len(options.cases) else 1
 
 
@@ -45,6 +46,13 @@ def _parse_options() -> argparse.Namespace:
     )
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="timed passes (default: 3)")
     parser.add_argument("--gigabytes", type=float, default=1, help="size of each dataset (default: 1)")
+    parser.add_argument(
+        "--pages",
+        type=Pages,
+        default=Pages.SMALL,
+        metavar="small|huge",
+        help="what the page cache holds the files in (default: small, as after a plain read)",
+    )
     options = parser.parse_args()
     if options.repeats <= 0 or options.gigabytes <= 0:
         parser.error("--repeats and --gigabytes must be positive")

@@ -3,23 +3,27 @@
 import json
 from dataclasses import asdict
 
-from bench import machine, markdown, ours
+from bench import machine, markdown
 from bench.job import Reader
 from bench.measure import Result
 from bench.timing import Metric
+from bench.warming import Pages
 
 _METRIC_NAMES = {Metric.CPU: "CPU time", Metric.WALL: "wall time"}
 
 
-def as_markdown(results: list[Result]) -> str:
+def as_markdown(results: list[Result], pages: Pages) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in machine.versions().items())
-    legend = "Medians, ± half the range. GB/s in CPU time is per CPU-second of the whole process."
+    legend = (
+        "Medians, ± half the range. GB/s in CPU time is per CPU-second of the whole process. "
+        f"The page cache held {pages.value} pages."
+    )
     return "\n\n".join(
         [_readers_table(results), _targets_table(results), legend, machine.hardware(), versions]
     )
 
 
-def as_json(results: list[Result]) -> str:
+def as_json(results: list[Result], pages: Pages) -> str:
     cases = {
         result.case.name: {
             "credited_bytes": result.credited_bytes,
@@ -27,6 +31,7 @@ def as_json(results: list[Result]) -> str:
             "verdicts": [
                 {
                     "metric": verdict.metric.value,
+                    "ours": verdict.ours.name,
                     "best_peer": verdict.best_peer.name,
                     "ratio": verdict.ratio,
                     "target": verdict.target,
@@ -38,7 +43,13 @@ def as_json(results: list[Result]) -> str:
         for result in results
     }
     return json.dumps(
-        {"hardware": machine.hardware(), "versions": machine.versions(), "cases": cases}, indent=2
+        {
+            "hardware": machine.hardware(),
+            "versions": machine.versions(),
+            "pages": pages.value,
+            "cases": cases,
+        },
+        indent=2,
     )
 
 
@@ -56,7 +67,8 @@ def _targets_table(results: list[Result]) -> str:
         [
             result.case.name,
             _METRIC_NAMES[verdict.metric],
-            _figure(result, ours.READER, verdict.metric),
+            verdict.ours.settings,
+            _figure(result, verdict.ours, verdict.metric),
             verdict.best_peer.name,
             _figure(result, verdict.best_peer, verdict.metric),
             f"{verdict.ratio:.2f}x",
@@ -67,7 +79,7 @@ def _targets_table(results: list[Result]) -> str:
         for verdict in result.verdicts()
     ]
     return markdown.table(
-        ["Case", "In", "Headrace", "Best peer", "Its figure", "Ratio", "Target", "Result"], rows
+        ["Case", "In", "Headrace", "Figure", "Best peer", "Its figure", "Ratio", "Target", "Result"], rows
     )
 
 
