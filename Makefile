@@ -11,6 +11,7 @@ TOOLS := .venv/tools-installed
 PACKAGE := .venv/package-installed
 LIBRARIES := build/libraries/fetched
 FIXTURES := build/fixtures/written
+SERVERS := build/servers/fetched
 DEMO_DATA := build/demo
 
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
@@ -19,6 +20,7 @@ CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=
 COMPILE := $(BIN)/cmake --build
 CPP_FILES = $(shell find src bindings tests/cpp -name '*.cc' -o -name '*.h')
 
+.PHONY: servers
 .PHONY: build demo test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
 .NOTPARALLEL:
 
@@ -30,6 +32,9 @@ build: build/release/build.ninja $(PACKAGE)
 demo: build
 	$(BIN)/headrace datagen dlrm $(DEMO_DATA) --files 4 --rows-per-file 98304 --layout reference
 	$(BIN)/headrace bench $(DEMO_DATA)
+
+# MinIO, for tests and benchmarks of remote storage.
+servers: $(SERVERS)
 
 test: test-cpp test-asan test-tsan test-python
 
@@ -46,11 +51,11 @@ test-tsan: build/tsan/build.ninja $(FIXTURES)
 	$(COMPILE) build/tsan -j $(JOBS) --target headrace_tests
 	build/tsan/headrace_tests --gtest_brief=1 --gtest_filter='-Fixtures/*'
 
-test-python: build
+test-python: build servers
 	$(BIN)/pytest --quiet
 
 # Apart from `test`, because it installs gigabytes.
-test-frameworks: build
+test-frameworks: build servers
 	$(BIN)/pytest --quiet -m frameworks
 
 lint: lint-python lint-cpp
@@ -86,6 +91,10 @@ $(PACKAGE): pyproject.toml | $(TOOLS)
 
 $(LIBRARIES): tools/native_libraries.txt | $(TOOLS)
 	$(BIN)/python tools/fetch_libraries.py $(@D)
+	touch $@
+
+$(SERVERS): tools/test_servers.txt | $(TOOLS)
+	$(BIN)/python tools/fetch_libraries.py $(@D) $<
 	touch $@
 
 $(FIXTURES): $(addprefix tests/python/,write_cpp_fixtures.py random_files.py random_tables.py oracle.py) | $(TOOLS)

@@ -1,4 +1,7 @@
-"""Unpack the pinned C and C++ libraries, and their licences, into PREFIX. Needs no root and no conda."""
+"""Unpack pinned conda-forge packages, and their licences, into PREFIX. Needs no root and no conda.
+
+Usage: fetch_libraries.py PREFIX [PINS]. By default the packages are the engine's C and C++ libraries.
+"""
 
 import asyncio
 import os
@@ -11,8 +14,8 @@ import rattler
 PINS = Path(__file__).with_name("native_libraries.txt")
 
 
-async def install(prefix: Path) -> None:
-    specs = [line for line in PINS.read_text().splitlines() if line and not line.startswith("#")]
+async def install(prefix: Path, pins: Path = PINS) -> None:
+    specs = [line for line in pins.read_text().splitlines() if line and not line.startswith("#")]
     channel = rattler.Channel(os.environ.get("HEADRACE_CONDA_CHANNEL", "conda-forge"))
     # recursive=False keeps conda's own libstdc++ and libgcc out of the link path.
     found = await rattler.Gateway().query([channel], ["linux-64"], specs, recursive=False)
@@ -30,5 +33,5 @@ async def install(prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(install(Path(sys.argv[1])))
+    asyncio.run(install(*map(Path, sys.argv[1:])))
     os._exit(0)  # py-rattler's worker threads can abort an interpreter that is shutting down.

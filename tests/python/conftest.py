@@ -1,6 +1,12 @@
+import os
+
 import pytest
 from loader_modes import IO_MODES
 from numbered_rows import SUFFIXES, write_numbered_folder
+from servers import NO_METADATA_LOOKUPS
+from servers.fixtures import minio, s3  # noqa: F401
+
+os.environ.update(NO_METADATA_LOOKUPS)
 
 pytest.register_assert_rewrite("child_process", "delivery", "oracle")
 
