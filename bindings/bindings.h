@@ -16,6 +16,7 @@ namespace nb = nanobind;
 void bind_errors();
 void bind_batch(nb::module_& module);
 void bind_benchmark(nb::module_& module);
+void bind_cache(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_delegate(nb::module_& module);
 void bind_digest(nb::module_& module);

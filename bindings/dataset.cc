@@ -25,12 +25,14 @@ std::vector<std::string> from_names(const Names& names) {
 }
 
 Dataset open_dataset(const Names& sources, const std::optional<nb::bytes>& split,
-                     const std::optional<nb::bytes>& format, const std::optional<Names>& columns) {
+                     const std::optional<nb::bytes>& format, const std::optional<Names>& columns,
+                     const std::optional<CacheSettings>& cache) {
   const std::vector<std::string> paths = from_names(sources);
   OpenOptions options;
   if (split) options.split = from_bytes(*split);
   if (format) options.format = from_bytes(*format);
   if (columns) options.columns = from_names(*columns);
+  options.cache = cache;
   const ReleasedGil released;
   return Dataset::open(paths, options, local_storage(), all_formats(pyarrow_delegate()), check_signals);
 }
@@ -64,7 +66,7 @@ void bind_dataset(nb::module_& module) {
       .def("take", &take)
       .def("__arrow_c_schema__", [](const Dataset& self) { return schema_capsule(*self.schema()); });
   module.def("open_dataset", &open_dataset, nb::arg("sources"), nb::arg("split").none(), nb::arg("format").none(),
-             nb::arg("columns").none());
+             nb::arg("columns").none(), nb::arg("cache").none());
 }
 
 }  // namespace headrace::bindings

@@ -121,7 +121,8 @@ void bind_settings(nb::module_& module) {
       .def_rw("threads", &LoaderSettings::threads)
       .def_rw("memory", &LoaderSettings::memory)
       .def_rw("prefetch", &LoaderSettings::prefetch)
-      .def_rw("io", &LoaderSettings::io);
+      .def_rw("io", &LoaderSettings::io)
+      .def_rw("cache", &LoaderSettings::cache);
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ void bind_module(nb::module_& module) {
   bind_errors();
   bind_batch(module);
   bind_benchmark(module);
+  bind_cache(module);
   bind_dataset(module);
   bind_delegate(module);
   bind_digest(module);

@@ -2,6 +2,7 @@
 
 from headrace._core import Digest
 from headrace.batch import Batch
+from headrace.cache import Cache
 from headrace.commands.bench import Benchmark, bench
 from headrace.commands.convert import convert
 from headrace.commands.datagen import GeneratedDataset, datagen
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Batch",
     "Benchmark",
+    "Cache",
     "CorruptError",
     "Dataset",
     "Digest",

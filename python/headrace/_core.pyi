@@ -87,8 +87,17 @@ class Dataset:
     def __arrow_c_schema__(self) -> object: ...
 
 def open_dataset(
-    sources: list[bytes], split: bytes | None, format: bytes | None, columns: list[bytes] | None
+    sources: list[bytes],
+    split: bytes | None,
+    format: bytes | None,
+    columns: list[bytes] | None,
+    cache: CacheSettings | None,
 ) -> Dataset: ...
+
+class CacheSettings:
+    def __init__(self, folder: bytes, limit: int) -> None: ...
+
+def cache_disk_bytes(folder: bytes) -> int: ...
 
 class ByteSource:
     @property
@@ -123,6 +132,7 @@ class LoaderSettings:
     memory: int | None
     prefetch: int | None
     io: IoMode
+    cache: CacheSettings | None
 
 class BatchIterator:
     def __iter__(self) -> Self: ...

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, ove
 import numpy as np
 
 from headrace import _core, arguments
+from headrace.cache import CacheChoice, native_cache
 from headrace.errors import StorageError, UsageError
 
 if TYPE_CHECKING:
@@ -34,6 +35,15 @@ class _Origin(NamedTuple):
     split: bytes | None
     format: bytes | None
     columns: list[bytes] | None
+    cache: CacheChoice
+
+    @property
+    def is_remote(self) -> bool:
+        return any(b"://" in source for source in self.sources)
+
+    def open(self) -> _core.Dataset:
+        cache = native_cache(self.cache, is_remote=self.is_remote)
+        return _core.open_dataset(self.sources, self.split, self.format, self.columns, cache)
 
 
 class Dataset:
@@ -83,6 +93,16 @@ class Dataset:
     def sources(self) -> list[str]:
         """The paths and globs that it was opened from, made absolute."""
         return [os.fsdecode(source) for source in self._origin.sources]
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether reading it means downloading."""
+        return self._origin.is_remote
+
+    @property
+    def cache(self) -> CacheChoice:
+        """What it was opened with."""
+        return self._origin.cache
 
     @property
     def stored_rows(self) -> range:
@@ -182,6 +202,7 @@ def open(
     split: str | None = None,
     format: str | None = None,
     columns: Iterable[str] | None = None,
+    cache: CacheChoice = None,
 ) -> Dataset:
     """Opens a file, folder or glob, or a list of them, as one dataset. Only metadata is read.
 
@@ -190,6 +211,7 @@ def open(
         split: Which split to read, of a folder that has several.
         format: The files' format, when it cannot be recognised.
         columns: Read only these. The files then need to agree on no other column.
+        cache: Where downloads are kept, or `False`. By default `Cache.default()`.
     """
     locations = source if isinstance(source, list | tuple) else [source]
     origin = _Origin(
@@ -197,8 +219,9 @@ def open(
         split=None if split is None else arguments.encoded_name("split", split),
         format=None if format is None else arguments.encoded_name("format", format),
         columns=None if columns is None else arguments.column_names(columns),
+        cache=cache,
     )
-    return Dataset(_core.open_dataset(*origin), origin)
+    return Dataset(origin.open(), origin)
 
 
 def as_dataset(
@@ -209,14 +232,15 @@ def as_dataset(
     columns: Iterable[str] | None = None,
     where: Condition | None = None,
     map: MapFunction | None = None,
+    cache: CacheChoice = None,
 ) -> Dataset:
     """Lets whatever takes a dataset take a source as well. The order is `where`, `map`, `columns`."""
     if where is not None or map is not None:
-        view = as_dataset(source, split=split, format=format)
+        view = as_dataset(source, split=split, format=format, cache=cache)
         view = view if where is None else view.where(where)
         return as_dataset(view if map is None else view.map(map), columns=columns)
     if not isinstance(source, Dataset):
-        return open(source, split=split, format=format, columns=columns)
+        return open(source, split=split, format=format, columns=columns, cache=cache)
     for name, value in (("split", split), ("format", format)):
         if value is not None:
             raise UsageError(f"{name} cannot be given with an open dataset", "give it to headrace.open")
@@ -243,7 +267,7 @@ def _python_value(scalar: pa.Scalar[Any]) -> object:
 def _reopen(
     origin: _Origin, columns: list[str], rows: range, fingerprint: int, steps: tuple[Step, ...]
 ) -> Dataset:
-    dataset = Dataset(_core.open_dataset(*origin), origin).slice(rows.start, rows.stop)
+    dataset = Dataset(origin.open(), origin).slice(rows.start, rows.stop)
     if dataset.native.fingerprint != fingerprint:
         raise StorageError(
             f"{os.fsdecode(origin.sources[0])}: the files changed after the dataset was pickled"

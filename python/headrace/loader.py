@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from headrace import _core, arguments
+from headrace.cache import CacheChoice, loader_cache
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
 from headrace.latency import Latency
@@ -42,6 +43,7 @@ class Loader:
         epochs: How many passes one loop makes. `None` is endless.
         steps: How many batches one loop gives, across epochs. It overrides `epochs`.
         last_batch: Whether an epoch's last batch is left `"short"`, filled (`"pad"`) or left out (`"drop"`).
+        cache: Where downloads are kept, or `False`. By default the dataset's, or else `Cache.default()`.
         threads: By default, the cores that the process may use.
         memory: The budget for buffers, in bytes or as text such as `"512MB"`.
         prefetch: How many batches to decode ahead.
@@ -62,6 +64,7 @@ class Loader:
         epochs: int | None = 1,
         steps: int | None = None,
         last_batch: Literal["short", "pad", "drop"] = "short",
+        cache: CacheChoice = None,
         threads: int | None = None,
         memory: int | str | None = None,
         prefetch: int | None = None,
@@ -82,7 +85,8 @@ class Loader:
         settings.prefetch = arguments.optional_integer("prefetch", prefetch)
         settings.io = arguments.choice("io", io, _IO_MODES)
         self.batch_size = settings.batch_size
-        self.dataset = as_dataset(source, split=split, format=format, columns=columns)
+        self.dataset = as_dataset(source, split=split, format=format, columns=columns, cache=cache)
+        settings.cache = loader_cache(cache, [self.dataset])
         self._native = _core.Loader(self.dataset.native, settings)
 
     @property

@@ -164,11 +164,12 @@ class CatalogReader {
 Catalog read_catalog(const std::vector<std::string>& sources, const OpenOptions& options,
                      std::shared_ptr<const Storage> storage, Formats formats, const Poll& poll) {
   const Recogniser recogniser(std::move(formats), options.format);
-  ScopedSession session(*storage);
+  ScopedSession session(*storage, IoMode::Pread, options.cache);
   const std::vector<FoundFile> found =
       Discovery{*storage, session, recogniser, options.split, poll}.find_files(sources);
   Catalog catalog = CatalogReader(session, recogniser).read(found, options, poll);
   catalog.storage = std::move(storage);
+  catalog.cache = options.cache;
   return catalog;
 }
 

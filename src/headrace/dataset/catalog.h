@@ -34,6 +34,7 @@ struct CatalogFile {
 /// What opening found out, which all views of a dataset share.
 struct Catalog {
   std::shared_ptr<const Storage> storage;
+  std::optional<CacheSettings> cache;
   /// At least one.
   std::vector<CatalogFile> files;
   /// The columns that all files agree on.

@@ -19,6 +19,8 @@ struct OpenOptions {
   std::optional<std::string> format;
   /// Only these need to be in every file, with types that agree.
   std::optional<std::vector<std::string>> columns;
+  /// For what opening and `take` download.
+  std::optional<CacheSettings> cache;
 };
 
 /// The part of one file that a dataset covers.

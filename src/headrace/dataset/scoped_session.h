@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "headrace/io/storage.h"
 
@@ -10,8 +11,9 @@ namespace headrace {
 /// work after a fork. Thread-safe.
 class ScopedSession {
  public:
-  explicit ScopedSession(const Storage& storage, IoMode mode = IoMode::Pread)
-      : session_(storage.start_reading({.mode = mode, .pool = &pool_, .counters = &counters_})) {}
+  explicit ScopedSession(const Storage& storage, IoMode mode = IoMode::Pread,
+                         const std::optional<CacheSettings>& cache = {})
+      : session_(storage.start_reading({.mode = mode, .pool = &pool_, .counters = &counters_, .cache = cache})) {}
 
   BufferPool& pool() { return pool_; }
   ReadSession& session() { return *session_; }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "headrace/io/storage.h"
@@ -38,6 +39,9 @@ class NodeCache {
   /// this once per request, from many threads. Metadata has no `next_use`. What finds no room is not kept.
   int64_t read(CacheKey key, ByteRange range, std::optional<NextUse> next_use, uint8_t* into, const Download& download,
                const Waiting& waiting = {});
+
+  /// The space that the cache in this folder takes now.
+  static int64_t disk_bytes(const std::string& folder);
 
  private:
   class Reader;
