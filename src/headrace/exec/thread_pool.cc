@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "headrace/base/error.h"
+#include "headrace/base/thread_stop.h"
 
 namespace headrace {
 
@@ -38,6 +39,7 @@ void ThreadPool::stop() {
 
 void ThreadPool::work() {
   pthread_setname_np(pthread_self(), name_);
+  stop_thread_with(&is_stopped_);
   std::unique_lock lock(mutex_);
   while (true) {
     ++idle_;

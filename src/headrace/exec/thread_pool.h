@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -20,7 +21,7 @@ class ThreadPool {
 
   /// The job does not throw.
   void submit(std::function<void()> job);
-  /// Waits for the jobs that are running, and drops the rest and any later ones.
+  /// Waits for the jobs that are running, and drops the rest and any later ones. See is_thread_stopping.
   void stop();
 
  private:
@@ -33,7 +34,7 @@ class ThreadPool {
   std::deque<std::function<void()>> jobs_;
   std::vector<std::jthread> threads_;
   size_t idle_ = 0;
-  bool is_stopped_ = false;
+  std::atomic<bool> is_stopped_ = false;
 };
 
 }  // namespace headrace

@@ -23,6 +23,10 @@ struct FileStatus {
   int64_t modified_nanoseconds = 0;
   /// The same for every path that leads to this file or folder. A store without links gives the path.
   std::string identity;
+  /// Of a remote file: differs whenever its bytes do. Empty if the store cannot tell, and then nothing is cached.
+  std::string version;
+  /// Of the repository that holds it, if any. A saved state is for one commit.
+  std::string commit;
 };
 
 /// How blocks of local files are read. Auto chooses by whether they are in the page cache.
@@ -31,8 +35,12 @@ enum class IoMode : uint8_t { Auto, Mmap, Pread, Direct };
 struct IoCounters {
   /// Mapped bytes count too, once they are asked for.
   Counter bytes;
-  /// A request is one buffered or direct read, or one range of a mapping being faulted in.
+  /// Those of `bytes` that came from a remote store, and not from the cache.
+  Counter downloaded_bytes;
+  /// A request is one buffered or direct read, one range of a mapping being faulted in, or one ranged download.
   Counter requests;
+  /// Remote requests that failed and were made again.
+  Counter retries;
   /// How long readers waited for bytes.
   Counter nanoseconds;
   /// How long each request took. Direct ones that are submitted together last until all have completed.
@@ -80,6 +88,8 @@ class ReadSession {
   virtual ~ReadSession() = default;
   /// Reading fails if the file no longer has this status.
   virtual std::shared_ptr<File> open(const FileStatus& file) = 0;
+  /// Makes reads fail that wait for a remote store, now or later, so that their threads can be joined at once.
+  virtual void cancel() {}
 };
 
 /// Thread-safe, and usable after a fork.

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+namespace headrace {
+
+/// How many threads should share work that mostly waits for a remote store, such as opening files.
+inline constexpr int kRemoteThreads = 48;
+
+/// The engine's URLs are only names: they hold no credentials and no query, and are not percent-decoded.
+inline bool is_url(std::string_view path) {
+  const size_t scheme_end = path.find("://");
+  return scheme_end != std::string_view::npos && scheme_end > 0 && path.find('/') > scheme_end;
+}
+
+}  // namespace headrace
