@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from headrace.dataset import as_dataset
 from headrace.jobs.executors import Workforce
-from headrace.jobs.output import output_path
+from headrace.jobs.output import open_store, output_path
 from headrace.jobs.overlap import refuse_overlap
 from headrace.jobs.runner import JobResult, run_job
 from headrace.writing.series import checked_caps
@@ -79,5 +79,5 @@ def convert(
     dataset = as_dataset(source, split=split, format=source_format, columns=columns, where=where, map=map)
     refuse_overlap(output_path(out), settings.suffix, dataset.sources, dataset.files)
     job = Conversion(dataset, settings, max_rows, max_bytes, threads)
-    result = run_job(job, job.plan(), out, workers=workers, executor=executor, progress=progress)
+    result = run_job(job, job.plan(), open_store(out), workers=workers, executor=executor, progress=progress)
     return dataclasses.replace(result, seconds=time.perf_counter() - start)

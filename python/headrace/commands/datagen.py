@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from headrace import arguments
 from headrace.errors import UsageError
+from headrace.jobs.output import open_store
 from headrace.jobs.plan import Plan, digest
 from headrace.jobs.runner import JobResult, run_job
 from headrace.units import describe_count, describe_size
@@ -129,7 +130,7 @@ def datagen(
     result = run_job(
         job,
         Plan("datagen", settings.suffix, recipe, sizes),
-        out,
+        open_store(out),
         workers=workers,
         executor=executor,
         progress=progress,

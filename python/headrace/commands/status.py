@@ -7,8 +7,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from headrace.errors import UsageError
-from headrace.jobs import lock
-from headrace.jobs.output import output_path
+from headrace.jobs.output import open_store
 from headrace.jobs.plan import DERIVED_LABELS
 from headrace.jobs.records import Records
 from headrace.jobs.unit import work_under_way
@@ -18,7 +17,7 @@ State = Literal["running", "stopped", "finished", "damaged"]
 
 @dataclass(frozen=True)
 class JobStatus:
-    folder: Path
+    folder: Path | str
     state: State
     """A stopped job is unfinished, with nothing running it. A damaged one has changed since it finished."""
     command: str | None
@@ -37,19 +36,19 @@ class JobStatus:
 
 def status(out: str | os.PathLike[str]) -> JobStatus:
     """Reads only the output's records, so any machine that sees the folder can ask at any time."""
-    folder = output_path(out)
-    records = Records(folder)
-    if not records.root.is_dir():
-        cause = "it is not the output of a job" if folder.exists() else "there is no such folder"
+    store = open_store(out)
+    folder, records = store.name, Records(store)
+    if store.kind(records.root) != "folder":
+        cause = "it is not the output of a job" if store.kind(store.folder) else "there is no such folder"
         raise UsageError(f"{folder}: {cause}", "name the OUT folder of `headrace convert` or another job")
-    is_running = lock.is_locked(records.lock)
+    is_running = store.is_held(records.root)
     labels = records.labels() or {}
     done = records.done_units().values()
     work = sum(unit.size for unit in done)
     state: State = "stopped"
     if is_running:
         state = "running"
-        work += sum(map(work_under_way, records.work.glob("run-*")))
+        work += sum(work_under_way(records, run) for run in records.runs())
     elif records.has_ended():
         state = "finished" if records.is_whole(labels) else "damaged"
     size = int(labels.get("size", 0))

@@ -6,7 +6,7 @@ cut short and taken again. `records` gives the layout.
 
 `run_job` drives this for jobs. A writer that is handed its rows, and so cannot resume, uses it directly:
 
-    output = Output.for_stream(out, "Writer", ".parquet")
+    output = Output.for_stream(open_store(out), "Writer", ".parquet")
     unit = output.unit(0)
     ... write to unit.next_shard(), once or more ...
     unit.commit(rows)
@@ -15,19 +15,18 @@ cut short and taken again. `records` gives the layout.
 
 import json
 import os
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import BinaryIO
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path, PurePath
 
 from headrace.errors import StorageError, UsageError
-from headrace.jobs import lock
+from headrace.jobs.local_store import LocalStore
 from headrace.jobs.plan import Plan
-from headrace.jobs.records import MARKER_STEM, VERSION, Records
+from headrace.jobs.records import LAST_LABEL, MARKER_STEM, RUNNING, VERSION, Records, UnitRecord, total_size
+from headrace.jobs.store import Hold, Store
 from headrace.jobs.unit import Unit
 
-_MARKER_TEXT = "This dataset is not finished. Run the command that writes it again.\n"
+_MARKER_TEXT = b"This dataset is not finished. Run the command that writes it again.\n"
 _HARMLESS_NAMES = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep"}
 _NEW_FOLDER_HINT = "name a new or empty folder"
 
@@ -40,8 +39,12 @@ def output_path(out: object) -> Path:
     return Path(os.path.expanduser(os.fsdecode(out)))  # noqa: PTH111
 
 
+def open_store(out: object) -> Store:
+    return LocalStore(output_path(out))
+
+
 @contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
+def writing_to(folder: Path | str) -> Iterator[None]:
     """Turns the system's errors into ours."""
     try:
         yield
@@ -53,37 +56,40 @@ def writing_to(folder: Path) -> Iterator[None]:
 class Output:
     """One run's hold on a folder that is new, empty, or left by the same plan."""
 
-    def __init__(self, out: str | os.PathLike[str], plan: Plan) -> None:
+    def __init__(self, store: Store, plan: Plan) -> None:
         """Refuses a folder that holds anything else, and changes nothing."""
-        self.path = output_path(out)
-        self.records = Records(self.path.absolute())
+        self.store = store
+        self.path = store.name
+        self.records = Records(store)
         self.run = self.records.work / f"run-{os.urandom(8).hex()}"
         self._plan = plan
         self._labels = plan.labels()
-        self._lock: BinaryIO | None = None
+        self._hold: Hold | None = None
         with writing_to(self.path):
             self._refuse_other_work()
 
     @classmethod
-    def for_stream(cls, out: str | os.PathLike[str], command: str, suffix: str) -> "Output":
+    def for_stream(cls, store: Store, command: str, suffix: str) -> "Output":
         """Claims a folder for one unit that starts afresh. A finished output is refused."""
-        output = cls(out, Plan(command, suffix, settings={}, unit_sizes=[0]))
+        output = cls(store, Plan(command, suffix, settings={}, unit_sizes=[0]))
+        # Two such runs have one plan but different rows, so they must not stage to the same names.
+        output.records.staged = output.run
         output.claim(resume=False)
         return output
 
     def is_whole(self) -> bool:
         return self.records.is_whole(self._labels)
 
-    def shards(self) -> list[Path]:
+    def shards(self) -> list[Path | str]:
         """Of a finished output."""
-        return [self.path / shard.name for shard in self.records.shard_places(self._labels).values()]
+        return [self.store.name_of(shard) for shard in self.records.shard_places(self._labels).values()]
 
     def claim(self, *, resume: bool = True) -> None:
         """Keeps other runs out, marks the folder as unfinished, and forgets units whose shards are lost."""
         with writing_to(self.path):
-            self.records.root.mkdir(parents=True, exist_ok=True)
-            self._lock = lock.acquire(self.records.lock)
-            if self._lock is None:
+            self.store.make_folder(self.records.root)
+            self._hold = self.store.hold(self.records.root)
+            if self._hold is None:
                 raise UsageError(f"{self.path}: another run is writing to it", "wait for that one to finish")
             try:
                 self._refuse_other_work()
@@ -99,119 +105,121 @@ class Output:
     def unit(self, index: int) -> Unit:
         return Unit(self.records, self.run, index, self._plan.unit_sizes[index], self._plan.suffix)
 
-    def finish(self) -> list[Path]:
+    def finish(self) -> list[Path | str]:
         """Puts the shards in place, once every unit is committed, and lets the folder go."""
-        records = self.records
+        records, store = self.records, self.store
         with writing_to(self.path):
-            _sync(records.units)
+            records.check_running(self.run)
+            store.sync(records.units)
             places = records.shard_places(self._labels)
-            for staged, place in places.items():
-                staged.replace(place)
-            _sync(records.folder)
-            shutil.rmtree(records.work)
-            (records.root / f"finished={len(places)},{self._plan.suffix.removeprefix('.')}").touch()
-            _sync(records.root)
-            for marker in records.markers():
-                marker.unlink()
-            _sync(records.folder)
+            store.move(places)
+            store.sync(records.folder)
+            if records.labels() != self._labels or not records.has_all_bytes(self._labels):
+                raise StorageError(f"{self.path}: something else has changed it during the run", "run again")
+            store.remove_folder(records.work)
+            store.touch([records.root / f"finished={len(places)},{self._plan.suffix.removeprefix('.')}"])
+            store.sync(records.root)
+            store.remove(records.markers())
+            store.sync(records.folder)
         self.release()
-        return self.shards()
+        return [store.name_of(shard) for shard in places.values()]
 
     def stop_workers(self) -> None:
         """Makes this run's units fail at their next step."""
-        with suppress(FileNotFoundError):
-            self.run.rename(self.run.with_suffix(".stopped"))
+        # The next run clears whatever is left, and the error that led here matters more.
+        with suppress(OSError):
+            self.store.take_away(self.run)
 
     def release(self) -> None:
         """Lets the folder go. Unless it is finished, it stays marked, and keeps the units that are done."""
-        if self._lock is not None and not self._lock.closed:
-            # The next run clears whatever is left, and the error that led here matters more.
-            with suppress(OSError):
-                self.stop_workers()
-                shutil.rmtree(self.run.with_suffix(".stopped"))
-            self._lock.close()
+        if self._hold is not None and not self._hold.closed:
+            self.stop_workers()
+            self._hold.close()
 
     def discard(self) -> None:
         """Lets the folder go, with nothing of ours left in it. It does nothing after `finish`."""
-        if self._lock is None or self._lock.closed:
+        if self._hold is None or self._hold.closed:
             return
-        with writing_to(self.path), self._lock:
+        records, store = self.records, self.store
+        with writing_to(self.path), closing(self._hold):
             self.stop_workers()
-            for shard in self.shards():
-                shard.unlink(missing_ok=True)
-            for marker in self.records.markers():
-                marker.unlink()
-            # In one step, so that no half of a plan is left to refuse the next run.
-            with suppress(FileNotFoundError):
-                self.records.plan.rename(self.run)
-            shutil.rmtree(self.records.root)
+            # Where there is no lock, the folder may be another run's by now.
+            if records.has_ended() or any(map(records.is_running, set(records.runs()) - {self.run})):
+                return
+            store.remove(records.shard_places(self._labels).values())
+            store.remove(records.markers())
+            store.remove([self._label_path(LAST_LABEL)])
+            store.remove_folder(records.root)
+
+    def _label_path(self, name: str) -> PurePath:
+        return self.records.plan / f"{name}={self._labels[name]}"
 
     def _refuse_other_work(self) -> None:
-        if not self.path.exists():
-            return
-        if not self.path.is_dir():
+        records = self.records
+        if self.store.kind(records.folder) == "file":
             raise UsageError(f"{self.path}: it is not a folder", _NEW_FOLDER_HINT)
         # Listed first: another run places shards only after it has made the records that explain them.
-        names = {entry.name for entry in self.path.iterdir()} - _HARMLESS_NAMES
-        if labels := self.records.labels():
-            if difference := self._plan.difference_from(labels, self.records.input_stamps()):
+        names = self.store.sizes(records.folder).keys() - _HARMLESS_NAMES
+        if not names:
+            return
+        if labels := records.labels():
+            if labels != self._labels:
+                difference = self._plan.difference_from(labels, records.input_stamps())
                 raise UsageError(f"{self.path}: {difference}", f"{_NEW_FOLDER_HINT}, or delete this one")
             if self.is_whole():
                 return
-            names -= {shard.name for shard in self.shards()}
-        if self.records.root.name in names:
+            names -= {shard.name for shard in records.shard_places(labels).values()}
+        if records.root.name in names:
             names = {name for name in names if not name.startswith(f"{MARKER_STEM}.")}
-            names.remove(self.records.root.name)
+            names.remove(records.root.name)
         if names:
             raise UsageError(f"{self.path}: it holds other things, such as {min(names)!r}", _NEW_FOLDER_HINT)
 
     def _mark_unfinished(self) -> None:
-        records = self.records
-        (records.root / VERSION).touch()
-        records.staged.mkdir(parents=True, exist_ok=True)
+        records, store = self.records, self.store
+        store.touch([records.root / VERSION])
         # First, as it frees the space that the rest may need.
-        for stale in list(records.work.glob("run-*")):
-            shutil.rmtree(stale.rename(self.run.with_suffix(".stopped")))
-        (records.folder / f"{MARKER_STEM}{self._plan.suffix}").write_text(_MARKER_TEXT)
-        _sync(records.folder)
-        for ending in records.endings():
-            ending.unlink()
-        self.run.mkdir()
+        for stale in records.runs():
+            store.take_away(stale)
+        store.write(records.folder / f"{MARKER_STEM}{self._plan.suffix}", _MARKER_TEXT)
+        store.sync(records.folder)
+        store.remove(records.endings())
+        store.make_folder(records.staged)
+        store.make_folder(self.run)
+        store.touch([self.run / RUNNING])
+        # Without a lock two runs may get here together. The later to look stops the other, or both stop.
+        for rival in set(records.runs()) - {self.run}:
+            store.take_away(rival)
 
     def _store_plan(self) -> None:
-        records = self.records
+        records, store = self.records, self.store
         if records.labels():
             return
-        if records.units.exists():
-            shutil.rmtree(records.units)
-        records.inputs.write_text(json.dumps(dict(self._plan.inputs)))
-        draft = self.run / "plan"
-        draft.mkdir()
-        for name, label in self._labels.items():
-            (draft / f"{name}={label}").touch()
-        _sync(draft)
-        draft.rename(records.plan)
-        _sync(records.root)
+        store.remove_folder(records.units)
+        store.remove_folder(records.plan)
+        store.write(records.inputs, json.dumps(dict(self._plan.inputs)).encode())
+        store.make_folder(records.plan)
+        store.touch(self._label_path(name) for name in self._labels if name != LAST_LABEL)
+        store.sync(records.plan)
+        store.touch([self._label_path(LAST_LABEL)])
+        store.sync(records.plan)
+        store.sync(records.root)
 
     def _take_stock(self, resume: bool) -> None:
-        records = self.records
-        records.units.mkdir(exist_ok=True)
-        # Shards are numbered across units, so all go back before any unit is done again.
-        for staged, place in records.shard_places(self._labels).items():
-            with suppress(FileNotFoundError):
-                place.replace(staged)
-        _sync(records.folder)
-        for unit in records.done_units().values():
+        records, store = self.records, self.store
+        store.make_folder(records.units)
+        if places := records.shard_places(self._labels):
+            # Shards are numbered across units, so all go back before any unit is done again.
+            placed, staged = store.sizes(records.folder), store.sizes(records.staged)
+            back = {place: shard for shard, place in places.items() if place.name in placed}
+            # A move that was cut short left a shard in both places. The larger copy is whole.
+            store.move({p: shard for p, shard in back.items() if placed[p.name] > staged.get(shard.name, -1)})
+            store.remove(place for place, shard in back.items() if shard.name in staged)
+            store.sync(records.folder)
+        staged = store.sizes(records.staged)
+
+        def is_kept(unit: UnitRecord) -> bool:
             shards = [records.staged_shard(unit.unit, number) for number in range(unit.shards)]
-            if not (
-                resume and all(map(Path.exists, shards)) and unit.bytes == sum(map(os.path.getsize, shards))
-            ):
-                (records.units / unit.name).unlink()
+            return resume and total_size(shards, staged) == unit.bytes
 
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        store.remove(records.units / unit.name for unit in records.done_units().values() if not is_kept(unit))

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import functools
-import shutil
 import time
 from collections import deque
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from headrace.errors import Error, StorageError, UsageError
@@ -17,12 +16,13 @@ from headrace.jobs.unit import Unit, work_under_way
 from headrace.units import describe_size
 
 if TYPE_CHECKING:
-    import os
     from collections.abc import Callable, Sequence
     from concurrent.futures import Future
+    from pathlib import Path, PurePath
 
     from headrace.commands import Progress
     from headrace.jobs.plan import Plan
+    from headrace.jobs.store import Store
 
 _POLL_SECONDS = 0.1
 
@@ -39,7 +39,8 @@ class Job(Protocol):
 
 @dataclass(frozen=True)
 class JobResult:
-    folder: Path
+    folder: Path | str
+    """A remote one is its URL."""
     files: int
     rows: int
     stored_bytes: int
@@ -51,7 +52,7 @@ class JobResult:
 def run_job(
     job: Job,
     plan: Plan,
-    out: str | os.PathLike[str],
+    out: Store,
     *,
     workers: int | None = None,
     executor: ExecutorChoice = None,
@@ -63,7 +64,7 @@ def run_job(
     Args:
         job: Does the units.
         plan: Says which there are. An output of another plan is refused.
-        out: A new or empty folder, or one that this plan wrote to before.
+        out: From `open_store`. A new or empty folder, or one that this plan wrote to before.
         workers: The most units to do at once.
         executor: "local" for threads, "processes", or the caller's own, which is left open.
         progress: Counts in the plan's unit sizes, and only what this run has to do.
@@ -98,13 +99,12 @@ def run_job(
                 raise
             finally:
                 output.release()
-        shards = output.shards()
         rows = sum(unit.rows for unit in output.records.done_units().values())
         return JobResult(
             folder=output.path,
-            files=len(shards),
+            files=len(output.shards()),
             rows=rows,
-            stored_bytes=sum(shard.stat().st_size for shard in shards),
+            stored_bytes=output.records.published_bytes(),
             kept_files=sum(unit.shards for unit in kept.values() if unit.rows or not rows),
             seconds=time.perf_counter() - start,
         )
@@ -118,6 +118,7 @@ def _do_units(
     waiting = deque(units)
     running: dict[Future[None], Unit] = {}
     done, total = 0, sum(unit.size for unit in units)
+    under_way, looked_at = 0, float("-inf")
     with workforce.start(len(units)) as executor:
         try:
             while waiting or running:
@@ -126,9 +127,12 @@ def _do_units(
                     running[executor.submit(worker, unit)] = unit
                 for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                     future.result()
-                    done += running.pop(future).size
+                    size = running.pop(future).size
+                    done, under_way = done + size, max(under_way - size, 0)
                 if progress:
-                    progress(min(done + work_under_way(output.run), total), total)
+                    if time.monotonic() - looked_at >= output.store.report_seconds:
+                        under_way, looked_at = work_under_way(output.records, output.run), time.monotonic()
+                    progress(min(done + under_way, total), total)
         except BrokenExecutor as error:
             raise Error(
                 f"{output.path}: a worker died", "run again to resume, with fewer workers if memory ran out"
@@ -142,7 +146,7 @@ def _do_units(
 class _Worker:
     """Does units of one job. Another process unpickles the job once, since that may open every input file."""
 
-    def __init__(self, job: Job, run: Path) -> None:
+    def __init__(self, job: Job, run: PurePath) -> None:
         self._job = job
         self._run = run
 
@@ -166,16 +170,17 @@ class _Worker:
 
 
 def _do_unit(job: Job, unit: Unit) -> None:
-    unit.advance(0)
-    unit.commit(job.write_unit(unit))
+    with closing(unit):
+        unit.advance(0)
+        unit.commit(job.write_unit(unit))
 
 
-def _do_pickled_unit(pickled_job: bytes, run: Path, unit: Unit) -> None:
+def _do_pickled_unit(pickled_job: bytes, run: PurePath, unit: Unit) -> None:
     _do_unit(_unpickle(pickled_job, run), unit)
 
 
 @functools.lru_cache(maxsize=1)
-def _unpickle(pickled_job: bytes, _run: Path) -> Job:
+def _unpickle(pickled_job: bytes, _run: PurePath) -> Job:
     import pickle
 
     job: Job = pickle.loads(pickled_job)
@@ -183,10 +188,11 @@ def _unpickle(pickled_job: bytes, _run: Path) -> Job:
 
 
 def _check_free_space(output: Output, needed: int) -> None:
-    folder = output.records.folder
-    free = shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+    free = output.store.free_bytes()
+    if free is None:
+        return
     # What a killed run was still writing is about to be deleted.
-    free += sum(draft.stat().st_size for draft in output.records.work.glob("run-*/*shard*"))
+    free += sum(sum(output.store.sizes(run).values()) for run in output.records.runs())
     if needed > free:
         raise StorageError(
             f"{output.path}: the files need about {describe_size(needed)}, but {describe_size(free)} is free",

@@ -2,63 +2,69 @@
 
 import time
 from contextlib import suppress
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePath
 
 from headrace.jobs.records import Records, UnitRecord
-
-_REPORT_SECONDS = 0.1
+from headrace.jobs.store import Carrier
 
 
 class Unit:
-    """Names a unit's shards and commits them together. It can be pickled.
+    """Names a unit's shards and commits them together. It can be pickled until it is started.
 
-    All that it writes lies in its run's own folder. A run stops its workers, wherever they are, by taking
-    that folder away, and the next run does the same to any worker that a killed run left behind.
+    A run stops its workers, wherever they are, by taking its own folder away, and the next run does the same
+    to any worker that a killed run left behind.
     """
 
-    def __init__(self, records: Records, run: Path, index: int, size: int, suffix: str) -> None:
+    def __init__(self, records: Records, run: PurePath, index: int, size: int, suffix: str) -> None:
         self.index = index
         self.size = size
         self._records = records
+        self._store = records.store
         self._run = run
         self._suffix = suffix
-        self._shards: list[Path] = []
+        self._shards = 0
         self._done = 0
+        self._tallies: list[PurePath] = []
         self._reported_at = float("-inf")
 
     def next_shard(self) -> Path:
-        """Where to write the next shard. It must be whole and on storage by the time of `commit`."""
-        self._shards.append(self._run / f"unit-{self.index}-shard-{len(self._shards)}{self._suffix}")
-        return self._shards[-1]
+        """A local path for the next shard, which must be whole by the next call of this or of `commit`."""
+        number = self._shards
+        self._shards += 1
+        staged = self._records.staged_shard(self.index, number)
+        return self._carrier.draft(f"unit-{self.index}-shard-{number}{self._suffix}", staged)
 
     def advance(self, work: int) -> None:
         """Counts part of `size` as done. Call it after every batch: it raises if the run has stopped."""
         self._done += work
-        if time.monotonic() - self._reported_at >= _REPORT_SECONDS:
+        if time.monotonic() - self._reported_at >= self._store.report_seconds:
+            self._records.check_running(self._run)
+            if self._done:
+                self._tallies = [self._run / f"{self.index}.tally"]
+                self._store.write(self._tallies[0], str(self._done).encode())
             self._reported_at = time.monotonic()
-            # The count is overwritten in place, so that a reader never finds the file empty.
-            self._tally.touch()
-            with self._tally.open("r+") as tally:
-                tally.write(str(self._done))
 
     def commit(self, rows: int) -> None:
-        stored_bytes = sum(shard.stat().st_size for shard in self._shards)
-        for number, shard in enumerate(self._shards):
-            shard.replace(self._records.staged_shard(self.index, number))
-        record = UnitRecord(self.index, self.size, len(self._shards), rows, stored_bytes)
-        self._tally.write_bytes(b"")
-        self._tally.replace(self._records.units / record.name)
+        record = UnitRecord(self.index, self.size, self._shards, rows, self._carrier.deliver())
+        self._records.check_running(self._run)
+        self._store.remove(self._tallies)
+        self._store.touch([self._records.units / record.name])
 
-    @property
-    def _tally(self) -> Path:
-        return self._run / f"{self.index}.tally"
+    def close(self) -> None:
+        """Drops what is not committed."""
+        self._carrier.close()
+
+    @cached_property
+    def _carrier(self) -> Carrier:
+        return self._store.carrier(self._run)
 
 
-def work_under_way(run: Path) -> int:
+def work_under_way(records: Records, run: PurePath) -> int:
     """What the run's units have done, but not yet committed."""
     total = 0
-    with suppress(FileNotFoundError):
-        for tally in run.glob("*.tally"):
+    for name in records.store.sizes(run):
+        if name.endswith(".tally"):
             with suppress(FileNotFoundError, ValueError):
-                total += int(tally.read_bytes())
+                total += int(records.store.read(run / name))
     return total

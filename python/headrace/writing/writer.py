@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from headrace import _core, arguments
 from headrace.errors import UsageError
-from headrace.jobs.output import Output, writing_to
+from headrace.jobs.output import Output, open_store, writing_to
 from headrace.writing.series import ArrowSchema, ShardSeries, checked_caps
 from headrace.writing.settings import WriteSettings
 
@@ -68,8 +68,8 @@ class Writer:
         self._series: ShardSeries | None = None
         self._takes_dicts_as_rows = False
         self._has_failed = False
-        self._files: list[Path] | None = None
-        self._output = Output.for_stream(out, "Writer", self._settings.suffix)
+        self._files: list[Path | str] | None = None
+        self._output = Output.for_stream(open_store(out), "Writer", self._settings.suffix)
         self._unit = self._output.unit(0)
         self._if_abandoned = weakref.finalize(self, _abandon, self._output, os.getpid())
         if schema is not None:
@@ -81,7 +81,7 @@ class Writer:
         return self._buffer.rows + (self._series.rows if self._series else 0)
 
     @property
-    def files(self) -> list[Path]:
+    def files(self) -> list[Path | str]:
         """The shards, in order. Empty until the writer is closed."""
         return list(self._files or [])
 
@@ -97,7 +97,7 @@ class Writer:
         """Takes one row, even if all its values are lists or arrays."""
         self._guarded(self._write_row, row)
 
-    def close(self) -> list[Path]:
+    def close(self) -> list[Path | str]:
         """Finishes the dataset, and gives its files."""
         with self._lock:
             if self._files is None:
@@ -110,6 +110,7 @@ class Writer:
             if self._if_abandoned.detach():
                 if self._series:
                     self._series.abort()
+                self._unit.close()
                 self._output.discard()
 
     def __enter__(self) -> Self:
@@ -198,6 +199,7 @@ class Writer:
         self._series.commit()
         with writing_to(self._output.path):
             self._unit.commit(self._series.rows)
+        self._unit.close()
         self._files = self._output.finish()
         self._if_abandoned.detach()
 

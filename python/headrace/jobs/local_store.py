@@ -1,0 +1,112 @@
+"""An output folder on a mounted file system."""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Literal
+
+from headrace.jobs import lock
+from headrace.jobs.store import Carrier, Hold
+
+
+class LocalStore:
+    report_seconds = 0.1
+
+    def __init__(self, folder: Path) -> None:
+        self.name: Path | str = folder
+        self.folder: PurePath = folder.absolute()
+
+    def kind(self, path: PurePath) -> Literal["file", "folder"] | None:
+        if Path(path).is_dir():
+            return "folder"
+        return "file" if Path(path).exists() else None
+
+    def sizes(self, folder: PurePath) -> dict[str, int]:
+        sizes = {}
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+            for entry in entries:
+                # A broken link is listed too, and so is a file that has just gone.
+                sizes[entry.name] = 0
+                with suppress(FileNotFoundError):
+                    sizes[entry.name] = entry.stat().st_size
+        return sizes
+
+    def read(self, path: PurePath) -> bytes:
+        return Path(path).read_bytes()
+
+    def write(self, path: PurePath, data: bytes) -> None:
+        # In place, so that a reader never finds the file emptied.
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+            file.write(data)
+            file.truncate()
+
+    def touch(self, paths: Iterable[PurePath]) -> None:
+        for path in paths:
+            Path(path).touch()
+
+    def move(self, targets: Mapping[PurePath, PurePath]) -> None:
+        for source, target in targets.items():
+            Path(source).replace(target)
+
+    def remove(self, paths: Iterable[PurePath]) -> None:
+        for path in paths:
+            Path(path).unlink(missing_ok=True)
+
+    def make_folder(self, folder: PurePath) -> None:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+
+    def remove_folder(self, folder: PurePath) -> None:
+        if Path(folder).exists():
+            shutil.rmtree(folder)
+
+    def take_away(self, folder: PurePath) -> None:
+        aside = folder.with_suffix(".stopped")
+        with suppress(FileNotFoundError):
+            Path(folder).rename(aside)
+        self.remove_folder(aside)
+
+    def sync(self, folder: PurePath) -> None:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def hold(self, folder: PurePath) -> Hold | None:
+        return lock.acquire(Path(folder, "lock"))
+
+    def is_held(self, folder: PurePath) -> bool:
+        return lock.is_locked(Path(folder, "lock"))
+
+    def free_bytes(self) -> int:
+        folder = Path(self.folder)
+        return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
+
+    def carrier(self, run: PurePath) -> Carrier:
+        return _Renames(Path(run))
+
+    def name_of(self, path: PurePath) -> Path:
+        return Path(self.name, path.relative_to(self.folder))
+
+
+class _Renames:
+    """Drafts lie in the run's folder, so a worker whose run was taken away can stage nothing."""
+
+    def __init__(self, run: Path) -> None:
+        self._run = run
+        self._staged: dict[Path, PurePath] = {}
+
+    def draft(self, name: str, staged: PurePath) -> Path:
+        self._staged[self._run / name] = staged
+        return self._run / name
+
+    def deliver(self) -> int:
+        size = sum(draft.stat().st_size for draft in self._staged)
+        for draft, staged in self._staged.items():
+            draft.replace(staged)
+        return size
+
+    def close(self) -> None:
+        """Drafts go with the run's folder."""

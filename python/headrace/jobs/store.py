@@ -1,0 +1,78 @@
+"""The seam between an output's records and where they lie: a local folder, or a remote one."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePath
+from typing import Literal, Protocol
+
+
+class Hold(Protocol):
+    """Shows that a run is writing, until it is closed or its process ends."""
+
+    @property
+    def closed(self) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+class Carrier(Protocol):
+    """Takes one unit's shards from where they are written to where they are staged."""
+
+    def draft(self, name: str, staged: PurePath) -> Path:
+        """A local path to write to. The drafts before it are whole by now."""
+
+    def deliver(self) -> int:
+        """Stages every draft, and returns their total size."""
+
+    def close(self) -> None: ...
+
+
+class Store(Protocol):
+    """One output folder. It can be pickled, and fails with `OSError`.
+
+    No step is atomic but the writing of an empty file. What is absent can be listed and removed.
+    """
+
+    name: Path | str
+    """The folder as the user knows it, without credentials."""
+    folder: PurePath
+    """What the paths below start with."""
+    report_seconds: float
+    """How often progress is worth writing or reading."""
+
+    def kind(self, path: PurePath) -> Literal["file", "folder"] | None: ...
+
+    def sizes(self, folder: PurePath) -> dict[str, int]:
+        """Of its entries, by name."""
+
+    def read(self, path: PurePath) -> bytes: ...
+
+    def write(self, path: PurePath, data: bytes) -> None: ...
+
+    def touch(self, paths: Iterable[PurePath]) -> None: ...
+
+    def move(self, targets: Mapping[PurePath, PurePath]) -> None:
+        """A file that is cut short on its way is still whole where it was."""
+
+    def remove(self, paths: Iterable[PurePath]) -> None: ...
+
+    def make_folder(self, folder: PurePath) -> None: ...
+
+    def remove_folder(self, folder: PurePath) -> None: ...
+
+    def take_away(self, folder: PurePath) -> None:
+        """Removes a folder that workers may still be writing in."""
+
+    def sync(self, folder: PurePath) -> None:
+        """Makes the changes to its entries survive a power cut."""
+
+    def hold(self, folder: PurePath) -> Hold | None:
+        """Nothing if another run is known to hold it."""
+
+    def is_held(self, folder: PurePath) -> bool: ...
+
+    def free_bytes(self) -> int | None: ...
+
+    def carrier(self, run: PurePath) -> Carrier: ...
+
+    def name_of(self, path: PurePath) -> Path | str:
+        """A file in the folder, as the user knows it."""
