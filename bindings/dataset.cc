@@ -34,7 +34,7 @@ Dataset open_dataset(const Names& sources, const std::optional<nb::bytes>& split
   if (columns) options.columns = from_names(*columns);
   options.cache = cache;
   const ReleasedGil released;
-  return Dataset::open(paths, options, local_storage(), all_formats(pyarrow_delegate()), check_signals);
+  return Dataset::open(paths, options, local_storage(), all_formats(pyarrow_delegate(), hashlib_digest), check_signals);
 }
 
 nb::list column_names(const Dataset& dataset) {

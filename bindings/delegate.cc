@@ -104,6 +104,17 @@ class PyarrowDelegate final : public parquet::Delegate {
 
 std::shared_ptr<const parquet::Delegate> pyarrow_delegate() { return std::make_shared<const PyarrowDelegate>(); }
 
+std::string hashlib_digest(std::string_view algorithm, const mds::NextPiece& next) {
+  return in_python([&] {
+    const nb::object hash =
+        nb::module_::import_("hashlib").attr("new")(to_name(algorithm), nb::arg("usedforsecurity") = false);
+    for (Buffer piece; !(piece = without_gil(next)).empty();) {
+      hash.attr("update")(checked(PyMemoryView_FromMemory(piece.as<char>(), piece.size(), PyBUF_READ)));
+    }
+    return std::string(nb::str(hash.attr("hexdigest")()).c_str());
+  });
+}
+
 void bind_delegate(nb::module_& module) {
   nb::class_<LentSource>(module, "ByteSource").def_prop_ro("size", &LentSource::size).def("read", &LentSource::read);
 }

@@ -24,7 +24,7 @@ function(append_library list)
   set(${list} ${${list}} ${library} PARENT_SCOPE)
 endfunction()
 
-foreach(name zstd lz4)
+foreach(name zstd lz4 bz2)
   append_library(static_libraries lib${name}.a)
 endforeach()
 foreach(name deflate hwy brotlidec brotlicommon uring simdjson simdutf)

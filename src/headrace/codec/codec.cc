@@ -1,6 +1,7 @@
 #include "headrace/codec/codec.h"
 
 #include <brotli/decode.h>
+#include <bzlib.h>
 #include <libdeflate.h>
 #include <lz4.h>
 #include <lz4frame.h>
@@ -89,6 +90,24 @@ bool decompress_hadoop_blocks(Bytes input, Output output) {
   return input.empty() && output.empty();
 }
 
+// Several streams may follow each other.
+bool decompress_bzip2(Bytes input, Output output) {
+  while (!input.empty() && input.size() <= UINT_MAX && output.size() <= UINT_MAX) {
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the library only reads it.
+    bz_stream stream{.next_in = const_cast<char*>(as_text(input).data()),
+                     .avail_in = static_cast<unsigned>(input.size()),
+                     .next_out = reinterpret_cast<char*>(output.data()),
+                     .avail_out = static_cast<unsigned>(output.size())};
+    if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK) return false;
+    const bool has_ended = BZ2_bzDecompress(&stream) == BZ_STREAM_END;
+    BZ2_bzDecompressEnd(&stream);
+    if (!has_ended) return false;
+    input = input.last(stream.avail_in);
+    output = output.last(stream.avail_out);
+  }
+  return output.empty();
+}
+
 bool try_decompress(Codec codec, Bytes input, Output output) {
   switch (codec) {
     case Codec::None: return copy_unchanged(input, output);
@@ -99,6 +118,7 @@ bool try_decompress(Codec codec, Bytes input, Output output) {
     case Codec::Lz4Block: return decompress_lz4_block(input, output);
     case Codec::Lz4Frame: return decompress_lz4_frame(input, output);
     case Codec::Lz4Hadoop: return decompress_hadoop_blocks(input, output) || decompress_lz4_block(input, output);
+    case Codec::Bzip2: return decompress_bzip2(input, output);
   }
   return false;
 }
@@ -112,6 +132,7 @@ std::string_view codec_name(Codec codec) {
     case Codec::Gzip: return "gzip";
     case Codec::Brotli: return "brotli";
     case Codec::Zstd: return "zstd";
+    case Codec::Bzip2: return "bzip2";
     default: return "lz4";
   }
 }

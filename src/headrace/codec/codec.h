@@ -20,6 +20,7 @@ enum class Codec : uint8_t {
   Lz4Frame,
   /// Hadoop's length-prefixed blocks, or the bare block that some writers store under the same name.
   Lz4Hadoop,
+  Bzip2,
 };
 
 std::string_view codec_name(Codec codec);

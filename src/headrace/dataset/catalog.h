@@ -25,6 +25,8 @@ struct CatalogFile {
   int64_t first_row = 0;
   int64_t rows = 0;
   uint64_t fingerprint = 0;
+  /// See ShardRecord.
+  std::string notes;
   /// Which of the catalog's maps.
   size_t column_map = 0;
   /// Only those whose keys are not stored columns.

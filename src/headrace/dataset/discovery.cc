@@ -48,7 +48,8 @@ void append(std::vector<FoundFile>& files, std::vector<FoundFile> more) {
 
 std::vector<FoundFile> files_of_folder(const Discovery& discovery, const FileStatus& folder,
                                        const fs::path& below_source) {
-  auto files = search_folder(discovery.storage, discovery.session, folder, below_source, discovery.poll);
+  auto files = search_folder(discovery, folder, below_source);
+  discovery.manifests.resolve(files);
   discovery.recogniser.keep_data_files(files, discovery.session, discovery.poll);
   if (!discovery.split) at_place([&] { require_one_split(files); }, folder.path);
   return files;
@@ -80,6 +81,7 @@ std::vector<FoundFile> files_of_glob(const Discovery& discovery, const fs::path&
       files.push_back({.status = match, .below_source = below_source, .is_named = names_extension});
     }
   }
+  discovery.manifests.resolve(files);
   discovery.recogniser.keep_data_files(files, discovery.session, discovery.poll);
   return files;
 }
@@ -94,6 +96,7 @@ std::vector<FoundFile> files_of_source(const Discovery& discovery, const fs::pat
   } else {
     job_output::require_finished(discovery.storage, path);
     files.push_back({.status = *status, .below_source = path.filename(), .is_named = true});
+    discovery.manifests.resolve(files);
   }
   if (files.empty()) {
     throw Error(ErrorKind::Usage, concat(path.native(), ": it holds no data files"),

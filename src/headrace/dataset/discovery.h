@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "headrace/dataset/found_file.h"
+#include "headrace/dataset/manifests.h"
 #include "headrace/dataset/recognition.h"
 
 namespace headrace {
@@ -16,6 +17,7 @@ struct Discovery {
   const Recogniser& recogniser;
   const std::optional<std::string>& split;
   const Poll& poll;
+  mutable Manifests manifests{storage, session, recogniser, poll};
 
   /// In order, with absolute paths. Every source gives at least one file, and no file comes twice.
   std::vector<FoundFile> find_files(const std::vector<std::string>& sources) const;

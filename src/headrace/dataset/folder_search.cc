@@ -24,8 +24,10 @@ void refuse_versioned_table(const FileStatus& folder, std::span<const FileStatus
 
 class FolderSearch {
  public:
-  FolderSearch(const Storage& storage, ScopedSession& session, const FileStatus& root, const Poll& poll)
-      : session_(session), walker_(storage, root.path, poll) {}
+  FolderSearch(const Discovery& discovery, const FileStatus& root)
+      : session_(discovery.session),
+        manifests_(discovery.manifests),
+        walker_(discovery.storage, root.path, discovery.poll) {}
 
   void add(FoundFile found) {
     if (found.status.is_directory) {
@@ -49,7 +51,7 @@ class FolderSearch {
       std::string split = folder.stated_split;
       if (split.empty()) split = is_split_word(name_of(folder.status)) ? name_of(folder.status) : saved->original_split;
       for (const FileStatus& file : saved->files) add_entry(file, true, split);
-    } else {
+    } else if (!manifests_.add_shards(folder, entries, files_)) {
       for (const FileStatus& entry : entries) {
         if (!is_hidden(name_of(entry))) add_entry(entry, false, folder.stated_split);
       }
@@ -57,15 +59,16 @@ class FolderSearch {
   }
 
   ScopedSession& session_;
+  const Manifests& manifests_;
   FolderWalker walker_;
   std::vector<FoundFile> files_;
 };
 
 }  // namespace
 
-std::vector<FoundFile> search_folder(const Storage& storage, ScopedSession& session, const FileStatus& folder,
-                                     const std::filesystem::path& below_source, const Poll& poll) {
-  FolderSearch search(storage, session, folder, poll);
+std::vector<FoundFile> search_folder(const Discovery& discovery, const FileStatus& folder,
+                                     const std::filesystem::path& below_source) {
+  FolderSearch search(discovery, folder);
   search.add({.status = folder, .below_source = below_source});
   return std::move(search).files();
 }

@@ -3,15 +3,13 @@
 #include <filesystem>
 #include <vector>
 
-#include "headrace/dataset/found_file.h"
-#include "headrace/dataset/scoped_session.h"
-#include "headrace/exec/parallel.h"
+#include "headrace/dataset/discovery.h"
 
 namespace headrace {
 
 /// The files in and below a folder that are not hidden, sorted by path, or as a manifest lists them.
 /// `below_source` is the folder's own path below the source.
-std::vector<FoundFile> search_folder(const Storage& storage, ScopedSession& session, const FileStatus& folder,
-                                     const std::filesystem::path& below_source, const Poll& poll);
+std::vector<FoundFile> search_folder(const Discovery& discovery, const FileStatus& folder,
+                                     const std::filesystem::path& below_source);
 
 }  // namespace headrace

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
+#include <span>
 #include <string>
+#include <string_view>
 
+#include "headrace/format/manifest.h"
 #include "headrace/io/storage.h"
 
 namespace headrace {
@@ -16,9 +20,20 @@ struct FoundFile {
   bool is_named = false;
   /// The split that a manifest puts it in, if any.
   std::string stated_split;
+  /// Its kind is null until a manifest, an index or a survey has supplied it.
+  ShardRecord record;
 };
 
-inline std::string name_of(const FileStatus& entry) { return entry.path.substr(entry.path.rfind('/') + 1); }
+inline std::string_view name_in(const FileStatus& entry) {
+  return std::string_view(entry.path).substr(entry.path.rfind('/') + 1);
+}
+inline std::string name_of(const FileStatus& entry) { return std::string(name_in(entry)); }
+
+/// Searches a folder's listing. Null if it has no such entry.
+inline const FileStatus* find_entry(std::span<const FileStatus> entries, std::string_view name) {
+  const auto found = std::ranges::lower_bound(entries, name, {}, name_in);
+  return found != entries.end() && name_in(*found) == name ? &*found : nullptr;
+}
 
 inline bool is_broken_link(const FileStatus& entry) { return entry.size < 0; }
 

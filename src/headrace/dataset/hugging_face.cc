@@ -15,11 +15,6 @@ using simdjson::dom::element;
 
 constexpr int64_t kMaxManifestBytes = 64 * kMiB;
 
-const FileStatus* find_entry(std::span<const FileStatus> entries, std::string_view name) {
-  const auto found = std::ranges::lower_bound(entries, name, std::less<>(), name_of);
-  return found != entries.end() && name_of(*found) == name ? &*found : nullptr;
-}
-
 simdjson::simdjson_result<element> parse(const FileStatus& manifest, ScopedSession& session,
                                          simdjson::dom::parser& parser) {
   if (manifest.is_directory || manifest.size <= 0 || manifest.size > kMaxManifestBytes) return simdjson::EMPTY;

@@ -72,6 +72,14 @@ std::shared_ptr<const Format> Recogniser::format_of(const std::filesystem::path&
   throw Error(ErrorKind::Unsupported, "its format is not recognised", describe_formats());
 }
 
+std::vector<const Manifest*> Recogniser::manifests() const {
+  std::vector<const Manifest*> manifests;
+  for (const auto& format : given_ ? Formats{given_} : formats_) {
+    if (const Manifest* manifest = format->manifest()) manifests.push_back(manifest);
+  }
+  return manifests;
+}
+
 std::string Recogniser::describe_formats() const {
   std::string text = "the formats are";
   for (const auto& format : formats_) text += concat(format == formats_.front() ? " " : ", ", format->name());

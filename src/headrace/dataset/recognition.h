@@ -24,6 +24,9 @@ class Recogniser {
   /// The format of a data file that starts with `head`. Content counts for more than the extension.
   std::shared_ptr<const Format> format_of(const std::filesystem::path& path, Bytes head) const;
 
+  /// Those of the formats that files may have.
+  std::vector<const Manifest*> manifests() const;
+
   /// A hint that lists the formats.
   std::string describe_formats() const;
 

@@ -25,7 +25,7 @@ struct ShardReader::OpenFile {
 
   void open(ReadSession& session, const std::vector<size_t>& catalog_columns) {
     bytes = session.open(entry.status);
-    shard = entry.format->open(*bytes, pool);
+    shard = entry.format->open_with_notes(*bytes, pool, entry.notes);
     const std::vector<Field>& stored = shard->schema().fields;
     const ColumnMap& map = catalog->column_maps[entry.column_map];
     if (hash_fields(stored) != map.stored_hash) fail(ErrorKind::Io, "its columns changed after the dataset was opened");
@@ -171,6 +171,10 @@ ShardDescription ShardReader::describe() {
   description.columns =
       file_->for_dataset(std::move(description.columns), [](const ConstantColumn&) { return ColumnStorage(); });
   return description;
+}
+
+void ShardReader::check_whole() {
+  at_place([this] { file_->shard->check_whole(); }, file_->entry.status.path);
 }
 
 }  // namespace headrace

@@ -44,6 +44,7 @@ class ShardReader {
   std::shared_ptr<const FetchedBlock> fetch(size_t index, int64_t memory_limit, NextUse next_use = kNeverAgain);
   std::vector<ColumnCost> measure(size_t index);
   ShardDescription describe();
+  void check_whole();
 
  private:
   struct OpenFile;

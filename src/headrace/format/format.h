@@ -81,7 +81,11 @@ class Shard {
   virtual std::shared_ptr<const Block> block(size_t index) = 0;
   virtual std::vector<ColumnCost> measure(size_t index) = 0;
   virtual ShardDescription describe() = 0;
+  /// Checks whatever reading every block does not, such as a hash of the whole file.
+  virtual void check_whole() {}
 };
+
+class Manifest;
 
 class Format {
  public:
@@ -94,6 +98,12 @@ class Format {
   /// Looks at a file's first kMagicBytes, or all of a shorter one.
   virtual bool recognises(Bytes head) const = 0;
   virtual std::unique_ptr<Shard> open(ByteSource& file, BufferPool& pool) const = 0;
+  /// Opens a file of which a manifest or an index has kept notes. They may be empty.
+  virtual std::unique_ptr<Shard> open_with_notes(ByteSource& file, BufferPool& pool, std::string_view /*notes*/) const {
+    return open(file, pool);
+  }
+  /// Null unless the format has one. See manifest.h.
+  virtual const Manifest* manifest() const { return nullptr; }
 
   static constexpr int64_t kMagicBytes = 16;
 };

@@ -1,12 +1,13 @@
 #include "headrace/format/registry.h"
 
 #include "headrace/format/ipc/format.h"
+#include "headrace/format/mds/format.h"
 #include "headrace/format/parquet/format.h"
 
 namespace headrace {
 
-Formats all_formats(std::shared_ptr<const parquet::Delegate> parquet_delegate) {
-  return {parquet::make_format(std::move(parquet_delegate)), ipc::make_format()};
+Formats all_formats(std::shared_ptr<const parquet::Delegate> parquet_delegate, mds::HashLibrary hashes) {
+  return {parquet::make_format(std::move(parquet_delegate)), ipc::make_format(), mds::make_format(std::move(hashes))};
 }
 
 }  // namespace headrace

@@ -67,8 +67,10 @@ Triage triage(const std::vector<std::string>& sources, const OpenOptions& option
   UnitRunner runner(std::ssize(files), progress);
   runner.run(files.size(), [&](size_t index) {
     try {
+      const FoundFile& file = files[index];
       opened[index].schema_key =
-          judge.add(*Dataset::open({files[index].status.path}, alone, storage, formats).schema());
+          judge.add(file.record.kind ? file.record.kind->schema
+                                     : *Dataset::open({file.status.path}, alone, storage, formats).schema());
     } catch (const Error& error) {
       opened[index].fault = error.message();
     }

@@ -65,6 +65,7 @@ class StripeChecker {
  private:
   void check_blocks() {
     ShardReader reader(dataset_, stripe_.file, session_.session(), session_.pool());
+    if (stripe_.first_block == 0) reader.check_whole();
     for (; const std::optional<BlockExtent> extent = reader.block(block_); block_ += stripe_.stride) {
       const std::shared_ptr<const FetchedBlock> block = reader.fetch(block_, kFetchBytes);
       for (column_ = 0; column_ < dataset_.schema()->fields.size(); ++column_) check_column(*block, *extent);

@@ -1,0 +1,79 @@
+#include "headrace/dataset/survey.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "headrace/base/error.h"
+#include "headrace/base/hash.h"
+#include "headrace/dataset/schema_matching.h"
+
+namespace headrace {
+namespace {
+
+constexpr int64_t kSampleBytes = 4 * kKiB;
+
+/// One copy of each kind, so that memory does not grow with files times columns. Thread-safe.
+class DistinctKinds {
+ public:
+  /// The result may be read once every file has been added.
+  std::shared_ptr<const ShardKind> add(size_t file, std::shared_ptr<const Format> format, const Shard& shard) {
+    const Schema& schema = shard.schema();
+    uint64_t key = hash_fields(schema.fields, hash_bytes(as_bytes(format->name())));
+    std::vector<size_t> delegated;
+    for (size_t column = 0; column < schema.fields.size(); ++column) {
+      if (shard.is_delegated(column)) key = hash_combine(key, delegated.emplace_back(column));
+    }
+    const std::scoped_lock lock(mutex_);
+    Entry& entry = entries_[key];
+    if (file < entry.file) {
+      entry.file = file;
+      *entry.kind = {.format = std::move(format), .schema = schema, .delegated = std::move(delegated)};
+    }
+    return entry.kind;
+  }
+
+ private:
+  struct Entry {
+    /// The first file of the kind. Its metadata is kept, whichever thread came first.
+    size_t file = SIZE_MAX;
+    std::shared_ptr<ShardKind> kind = std::make_shared<ShardKind>();
+  };
+
+  std::mutex mutex_;
+  std::map<uint64_t, Entry> entries_;
+};
+
+uint64_t fingerprint_of(File& file, Bytes head, int64_t rows) {
+  const int64_t last = file.size() - std::ssize(head);
+  uint64_t hash = hash_bytes(head, hash_combine(file.size(), rows));
+  for (const int64_t offset : {last / 2, last}) {
+    if (offset > 0) hash = hash_bytes(file.read({offset, std::ssize(head)}).bytes(), hash);
+  }
+  return hash;
+}
+
+}  // namespace
+
+void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser& recogniser, const Poll& poll) {
+  std::vector<FoundFile*> unknown;
+  for (FoundFile& file : files) {
+    if (!file.record.kind) unknown.push_back(&file);
+  }
+  DistinctKinds kinds;
+  const auto read_record = [&](size_t index) {
+    FoundFile& file = *unknown[index];
+    if (is_broken_link(file.status)) fail(ErrorKind::Io, "it is a link that leads nowhere");
+    const std::shared_ptr<File> bytes = session.open(file.status);
+    const Buffer head = bytes->read({0, std::min(bytes->size(), kSampleBytes)});
+    std::shared_ptr<const Format> format = recogniser.format_of(file.below_source, head.bytes());
+    const std::unique_ptr<Shard> shard = format->open(*bytes, session.pool());
+    file.record.rows = shard->count_rows();
+    file.record.fingerprint = fingerprint_of(*bytes, head.bytes(), file.record.rows);
+    file.record.kind = kinds.add(index, std::move(format), *shard);
+  };
+  const auto read_one = [&](size_t index) { at_place([&] { read_record(index); }, unknown[index]->status.path); };
+  parallel_for(unknown.size(), available_cores(), read_one, poll);
+}
+
+}  // namespace headrace

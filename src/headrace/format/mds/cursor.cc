@@ -1,0 +1,94 @@
+#include "headrace/format/mds/cursor.h"
+
+#include <algorithm>
+#include <array>
+
+#include "headrace/base/error.h"
+#include "headrace/format/mds/values.h"
+
+namespace headrace::mds {
+namespace {
+
+/// Samples are located and then copied, in runs so short that the second pass finds their heads in cache.
+constexpr int64_t kRunSamples = 128;
+
+class SampleCursor final : public Cursor {
+ public:
+  SampleCursor(const Columns& columns, size_t column, const Samples& samples)
+      : columns_(columns), column_(columns.all[column]), place_(columns.places[column]), samples_(samples) {}
+
+  void skip(int64_t rows) override { position_ += rows; }
+
+  void read(int64_t rows, ArrayBuilder& into) override {
+    std::array<uint32_t, kRunSamples> starts;
+    std::array<uint32_t, kRunSamples> sizes;
+    for (const int64_t end = position_ + rows; position_ < end;) {
+      const int64_t count = std::min(end - position_, kRunSamples);
+      const std::span run_starts = std::span(starts).first(count);
+      const std::span run_sizes = std::span(sizes).first(count);
+      if (samples_.offsets.empty()) {
+        locate_by_stride(run_starts, run_sizes);
+      } else {
+        locate(run_starts, run_sizes);
+      }
+      decode_values(column_, {samples_.bytes.bytes(), run_starts, run_sizes, samples_.first + position_}, into);
+      position_ += count;
+    }
+  }
+
+ private:
+  void locate_by_stride(std::span<uint32_t> starts, std::span<uint32_t> sizes) const {
+    std::ranges::fill(sizes, column_.size.value_or(0));
+    for (int64_t i = 0; i < std::ssize(starts); ++i) {
+      starts[i] = (position_ + i) * columns_.total.fixed_bytes + place_.fixed_bytes;
+    }
+  }
+
+  void locate(std::span<uint32_t> starts, std::span<uint32_t> sizes) const {
+    const uint8_t* bytes = samples_.bytes.data();
+    const uint8_t* offsets = samples_.offsets.data() + 4 * position_;
+    const int64_t limit = samples_.bytes.size();
+    const int64_t origin = samples_.start;
+    const int64_t least = columns_.least_sample_bytes();
+    const int64_t variables = columns_.total.variable_values;
+    const Columns::Place place = place_;
+    const std::optional<int64_t> fixed_size = column_.size;
+    for (int64_t i = 0; i < std::ssize(starts); ++i) {
+      const int64_t start = load<uint32_t>(offsets + 4 * i) - origin;
+      const int64_t end = load<uint32_t>(offsets + 4 * i + 4) - origin;
+      if (start < 0 || end > limit || end - start < least) [[unlikely]] {
+        corrupt("sample ", samples_.first + position_ + i, " cannot lie from byte ", origin + start, " to ",
+                origin + end);
+      }
+      int64_t before = 0;
+      int64_t own = 0;
+      int64_t total = least;
+      for (int64_t variable = 0; variable < variables; ++variable) {
+        const int64_t size = load<uint32_t>(bytes + start + 4 * variable);
+        before += variable < place.variable_values ? size : 0;
+        own = variable == place.variable_values ? size : own;
+        total += size;
+      }
+      if (total != end - start) [[unlikely]] {
+        corrupt("sample ", samples_.first + position_ + i, " at byte ", origin + start, " has ", end - start,
+                " bytes, but its values need ", total);
+      }
+      starts[i] = start + 4 * variables + place.fixed_bytes + before;
+      sizes[i] = fixed_size.value_or(own);
+    }
+  }
+
+  const Columns& columns_;
+  const Column& column_;
+  Columns::Place place_;
+  const Samples& samples_;
+  int64_t position_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Cursor> open_cursor(const Columns& columns, size_t column, const Samples& samples) {
+  return std::make_unique<SampleCursor>(columns, column, samples);
+}
+
+}  // namespace headrace::mds
