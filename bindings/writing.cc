@@ -53,8 +53,9 @@ void bind_output_file(nb::module_& module) {
            })
       .def("commit", &OutputFile::commit, nb::call_guard<ReleasedGil>())
       .def("discard", &OutputFile::discard, nb::call_guard<ReleasedGil>());
-  module.def("create_local_file", [](const nb::bytes& path) {
-    return without_gil([name = from_bytes(path)] { return create_local_file(name); });
+  module.def("create_local_file", [](const nb::bytes& path, bool bypass_cache) {
+    const Caching caching = bypass_cache ? Caching::Bypass : Caching::Keep;
+    return without_gil([name = from_bytes(path), caching] { return create_local_file(name, caching); });
   });
 }
 

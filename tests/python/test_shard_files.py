@@ -59,6 +59,16 @@ def test_neither_batching_nor_threads_change_a_byte(tmp_path, seed):
     assert [shard.path.read_bytes() for shard in cut] == [shard.path.read_bytes() for shard in whole]
 
 
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("rows", [0, 100, 2_200_001])
+def test_bypassing_the_cache_changes_no_byte(tmp_path, format, rows):
+    (cached,) = write_series(tmp_path / "cached", [noise(rows)], WriteSettings(format), keep_empty=True)
+    (direct,) = write_series(
+        tmp_path / "direct", [noise(rows)], WriteSettings(format), keep_empty=True, bypass_cache=True
+    )
+    assert direct.path.read_bytes() == cached.path.read_bytes()
+
+
 @pytest.mark.parametrize("seed", range(60))
 @needs_recent_pyarrow
 def test_every_format_reads_back_the_same(tmp_path, seed):

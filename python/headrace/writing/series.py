@@ -60,6 +60,7 @@ class ShardSeries:
     A shard ends where the next block would take it past a cap. Only a row that is too large to share a file
     can exceed `max_bytes`. Neither the batching of the rows nor `threads` changes a byte.
     No rows make no file, unless `keep_empty`. Leaving a `with` block aborts what is not committed.
+    `bypass_cache` keeps the files out of the page cache, unless there is encoding to do while the disk works.
     """
 
     def __init__(
@@ -72,6 +73,7 @@ class ShardSeries:
         max_bytes: int | str | None = None,
         threads: int = 1,
         keep_empty: bool = False,
+        bypass_cache: bool = False,
     ) -> None:
         # It imports pyarrow, which takes longer than all of Headrace.
         from headrace.writing.blocks import BlockCutter
@@ -81,6 +83,7 @@ class ShardSeries:
         self._encoder = _choose_encoder(self._cutter.schema, settings)
         self._path_of = path_of
         self._keep_empty = keep_empty
+        self._bypass_cache = bypass_cache and self._encoder.only_copies
         threads = 1 if self._encoder.only_copies else threads
         self._may_borrow = threads == 1 and self._encoder.takes_slices
         self._work = OrderedWork(threads)
@@ -177,7 +180,7 @@ class ShardSeries:
                 hint="give a larger size, such as '512MB'",
             )
         path = Path(self._path_of(len(self.shards)))
-        output = _core.create_local_file(os.fsencode(path))
+        output = _core.create_local_file(os.fsencode(path), self._bypass_cache)
         self._draft = _Draft(path, output, self._encoder.start(output))
         return self._draft
 

@@ -1,7 +1,9 @@
 // Every write but the last is a whole number of huge pages at such an offset. The page cache then holds the file in
-// huge folios, which are two or three times cheaper to map than small ones.
+// huge folios, which are two or three times cheaper to map than small ones. A direct write takes its
+// bytes from huge pages, which the disk gets in few pieces.
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -28,6 +30,8 @@ using io::kHugePage;
 
 // The disk is set to work after this many bytes, so that little is left for the commit to wait for.
 constexpr int64_t kWriteBackBytes = 8 * kMiB;
+// Nothing is queued behind a direct write, so it has to be long enough to keep the disk busy by itself.
+constexpr int64_t kDirectWriteBytes = 8 * kMiB;
 
 const char* hint_for(int code) {
   switch (code) {
@@ -55,10 +59,15 @@ std::span<iovec> without_first_bytes(std::span<iovec> parts, size_t count) {
 
 class LocalOutput final : public OutputFile {
  public:
-  explicit LocalOutput(std::string path)
+  LocalOutput(std::string path, Caching caching)
       : path_(std::move(path)), draft_(path_.parent_path() / concat(".", path_.filename().native(), ".draft")) {
     claim_draft();
     if (ftruncate(descriptor_, 0) != 0) abandon("create");
+    is_direct_ = caching == Caching::Bypass && fcntl(descriptor_, F_SETFL, O_DIRECT) == 0;
+    if (is_direct_) {
+      write_bytes_ = kDirectWriteBytes;
+      madvise(stage_.get(), sizeof(Stage), MADV_HUGEPAGE);
+    }
   }
 
   ~LocalOutput() override { discard(); }
@@ -71,12 +80,12 @@ class LocalOutput final : public OutputFile {
     check_open();
     for (Bytes piece : pieces) {
       while (!piece.empty()) {
-        const Bytes part = piece.first(std::min(std::ssize(piece), kHugePage - (size_ - stored_)));
+        const Bytes part = piece.first(std::min(std::ssize(piece), write_bytes_ - (size_ - stored_)));
         piece = piece.subspan(part.size());
         // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): pwritev only reads.
         borrowed_.push_back({const_cast<uint8_t*>(part.data()), part.size()});
         size_.store(size_ + std::ssize(part), std::memory_order_relaxed);
-        if (size_ - stored_ == kHugePage) store_waiting_bytes();
+        if (size_ - stored_ == write_bytes_) store_waiting_bytes();
         if (borrowed_.size() == IOV_MAX - 1) stage_borrowed_bytes();
       }
     }
@@ -127,10 +136,16 @@ class LocalOutput final : public OutputFile {
   }
 
   void store_waiting_bytes() {
+    if (is_direct_) stage_borrowed_bytes();
     borrowed_.insert(borrowed_.begin(), {stage_->data(), std::exchange(staged_, 0)});
     for (std::span parts = borrowed_; stored_ < size_;) {
       const auto part_count = static_cast<int>(parts.size());
       const int64_t count = TEMP_FAILURE_RETRY(pwritev(descriptor_, parts.data(), part_count, stored_));
+      // Direct writes must be whole sectors, which the end of a file is not.
+      if (count < 0 && errno == EINVAL && std::exchange(is_direct_, false)) {
+        fcntl(descriptor_, F_SETFL, 0);
+        continue;
+      }
       if (count < 0) abandon("write");
       stored_ += count;
       parts = without_first_bytes(parts, count);
@@ -157,12 +172,14 @@ class LocalOutput final : public OutputFile {
     throw Error(ErrorKind::Io, concat(path_.native(), ": cannot ", action, ": ", cause), hint_for(code));
   }
 
-  using Stage = std::array<uint8_t, kHugePage>;
+  struct alignas(kHugePage) Stage : std::array<uint8_t, kDirectWriteBytes> {};
 
   std::filesystem::path path_;
   std::filesystem::path draft_;
   OwningProcess process_;
   int descriptor_ = -1;
+  bool is_direct_ = false;
+  int64_t write_bytes_ = kHugePage;
   /// The file is the stored bytes, then the staged ones, and during a write those that are still the caller's.
   int64_t stored_ = 0;
   size_t staged_ = 0;
@@ -174,8 +191,8 @@ class LocalOutput final : public OutputFile {
 
 }  // namespace
 
-std::unique_ptr<OutputFile> create_local_file(std::string path) {
-  return std::make_unique<LocalOutput>(std::move(path));
+std::unique_ptr<OutputFile> create_local_file(std::string path, Caching caching) {
+  return std::make_unique<LocalOutput>(std::move(path), caching);
 }
 
 }  // namespace headrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -17,7 +18,13 @@ class OutputFile : public ByteSink {
   virtual void discard() noexcept = 0;
 };
 
+enum class Caching : uint8_t {
+  Keep,
+  /// For files that outgrow memory anyway. It costs far less CPU, but each write waits for the disk.
+  Bypass,
+};
+
 /// Writes to `.NAME.draft` beside `path`. It takes over a draft that a killed process left, but not a live one's.
-std::unique_ptr<OutputFile> create_local_file(std::string path);
+std::unique_ptr<OutputFile> create_local_file(std::string path, Caching caching = Caching::Keep);
 
 }  // namespace headrace
