@@ -1,5 +1,6 @@
 """Our own Parquet encoder, against every reader."""
 
+import ctypes
 from random import Random
 
 import duckdb
@@ -104,6 +105,16 @@ def test_the_loader_delivers_the_files_own_memory(tmp_path, nullable, batch_size
             assert values.tobytes() == columns[name][delivered : delivered + batch_size].tobytes()
         delivered += batch.num_rows
     assert delivered == rows
+
+
+def test_values_that_are_read_stay_where_they_land(tmp_path):
+    with headrace.Writer(tmp_path / "out") as writer:
+        writer.write({"x": np.arange(12288)})
+    (batch,) = headrace.Loader(tmp_path / "out", 12288, io="pread")
+    stored = writer.files[0].read_bytes()
+    start = stored.index(batch["x"].tobytes())
+    # A copy would have left the page's header behind.
+    assert ctypes.string_at(batch["x"].ctypes.data - 8, 8) == stored[start - 8 : start]
 
 
 def test_more_columns_than_one_system_call_takes(tmp_path):

@@ -17,6 +17,12 @@ void fault_in(Bytes bytes, size_t fault_bytes) {
   }
 }
 
+// Values that are aligned in the file are then aligned in memory too, and can be delivered where they land.
+Buffer allocate_like_file(BufferPool& pool, ByteRange range) {
+  const int64_t lead = range.offset % BufferPool::kAlignment;
+  return pool.allocate(lead + range.size).slice(lead, range.size);
+}
+
 }  // namespace
 
 CachedSource::CachedSource(std::shared_ptr<const FileHandle> file, Window window, std::unique_ptr<ReadAhead> read_ahead)
@@ -27,7 +33,7 @@ Buffer CachedSource::read(ByteRange range) {
   const bool is_mapped = range.size > 0 && window_.range.contains(range);
   Buffer buffer = is_mapped
                       ? Buffer({window_.data, window_.data.get() + (range.offset - window_.range.offset)}, range.size)
-                      : file_->options().pool->allocate(range.size);
+                      : allocate_like_file(*file_->options().pool, range);
   // The wait for read-ahead is where a cold read meets the disk, so it is part of the request's latency.
   file_->count_request(range, [&] {
     if (read_ahead_) read_ahead_->before_reading(range);
