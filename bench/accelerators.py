@@ -53,6 +53,7 @@ class Grid:
             folder,
             workload=DLRM,
             accelerator=accelerator,
+            shuffle=False,  # Only then can pyarrow vouch for the checksum.
             epochs=self.epochs,
             repeats=self.repeats,
             warm=True,

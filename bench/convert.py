@@ -25,6 +25,7 @@ from bench import machine, markdown
 from bench.arguments import new_parser
 from bench.datasets import DLRM_BATCH_SIZE, Datasets, files_in
 from bench.timing import settle
+from headrace.benchmark.page_cache import keep_in_page_cache
 
 _log = logging.getLogger(__name__)
 
@@ -110,11 +111,13 @@ class Sample:
     cpu_seconds: float
     rows: int
     stored_bytes: int
+    checksum: str | None
 
 
-def time_conversion(library: str, case: Case, source: Path) -> Sample:
+def time_conversion(library: str, case: Case, source: Path, *, check: bool = False) -> Sample:
     out = Path(tempfile.mkdtemp(prefix="converted-", dir=source.parent))
     try:
+        keep_in_page_cache(files_in(source))
         settle()
         cpu_start, wall_start = time.process_time(), time.perf_counter()
         CONVERTERS[library](case, source, out)
@@ -123,7 +126,8 @@ def time_conversion(library: str, case: Case, source: Path) -> Sample:
                 os.fsync(written.fileno())
         wall_seconds, cpu_seconds = time.perf_counter() - wall_start, time.process_time() - cpu_start
         stored_bytes = sum(file.stat().st_size for file in files_in(out))
-        return Sample(wall_seconds, cpu_seconds, len(headrace.open(out)), stored_bytes)
+        checksum = headrace.bench(out).checksum if check else None
+        return Sample(wall_seconds, cpu_seconds, len(headrace.open(out)), stored_bytes, checksum)
     finally:
         shutil.rmtree(out)
 
@@ -131,11 +135,12 @@ def time_conversion(library: str, case: Case, source: Path) -> Sample:
 def measure(case: Case, source: Path, repeats: int) -> dict[str, list[Sample]]:
     # DuckDB writes Arrow IPC only through an extension that it must download.
     libraries = [library for library in CONVERTERS if library != "duckdb" or case.format == "parquet"]
-    # The first round warms the page cache, and is not counted.
-    rounds = [[time_conversion(library, case, source) for library in libraries] for _ in range(repeats + 1)]
-    if len({sample.rows for samples in rounds for sample in samples}) > 1:
-        raise SystemExit(f"{case.name}: the libraries wrote different numbers of rows")
-    return {library: [samples[place] for samples in rounds[1:]] for place, library in enumerate(libraries)}
+    # The other two change some columns' types, so only their rows are counted.
+    ours, peers = (time_conversion(each, case, source, check=True) for each in ("headrace", "pyarrow"))
+    rounds = [[time_conversion(library, case, source) for library in libraries] for _ in range(repeats)]
+    if ours.checksum != peers.checksum or any(each.rows != ours.rows for turn in rounds for each in turn):
+        raise SystemExit(f"{case.name}: the libraries wrote different rows")
+    return {library: [samples[place] for samples in rounds] for place, library in enumerate(libraries)}
 
 
 def report(results: dict[str, dict[str, list[Sample]]]) -> str:

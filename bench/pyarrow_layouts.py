@@ -23,22 +23,23 @@ from bench import machine, markdown
 from bench.arguments import new_parser
 from bench.job import Batches, Job, Reader
 from bench.timing import Sample, settle, time_pass
-from headrace.benchmark.page_cache import evict_from_page_cache, load_into_page_cache
+from headrace.benchmark.page_cache import evict_from_page_cache, keep_in_page_cache, load_into_page_cache
 from headrace.tuning.effect import Effect
 from headrace.workload import DLRM
 
 _FILES = 2
-_LARGE_BLOCK_ROWS = 8 * DLRM.batch_size
+# Whole batches for every accelerator.
+_LARGE_BLOCK_ROWS = 6 * DLRM.batch_size
 _PLAIN = {"layout": "reference", "dictionary": False}
 
 LAYOUTS: dict[str, dict[str, Any]] = {
     "reference": {"layout": "reference"},
     "no dictionary": _PLAIN,
-    "no dictionary, row groups of 8 batches": _PLAIN | {"block_rows": _LARGE_BLOCK_ROWS},
+    "no dictionary, row groups of 6 batches": _PLAIN | {"block_rows": _LARGE_BLOCK_ROWS},
     "aligned": {},
-    "aligned, row groups of 8 batches": {"block_rows": _LARGE_BLOCK_ROWS},
+    "aligned, row groups of 6 batches": {"block_rows": _LARGE_BLOCK_ROWS},
     "IPC file": {"format": "arrow"},
-    "IPC file, chunks of 8 batches": {"format": "arrow", "block_rows": _LARGE_BLOCK_ROWS},
+    "IPC file, chunks of 6 batches": {"format": "arrow", "block_rows": _LARGE_BLOCK_ROWS},
 }
 
 
@@ -115,7 +116,7 @@ def main() -> int:
 def _parse_options() -> argparse.Namespace:
     parser = new_parser(__doc__)
     add = parser.add_argument
-    add("--blocks", type=int, default=3, metavar="N", help="size of a file, in 8 batches (default: 3)")
+    add("--blocks", type=int, default=4, metavar="N", help="size of a file, in 6 batches (default: 4)")
     add("--repeats", type=int, default=5, choices=range(2, 100), metavar="N", help="(default: 5)")
     add("--all-columns", action="store_true", help="read all 200 columns, not the workload's 40")
     add("--cold", action="store_true", help="evict the files from the page cache before each pass")
@@ -147,8 +148,7 @@ def _measure(jobs: dict[str, Job], repeats: int, *, cold: bool) -> dict[Trial, l
         # Interleaved, so that a noisy neighbour slows every trial; reversed, so that none is always first.
         trials.reverse()
         for layout, name in trials:
-            if cold:
-                evict_from_page_cache(jobs[layout].files)
+            (evict_from_page_cache if cold else keep_in_page_cache)(jobs[layout].files)
             settle()
             samples[layout, name].append(time_pass(readers[name], jobs[layout]))
     return samples

@@ -32,6 +32,16 @@ def test_a_workload_gives_defaults(tmp_path):
     assert (chosen.columns, chosen.batches) == (1, 10)
 
 
+@pytest.mark.parametrize(
+    ("overrides", "shuffle"),
+    [([], "blocks"), (["reader.file_shuffle=off"], False), (["reader.sample_shuffle=seed"], True)],
+)
+def test_a_workload_gives_the_shuffle(folder, overrides, shuffle):
+    by_workload = headrace.bench(folder, workload="dlrm", overrides=overrides, columns=["id"], batch_size=50)
+    by_hand = headrace.bench(folder, columns=["id"], batch_size=50, shuffle=shuffle)
+    assert by_workload.checksum == by_hand.checksum
+
+
 def test_nothing_to_time(tmp_path):
     with pytest.raises(headrace.UsageError, match="no rows"):
         headrace.bench(write_numbered(tmp_path / "empty.parquet", []))

@@ -9,12 +9,11 @@ from itertools import chain
 from statistics import fmean, median
 
 from headrace import _core
+from headrace.benchmark.page_cache import CACHE_TOLERANCE
 from headrace.benchmark.rank import Report
 from headrace.benchmark.results import AcceleratorFigures, CacheState, Epoch, Figures, Host, Run, Spread
 from headrace.latency import Latency
 
-# Opening a dataset brings in its footers, and the kernel drops the odd page.
-_CACHE_TOLERANCE = 0.02
 _VARYING_FIGURES = (
     "utilisation",
     "rows_per_second",
@@ -116,6 +115,6 @@ def _cache_state(hosts: list[Host]) -> CacheState:
     shares = [host.cached_share for host in hosts if host.cached_share is not None]
     if len(shares) < len(hosts):
         return "unknown"
-    if min(shares) >= 1 - _CACHE_TOLERANCE:
+    if min(shares) >= 1 - CACHE_TOLERANCE:
         return "warm"
-    return "cold" if max(shares) <= _CACHE_TOLERANCE else "partly warm"
+    return "cold" if max(shares) <= CACHE_TOLERANCE else "partly warm"

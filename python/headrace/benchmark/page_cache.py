@@ -6,6 +6,9 @@ from pathlib import Path
 
 from headrace import _core
 
+# Opening a dataset brings in its footers, and the kernel drops the odd page.
+CACHE_TOLERANCE = 0.02
+
 _MOST_FILES_SAMPLED = 1024
 
 
@@ -25,6 +28,13 @@ def load_into_page_cache(files: Sequence[str | Path]) -> None:
         with Path(path).open("rb", buffering=0) as file:
             while file.readinto(scratch):
                 pass
+
+
+def keep_in_page_cache(files: Sequence[str | Path]) -> None:
+    """Loads them again if they have lost pages. Some systems reclaim idle ones, however much is free."""
+    share = cached_share(files)
+    if share is not None and share < 1 - CACHE_TOLERANCE:
+        load_into_page_cache(files)
 
 
 def cached_share(files: Sequence[str | Path]) -> float | None:

@@ -13,7 +13,12 @@ from headrace.benchmark.dlio_summary import summary_path, write_summary
 from headrace.benchmark.merge import median_run, merge_run, spread_of
 from headrace.benchmark.mpi import MpiJob, launched_ranks
 from headrace.benchmark.pace import Pace, choose_pace, number
-from headrace.benchmark.page_cache import cached_share, evict_from_page_cache, load_into_page_cache
+from headrace.benchmark.page_cache import (
+    cached_share,
+    evict_from_page_cache,
+    keep_in_page_cache,
+    load_into_page_cache,
+)
 from headrace.benchmark.rank import Task, host_name, steps_in_epoch
 from headrace.benchmark.results import Benchmark, Host, Pacing, Run
 from headrace.dataset import Dataset, Source, as_dataset
@@ -90,7 +95,7 @@ def bench(
         pacing: "deadline" models an asynchronous device. "blocking" sleeps through each step, as DLIO does.
         pass_mark: The utilisation to reach, from 0 to 1.
         cold: Before each run, evict the files from the page cache.
-        warm: Before the first run, read the files into the page cache.
+        warm: Read the files into the page cache, and again before any run by which they have left it.
         repeats: How many runs to take the median of.
         summary: A file or folder to write DLIO's summary.json to.
         mpi: Whether each rank of an MPI job is an accelerator; by default, if mpirun started several. Every
@@ -118,7 +123,7 @@ def bench(
             pacing=arguments.choice("pacing", pacing, {name: name for name in get_args(Pacing)}),
             step_threads=arguments.integer("step_threads", readers, _STEP_THREADS),
             loader_options={
-                "shuffle": usual.shuffle_rows if shuffle is None else shuffle,
+                "shuffle": (chosen.shuffle if chosen else False) if shuffle is None else shuffle,
                 "seed": seed,
                 "threads": cores if threads is None and cluster.sharing_cores > 1 else threads,
                 "memory": memory,
@@ -140,7 +145,7 @@ def bench(
     plan = cluster.in_each_process(make_plan)
     runs = []
     for repeat in range(repeats):
-        hosts = cluster.on_each_host(partial(_prepare_host, plan, cold=cold, warm=warm and repeat == 0))
+        hosts = cluster.on_each_host(partial(_prepare_host, plan, repeat, cold=cold, warm=warm))
         told = progress and partial(_tell_progress, progress, repeat, repeats)
         runs.append(merge_run(cluster.run(plan.task, told), hosts))
     result = _conclude(plan, runs, accelerator, cold=cold)
@@ -209,7 +214,7 @@ def _count_steps(rows: int, pace: Pace, epochs: int, steps: int | None) -> int:
     return steps
 
 
-def _prepare_host(plan: _Plan, *, cold: bool, warm: bool) -> Host:
+def _prepare_host(plan: _Plan, repeat: int, *, cold: bool, warm: bool) -> Host:
     files, memory = plan.dataset.files, host_memory()
     if warm and plan.bytes_on_disk > memory:
         raise UsageError(
@@ -217,7 +222,7 @@ def _prepare_host(plan: _Plan, *, cold: bool, warm: bool) -> Host:
             hint="give fewer files",
         )
     if warm:
-        load_into_page_cache(files)
+        (keep_in_page_cache if repeat else load_into_page_cache)(files)
     if cold:
         evict_from_page_cache(files)
     return Host(host_name(), memory, cached_share(files))

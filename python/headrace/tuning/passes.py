@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import headrace
-from headrace.benchmark.page_cache import evict_from_page_cache
+from headrace.benchmark.page_cache import evict_from_page_cache, keep_in_page_cache
 from headrace.benchmark.results import Benchmark
 from headrace.tuning.setups import Files
 
@@ -33,6 +33,5 @@ def rewrite(source: Path, files: Files, folder: Path) -> None:
 
 def read(folder: Path, *, cold: bool = False, **options: Any) -> Benchmark:
     # `bench` would start another process for a cold run, but this one is already fresh.
-    if cold:
-        evict_from_page_cache(headrace.open(folder).files)
+    (evict_from_page_cache if cold else keep_in_page_cache)(headrace.open(folder).files)
     return headrace.bench(folder, mpi=False, **options)

@@ -91,7 +91,7 @@ def choose_target(
     if batch_size is None:
         batch_size = chosen.batch_size if chosen else DEFAULT_BATCH_SIZE
     if shuffle is None:
-        shuffle = bool(chosen and chosen.shuffle_rows)
+        shuffle = chosen.shuffle if chosen else False
     batch_size = arguments.integer("batch_size", batch_size, range(1, 2**31))
     arguments.choice("shuffle", shuffle, dict.fromkeys((False, True, "blocks")))
 

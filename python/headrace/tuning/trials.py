@@ -23,7 +23,7 @@ _REPEAT_SECONDS = 0.2
 _MOST_WARM_EPOCHS = 100
 _MOST_COLD_PASSES = 3
 
-_NO_TIME = "the time budget ran out"
+_NO_TIME = "too little of the time budget was left"
 _NO_ROOM = "it would not fit in the disk budget"
 
 
@@ -128,7 +128,7 @@ class Trials:
 
     def _check(self, setup: Setup) -> None:
         """Reads the sample once in order, since a shuffled order depends on the layout."""
-        result = self._bench(setup, shuffle=False)
+        result = self._bench(setup, shuffle=False, cold="warm" not in self.caches)
         self.checksum = self.checksum or result.checksum
         self._require(setup, result.checksum, self.checksum)
 

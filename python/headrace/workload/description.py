@@ -1,6 +1,7 @@
 """What a benchmark workload is: the columns of a model's dataset, and how training reads them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -59,6 +60,11 @@ class Workload:
     @property
     def read_columns(self) -> list[str]:
         return [column.name for column in self.columns if column.read]
+
+    @property
+    def shuffle(self) -> bool | Literal["blocks"]:
+        """As `Loader` takes it, which shuffles the blocks along with the files."""
+        return self.shuffle_rows or ("blocks" if self.shuffle_files else False)
 
     @property
     def row_bytes(self) -> int:
