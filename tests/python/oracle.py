@@ -5,13 +5,15 @@ that Python cannot hold. So a value here is its raw bytes, a nested value is a t
 Layout (dictionaries, runs, views, offset widths, whatever lies under a null) leaves no trace.
 """
 
+from pathlib import Path
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import types
 
 
 def read_with_pyarrow(path):
-    with open(path, "rb") as file:
+    with Path(path).open("rb") as file:
         magic = file.read(6)
     if magic.startswith(b"PAR1"):
         with pq.ParquetFile(path) as reader:

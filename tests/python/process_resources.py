@@ -1,6 +1,5 @@
 """What this process holds, as Linux reports it."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,7 +24,7 @@ def open_descriptors():
     targets = []
     for link in (_PROC / "fd").iterdir():
         with suppress(FileNotFoundError):
-            targets.append(os.readlink(link))
+            targets.append(str(link.readlink()))
     return targets
 
 

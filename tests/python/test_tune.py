@@ -66,6 +66,14 @@ def shell(command):
     subprocess.run(command, shell=True, check=True, env=os.environ | {"PATH": path}, capture_output=True)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _short_repeats():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("headrace.tuning.trials._MOST_WARM_EPOCHS", 2)
+        patch.setattr("headrace.tuning.trials._MOST_COLD_PASSES", 1)
+        yield
+
+
 @pytest.fixture(scope="module")
 def place(tmp_path_factory):
     return tmp_path_factory.mktemp("tune")
@@ -240,7 +248,8 @@ def test_what_time_does_not_allow_is_listed(tmp_path, monkeypatch):
     result = run("tune", write_clicks(tmp_path / "clicks"), "--repeats", 2, "--json").json()
     assert result["comparisons"] == []
     assert result["recommendation"]["convert_command"] is None
-    assert {"what": "Codec: uncompressed, lz4, zstd", "why": "the time budget ran out"} in result["left_out"]
+    omission = {"what": "Codec: uncompressed, lz4, zstd", "why": "too little of the time budget was left"}
+    assert omission in result["left_out"]
 
 
 def test_work_is_stopped_at_the_deadline(tmp_path):

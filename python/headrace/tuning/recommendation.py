@@ -51,9 +51,10 @@ def _convert_command(options: Mapping[str, Any], target: Target) -> str:
 
 def _datagen_command(files: Files, target: Target) -> str:
     values = {} if target.values == "random" else {"values": target.values}
-    return _command(
-        "datagen", [target.name, target.tuned_path, *target.overrides], values | files.write_options()
-    )
+    options = files.write_options()
+    if options.get("layout") == "general":
+        options["layout"] = "reference"
+    return _command("datagen", [target.name, target.tuned_path, *target.overrides], values | options)
 
 
 def _command(name: str, operands: Sequence[str], options: Mapping[str, Any]) -> str:
