@@ -10,7 +10,7 @@
 #include "capsules.h"
 #include "delegate.h"
 #include "headrace/format/registry.h"
-#include "headrace/io/local_storage.h"
+#include "stores.h"
 
 namespace headrace::bindings {
 namespace {
@@ -24,7 +24,7 @@ std::vector<std::string> from_names(const Names& names) {
   return converted;
 }
 
-Dataset open_dataset(const Names& sources, const std::optional<nb::bytes>& split,
+Dataset open_dataset(const Names& sources, nb::handle stores, const std::optional<nb::bytes>& split,
                      const std::optional<nb::bytes>& format, const std::optional<Names>& columns,
                      const std::optional<CacheSettings>& cache) {
   const std::vector<std::string> paths = from_names(sources);
@@ -33,8 +33,9 @@ Dataset open_dataset(const Names& sources, const std::optional<nb::bytes>& split
   if (format) options.format = from_bytes(*format);
   if (columns) options.columns = from_names(*columns);
   options.cache = cache;
+  const std::shared_ptr<const Storage> storage = storage_of(stores);
   const ReleasedGil released;
-  return Dataset::open(paths, options, local_storage(), all_formats(pyarrow_delegate(), hashlib_digest), check_signals);
+  return Dataset::open(paths, options, storage, all_formats(pyarrow_delegate(), hashlib_digest), check_signals);
 }
 
 nb::list column_names(const Dataset& dataset) {
@@ -49,6 +50,15 @@ nb::list file_paths(const Dataset& dataset) {
   return paths;
 }
 
+nb::list file_stamps(const Dataset& dataset) {
+  nb::list stamps;
+  for (size_t i = 0; i < dataset.count_files(); ++i) {
+    const FileStatus& file = dataset.file(i);
+    stamps.append(nb::make_tuple(file.size, file.modified_nanoseconds, to_message(file.version)));
+  }
+  return stamps;
+}
+
 PythonBatch take(const Dataset& dataset, const Indices& indices) {
   return PythonBatch(without_gil([&] { return dataset.take({indices.data(), indices.size()}, check_signals); }));
 }
@@ -60,13 +70,14 @@ void bind_dataset(nb::module_& module) {
       .def_prop_ro("rows", &Dataset::rows)
       .def_prop_ro("columns", &column_names)
       .def_prop_ro("files", &file_paths)
+      .def_prop_ro("stamps", &file_stamps)
       .def_prop_ro("fingerprint", &Dataset::fingerprint)
       .def("select", [](const Dataset& self, const Names& columns) { return self.select(from_names(columns)); })
       .def("slice", &Dataset::slice)
       .def("take", &take)
       .def("__arrow_c_schema__", [](const Dataset& self) { return schema_capsule(*self.schema()); });
-  module.def("open_dataset", &open_dataset, nb::arg("sources"), nb::arg("split").none(), nb::arg("format").none(),
-             nb::arg("columns").none(), nb::arg("cache").none());
+  module.def("open_dataset", &open_dataset, nb::arg("sources"), nb::arg("stores").none(), nb::arg("split").none(),
+             nb::arg("format").none(), nb::arg("columns").none(), nb::arg("cache").none());
 }
 
 }  // namespace headrace::bindings

@@ -12,18 +12,6 @@
 namespace headrace::bindings {
 namespace {
 
-template <class Action>
-auto in_python(const Action& action) {
-  const ExitDelay delay;
-  if (is_left_behind()) fail(ErrorKind::Usage, "the interpreter is exiting");
-  const HeldGil held;
-  try {
-    return action();
-  } catch (nb::python_error& error) {
-    throw_for_engine(std::move(error));
-  }
-}
-
 nb::object delegate_function(const char* name) { return nb::module_::import_("headrace.parquet_delegate").attr(name); }
 
 nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
@@ -62,13 +50,8 @@ class ColumnReader {
         batches_(delegate_function("read_column")(to_bytes(metadata), leaves, batch_rows, source_)) {}
 
   ~ColumnReader() {
-    const ExitDelay delay;
-    const nb::handle batches = batches_.release();
-    const nb::handle source = source_.release();
-    if (is_left_behind()) return;
-    const HeldGil held;
-    batches.dec_ref();
-    source.dec_ref();
+    drop_anywhere(batches_);
+    drop_anywhere(source_);
   }
   ColumnReader(const ColumnReader&) = delete;
   ColumnReader& operator=(const ColumnReader&) = delete;

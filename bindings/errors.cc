@@ -43,9 +43,19 @@ void raise_in_python(const Error& error) {
 
 void throw_for_engine(nb::python_error&& error) {
   for (const ErrorClass& error_class : kErrorClasses) {
-    if (error.matches(python_class(error_class))) fail(error_class.kind, nb::str(error.value()).c_str());
+    if (!error.matches(python_class(error_class))) continue;
+    const nb::object hint = error.value().attr("hint");
+    throw Error(error_class.kind, nb::str(error.value()).c_str(), hint.is_none() ? "" : nb::str(hint).c_str());
   }
   throw std::move(error);
+}
+
+void drop_anywhere(nb::object& object) {
+  const ExitDelay delay;
+  const nb::handle dropped = object.release();
+  if (is_left_behind()) return;
+  const HeldGil held;
+  dropped.dec_ref();
 }
 
 void bind_errors() {

@@ -6,10 +6,10 @@
 #include "bindings.h"
 #include "delegate.h"
 #include "headrace/format/registry.h"
-#include "headrace/io/local_storage.h"
 #include "headrace/job/inspect.h"
 #include "headrace/job/triage.h"
 #include "headrace/job/verify.h"
+#include "stores.h"
 
 namespace headrace::bindings {
 namespace {
@@ -80,15 +80,16 @@ nb::dict verify_dataset(const Dataset& dataset, nb::handle progress) {
   return fields;
 }
 
-nb::tuple triage_files(const std::vector<nb::bytes>& sources, const std::optional<nb::bytes>& split,
+nb::tuple triage_files(const std::vector<nb::bytes>& sources, nb::handle stores, const std::optional<nb::bytes>& split,
                        const std::optional<nb::bytes>& format, nb::handle progress) {
   std::vector<std::string> paths(sources.size());
   std::ranges::transform(sources, paths.begin(), from_bytes);
   OpenOptions options;
   if (split) options.split = from_bytes(*split);
   if (format) options.format = from_bytes(*format);
+  const std::shared_ptr<const Storage> storage = storage_of(stores);
   const Triage result = without_gil(
-      [&] { return triage(paths, options, local_storage(), all_formats(pyarrow_delegate()), to_progress(progress)); });
+      [&] { return triage(paths, options, storage, all_formats(pyarrow_delegate()), to_progress(progress)); });
   return nb::make_tuple(to_list(result.good_files, to_path), to_list(result.findings, finding_fields));
 }
 
@@ -98,8 +99,8 @@ void bind_jobs(nb::module_& module) {
   module.def("available_cores", &available_cores);
   module.def("inspect", &inspect_dataset, nb::arg("dataset"), nb::arg("progress").none());
   module.def("verify", &verify_dataset, nb::arg("dataset"), nb::arg("progress").none());
-  module.def("triage", &triage_files, nb::arg("sources"), nb::arg("split").none(), nb::arg("format").none(),
-             nb::arg("progress").none());
+  module.def("triage", &triage_files, nb::arg("sources"), nb::arg("stores").none(), nb::arg("split").none(),
+             nb::arg("format").none(), nb::arg("progress").none());
 }
 
 }  // namespace headrace::bindings

@@ -80,6 +80,9 @@ class Dataset:
     @property
     def files(self) -> list[str]: ...
     @property
+    def stamps(self) -> list[tuple[int, int, str]]:
+        """Each file's size, time of modification in nanoseconds and, if it is remote, version."""
+    @property
     def fingerprint(self) -> int: ...
     def select(self, columns: list[bytes]) -> Dataset: ...
     def slice(self, start: int, stop: int) -> Dataset: ...
@@ -88,6 +91,7 @@ class Dataset:
 
 def open_dataset(
     sources: list[bytes],
+    stores: object,
     split: bytes | None,
     format: bytes | None,
     columns: list[bytes] | None,
@@ -185,6 +189,7 @@ def inspect(dataset: Dataset, progress: Callable[[int, int], None] | None) -> _D
 def verify(dataset: Dataset, progress: Callable[[int, int], None] | None) -> _Verification: ...
 def triage(
     sources: list[bytes],
+    stores: object,
     split: bytes | None,
     format: bytes | None,
     progress: Callable[[int, int], None] | None,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import os
 from collections.abc import Callable, Generator, Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, overload
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from headrace import _core, arguments
 from headrace.cache import CacheChoice, native_cache
 from headrace.errors import StorageError, UsageError
+from headrace.locations import Filesystem, Locations, locate
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from headrace.views.steps import Step
 
 Location: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = Location | Sequence[Location]
+Source: TypeAlias = Location | Sequence[Location] | Locations
 Condition: TypeAlias = "str | pc.Expression"
 MapFunction: TypeAlias = Callable[["pa.RecordBatch"], object]
 
@@ -31,7 +31,7 @@ MapFunction: TypeAlias = Callable[["pa.RecordBatch"], object]
 class _Origin(NamedTuple):
     """The arguments that open a dataset's files, here or in another process."""
 
-    sources: list[bytes]
+    locations: Locations
     split: bytes | None
     format: bytes | None
     columns: list[bytes] | None
@@ -39,11 +39,11 @@ class _Origin(NamedTuple):
 
     @property
     def is_remote(self) -> bool:
-        return any(b"://" in source for source in self.sources)
+        return self.locations.stores is not None
 
     def open(self) -> _core.Dataset:
         cache = native_cache(self.cache, is_remote=self.is_remote)
-        return _core.open_dataset(self.sources, self.split, self.format, self.columns, cache)
+        return _core.open_dataset(*self.locations, self.split, self.format, self.columns, cache)
 
 
 class Dataset:
@@ -86,13 +86,13 @@ class Dataset:
 
     @property
     def files(self) -> list[str]:
-        """The absolute path of every file that was found, in reading order."""
+        """The absolute path or URL of every file that was found, in reading order."""
         return self.stored.files
 
     @property
     def sources(self) -> list[str]:
-        """The paths and globs that it was opened from, made absolute."""
-        return [os.fsdecode(source) for source in self._origin.sources]
+        """The paths and globs that it was opened from, made absolute. URLs name their commit, and no credentials."""
+        return self._origin.locations.describe()
 
     @property
     def is_remote(self) -> bool:
@@ -202,20 +202,21 @@ def open(
     split: str | None = None,
     format: str | None = None,
     columns: Iterable[str] | None = None,
+    filesystem: Filesystem = None,
     cache: CacheChoice = None,
 ) -> Dataset:
-    """Opens a file, folder or glob, or a list of them, as one dataset. Only metadata is read.
+    """Opens a file, folder, glob or URL, or a list of them, as one dataset. Only metadata is read.
 
     Args:
         source: Where the files lie.
         split: Which split to read, of a folder that has several.
         format: The files' format, when it cannot be recognised.
         columns: Read only these. The files then need to agree on no other column.
+        filesystem: A pyarrow or fsspec filesystem, which every source is then a path of.
         cache: Where downloads are kept, or `False`. By default `Cache.default()`.
     """
-    locations = source if isinstance(source, list | tuple) else [source]
     origin = _Origin(
-        sources=[_absolute_path(location) for location in locations],
+        locations=locate(source, filesystem),
         split=None if split is None else arguments.encoded_name("split", split),
         format=None if format is None else arguments.encoded_name("format", format),
         columns=None if columns is None else arguments.column_names(columns),
@@ -232,28 +233,20 @@ def as_dataset(
     columns: Iterable[str] | None = None,
     where: Condition | None = None,
     map: MapFunction | None = None,
+    filesystem: Filesystem = None,
     cache: CacheChoice = None,
 ) -> Dataset:
     """Lets whatever takes a dataset take a source as well. The order is `where`, `map`, `columns`."""
     if where is not None or map is not None:
-        view = as_dataset(source, split=split, format=format, cache=cache)
+        view = as_dataset(source, split=split, format=format, filesystem=filesystem, cache=cache)
         view = view if where is None else view.where(where)
         return as_dataset(view if map is None else view.map(map), columns=columns)
     if not isinstance(source, Dataset):
-        return open(source, split=split, format=format, columns=columns, cache=cache)
-    for name, value in (("split", split), ("format", format)):
+        return open(source, split=split, format=format, columns=columns, filesystem=filesystem, cache=cache)
+    for name, value in (("split", split), ("format", format), ("filesystem", filesystem)):
         if value is not None:
             raise UsageError(f"{name} cannot be given with an open dataset", "give it to headrace.open")
     return source if columns is None else source.select(columns)
-
-
-def _absolute_path(location: object) -> bytes:
-    """A pickled dataset may be opened again in another working directory."""
-    if not isinstance(location, str | bytes | os.PathLike):
-        raise UsageError(f"source must be a path, folder or glob, or a list of them, not {location!r}")
-    # Unlike Path.expanduser, this accepts a file whose name merely starts with a tilde.
-    path = os.path.expanduser(os.fsdecode(location))  # noqa: PTH111
-    return os.fsencode(Path(path).absolute() if path and "://" not in path else path)
 
 
 def _python_value(scalar: pa.Scalar[Any]) -> object:
@@ -269,8 +262,6 @@ def _reopen(
 ) -> Dataset:
     dataset = Dataset(origin.open(), origin).slice(rows.start, rows.stop)
     if dataset.native.fingerprint != fingerprint:
-        raise StorageError(
-            f"{os.fsdecode(origin.sources[0])}: the files changed after the dataset was pickled"
-        )
+        raise StorageError(f"{dataset.sources[0]}: the files changed after the dataset was pickled")
     stored = (dataset if dataset.columns == columns else dataset.select(columns)).stored
     return Dataset(stored, origin, rows.start, steps)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from headrace.batch import Batch
+    from headrace.locations import Filesystem
 
 _SHUFFLES: dict[object, _core.Shuffle] = {
     False: _core.Shuffle.NONE,
@@ -50,6 +51,7 @@ class Loader:
         io: How local files are read. `"auto"` chooses by whether they are in the page cache.
         split: As for `headrace.open`.
         format: As for `headrace.open`.
+        filesystem: As for `headrace.open`.
     """
 
     def __init__(
@@ -71,6 +73,7 @@ class Loader:
         io: Literal["auto", "mmap", "pread", "direct"] = "auto",
         split: str | None = None,
         format: str | None = None,
+        filesystem: Filesystem = None,
     ) -> None:
         settings = _core.LoaderSettings()
         settings.batch_size = arguments.integer("batch_size", batch_size)
@@ -85,7 +88,9 @@ class Loader:
         settings.prefetch = arguments.optional_integer("prefetch", prefetch)
         settings.io = arguments.choice("io", io, _IO_MODES)
         self.batch_size = settings.batch_size
-        self.dataset = as_dataset(source, split=split, format=format, columns=columns, cache=cache)
+        self.dataset = as_dataset(
+            source, split=split, format=format, columns=columns, filesystem=filesystem, cache=cache
+        )
         settings.cache = loader_cache(cache, [self.dataset])
         self._native = _core.Loader(self.dataset.native, settings)
 

@@ -4,7 +4,7 @@ import pytest
 from loader_modes import IO_MODES
 from numbered_rows import SUFFIXES, write_numbered_folder
 from servers import NO_METADATA_LOOKUPS
-from servers.fixtures import minio, s3  # noqa: F401
+from servers.fixtures import minio, s3, web  # noqa: F401
 
 os.environ.update(NO_METADATA_LOOKUPS)
 

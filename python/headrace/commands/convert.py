@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from headrace.commands import Progress
     from headrace.dataset import Condition, Dataset, MapFunction, Source
     from headrace.jobs.executors import ExecutorChoice
+    from headrace.locations import Filesystem
 
 _DEFAULT_MAX_BYTES = 256 << 20
 
@@ -37,6 +38,7 @@ def convert(
     columns: Iterable[str] | None = None,
     split: str | None = None,
     source_format: str | None = None,
+    filesystem: Filesystem = None,
     layout: str = "tuned",
     block_rows: int | None = None,
     page_bytes: int | None = None,
@@ -58,6 +60,7 @@ def convert(
         map: Then pass them through this, as for `Dataset.map`.
         columns: Then keep only these.
         split: As for `headrace.open`.
+        filesystem: The source's, as for `headrace.open`.
         source_format: The `format` of `headrace.open`.
         layout: This and the next four are as for `Writer`.
         block_rows: Rows in a row group or record batch.
@@ -76,7 +79,15 @@ def convert(
     if max_rows is None and max_bytes is None:
         max_bytes = _DEFAULT_MAX_BYTES
     threads = Workforce(executor, workers).own_cores
-    dataset = as_dataset(source, split=split, format=source_format, columns=columns, where=where, map=map)
+    dataset = as_dataset(
+        source,
+        split=split,
+        format=source_format,
+        filesystem=filesystem,
+        columns=columns,
+        where=where,
+        map=map,
+    )
     refuse_overlap(output_path(out), settings.suffix, dataset.sources, dataset.files)
     job = Conversion(dataset, settings, max_rows, max_bytes, threads)
     result = run_job(job, job.plan(), open_store(out), workers=workers, executor=executor, progress=progress)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from headrace import arguments
 from headrace.dataset import Condition, Dataset, MapFunction, Source, as_dataset
+from headrace.locations import Filesystem
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -23,12 +24,15 @@ def head(
     map: MapFunction | None = None,
     split: str | None = None,
     format: str | None = None,
+    filesystem: Filesystem = None,
 ) -> pa.RecordBatch:
     """Fewer than `rows` if the dataset is shorter."""
     import pyarrow as pa
 
     rows = arguments.integer("rows", rows, range(2**63))
-    dataset = as_dataset(source, split=split, format=format, columns=columns, where=where, map=map)
+    dataset = as_dataset(
+        source, split=split, format=format, filesystem=filesystem, columns=columns, where=where, map=map
+    )
     if not dataset.steps:
         return pa.record_batch(dataset.take(range(min(rows, len(dataset)))))
 

@@ -10,6 +10,7 @@ from headrace.commands import Progress
 from headrace.commands.layout import ColumnLayout, Layout, Spread
 from headrace.commands.layout_advice import Advice, advise
 from headrace.dataset import Dataset, Source, as_dataset
+from headrace.locations import Filesystem
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -26,10 +27,11 @@ def inspect(
     columns: Sequence[str] | None = None,
     split: str | None = None,
     format: str | None = None,
+    filesystem: Filesystem = None,
     progress: Progress | None = None,
 ) -> Inspection:
     """Reads only metadata. A slice of a dataset is described by the whole files that it was cut from."""
-    dataset = as_dataset(source, split=split, format=format, columns=columns)
+    dataset = as_dataset(source, split=split, format=format, filesystem=filesystem, columns=columns)
     found = _core.inspect(dataset.native, progress)
     delegated = set(found["delegated_columns"])
     layout = Layout(

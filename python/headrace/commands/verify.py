@@ -1,12 +1,14 @@
 """Checks every byte of a dataset."""
 
+import os
 import time
 from dataclasses import dataclass
 
 from headrace import _core, arguments
 from headrace.commands import Progress
-from headrace.dataset import Dataset, Source, _absolute_path, as_dataset
+from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import Error
+from headrace.locations import Filesystem, locate
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ def verify(
     *,
     split: str | None = None,
     format: str | None = None,
+    filesystem: Filesystem = None,
     progress: Progress | None = None,
 ) -> Verification:
     """Decodes everything, checking page checksums and UTF-8. Bad files are findings, and raise nothing.
@@ -47,7 +50,7 @@ def verify(
     Of an open dataset it checks the selected columns, in the whole files that it was cut from.
     """
     start = time.perf_counter()
-    dataset, findings = _open_good_files(source, split, format, progress)
+    dataset, findings = _open_good_files(source, split, format, filesystem, progress)
     files, rows, stored_bytes = len(findings), 0, 0
     if dataset is not None:
         checked = _core.verify(dataset.native, progress)
@@ -65,21 +68,27 @@ def verify(
 
 
 def _open_good_files(
-    source: Source | Dataset, split: str | None, format: str | None, progress: Progress | None
+    source: Source | Dataset,
+    split: str | None,
+    format: str | None,
+    filesystem: Filesystem,
+    progress: Progress | None,
 ) -> tuple[Dataset | None, list[Finding]]:
+    if isinstance(source, Dataset):
+        return as_dataset(source, split=split, format=format, filesystem=filesystem), []
+    locations = locate(source, filesystem)
     try:
-        return as_dataset(source, split=split, format=format), []
+        # What is checked is the store's bytes, not a copy of them.
+        return as_dataset(locations, split=split, format=format, cache=False), []
     except Error:
-        if isinstance(source, Dataset):
-            raise
-        locations = source if isinstance(source, list | tuple) else [source]
         good_files, findings = _core.triage(
-            [_absolute_path(location) for location in locations],
+            *locations,
             None if split is None else arguments.encoded_name("split", split),
             None if format is None else arguments.encoded_name("format", format),
             progress,
         )
         if not findings:
             raise
-    dataset = as_dataset(good_files, format=format) if good_files else None
+    locations = locations._replace(names=[os.fsencode(file) for file in good_files])
+    dataset = as_dataset(locations, format=format, cache=False) if good_files else None
     return dataset, [Finding(**finding) for finding in findings]

@@ -1,17 +1,13 @@
 """A dataset as it is recorded in the plan of a job that reads it."""
 
-import os
 from collections import Counter
 
 from headrace.dataset import Dataset
 
 
 def stamp_files(dataset: Dataset) -> dict[str, str]:
-    stamps = {}
-    for file in dataset.files:
-        status = os.stat(file)  # noqa: PTH116
-        stamps[file] = f"{status.st_size} bytes at {status.st_mtime_ns}"
-    return stamps
+    stamps = zip(dataset.files, dataset.stored.stamps, strict=True)
+    return {file: f"{size} bytes at {version or modified}" for file, (size, modified, version) in stamps}
 
 
 def describe_view(dataset: Dataset) -> dict[str, object]:

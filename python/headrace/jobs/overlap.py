@@ -14,18 +14,18 @@ def refuse_overlap(out: Path, suffix: str, sources: Iterable[str], files: Iterab
     Args:
         out: The output folder, which need not exist.
         suffix: That of its shards.
-        sources: The absolute paths and globs that were given.
+        sources: The absolute paths and globs that were given. URLs among them are passed over.
         files: What they led to.
     """
     folder = Path(os.path.realpath(out))
     hint = "name a folder outside the input"
-    for file in files:
+    for file in filter(os.path.isabs, files):
         if Path(os.path.realpath(file)).is_relative_to(folder):
             raise UsageError(f"{out}: the output overlaps the input {file}", hint)
     shard_name = f"part-00000{suffix}"
     # The second spelling catches a link that lies in a source and leads out of it.
     spellings = (folder, Path(os.path.realpath(out.absolute().parent), out.name))
-    for source in sources:
+    for source in filter(os.path.isabs, sources):
         if any(_reaches(Path(source), spelling / shard_name) for spelling in spellings):
             raise UsageError(f"{out}: the output would become part of the input {source}", hint)
 

@@ -52,6 +52,9 @@ class CatalogBuilder {
     };
     at_place(check, found.status.path);
     catalog_.fingerprint = hash_combine(catalog_.fingerprint, file.fingerprint);
+    if (const std::string& commit = found.status.commit; !commit.empty()) {
+      catalog_.fingerprint = hash_bytes(as_bytes(commit), catalog_.fingerprint);
+    }
     file.status = std::move(found.status);
     catalog_.files.push_back(std::move(file));
   }

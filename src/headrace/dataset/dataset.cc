@@ -31,6 +31,12 @@ std::vector<ShardExtent> Dataset::shards() const {
 }
 
 const Storage& Dataset::storage() const { return *catalog_->storage; }
+
+bool Dataset::is_remote() const {
+  return std::ranges::any_of(catalog_->files,
+                             [&](const CatalogFile& file) { return storage().is_remote(file.status); });
+}
+
 size_t Dataset::count_files() const { return catalog_->files.size(); }
 const FileStatus& Dataset::file(size_t index) const { return catalog_->files[index].status; }
 const Format& Dataset::format(size_t file) const { return *catalog_->files[file].format; }

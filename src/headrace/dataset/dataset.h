@@ -46,6 +46,8 @@ class Dataset {
   std::vector<ShardExtent> shards() const;
 
   const Storage& storage() const;
+  /// Whether any of its files is.
+  bool is_remote() const;
   /// Every file that was found, whether or not it gives a row.
   size_t count_files() const;
   const FileStatus& file(size_t index) const;

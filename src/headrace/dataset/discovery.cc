@@ -11,24 +11,17 @@
 #include "headrace/dataset/glob.h"
 #include "headrace/dataset/job_output.h"
 #include "headrace/dataset/splits.h"
+#include "headrace/io/url.h"
 
 namespace headrace {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_url(std::string_view source) {
-  const size_t scheme_end = source.find("://");
-  return scheme_end != std::string_view::npos && scheme_end > 0 && source.find('/') > scheme_end;
-}
-
 fs::path absolute_path(const std::string& source) {
   if (source.empty()) fail(ErrorKind::Usage, "a source is an empty string");
   if (source.find('\0') != std::string::npos) fail(ErrorKind::Usage, "a source holds a null character");
-  if (is_url(source)) {
-    throw Error(ErrorKind::Unsupported, concat(source, ": URLs cannot be read"),
-                "download the files, or mount the store");
-  }
+  if (is_url(source)) return source;
   std::error_code error;
   const fs::path absolute = fs::absolute(source, error);
   if (error) fail_system(concat("find the working directory, where ", source, " lies"), error.value());
@@ -55,14 +48,24 @@ std::vector<FoundFile> files_of_folder(const Discovery& discovery, const FileSta
   return files;
 }
 
-std::vector<FoundFile> files_of_glob(const Discovery& discovery, const fs::path& glob) {
+std::pair<fs::path, std::optional<FileStatus>> root_of_glob(const Storage& storage, const fs::path& glob) {
+  if (const std::string& url = glob.native(); is_url(url)) {
+    const size_t end = std::max(url.rfind('/', url.find_first_of("*?[")), url.find("://") + 3);
+    return {url.substr(0, end), storage.stat(url.substr(0, end))};
+  }
   // The part that exists is taken literally, whatever characters it holds.
   fs::path prefix = glob;
   std::optional<FileStatus> root;
   while (!root && prefix.has_relative_path()) {
     prefix = prefix.parent_path();
-    root = discovery.storage.stat(prefix);
+    root = storage.stat(prefix);
   }
+  return {prefix, root};
+}
+
+std::vector<FoundFile> files_of_glob(const Discovery& discovery, const fs::path& glob) {
+  if (!has_wildcard(glob.native())) fail_missing(glob);
+  const auto [prefix, root] = root_of_glob(discovery.storage, glob);
   const fs::path pattern = glob.lexically_relative(prefix);
   if (!root || !root->is_directory || !has_wildcard(pattern.native())) fail_missing(glob);
 
@@ -113,7 +116,9 @@ class FileOrigins {
 
   /// Nothing if the file is new.
   std::optional<size_t> add(const FileStatus& file, size_t source) {
-    if (fs::path folder = fs::path(file.path).parent_path(); folder != folder_.path) {
+    if (fs::path folder = fs::path(file.path).parent_path(); is_url(file.path)) {
+      folder_ = {.path = folder, .identity = folder};
+    } else if (folder != folder_.path) {
       const std::optional<FileStatus> status = storage_.stat(folder);
       if (!status) fail_missing(folder);
       folder_ = *status;
@@ -134,6 +139,11 @@ std::vector<FoundFile> Discovery::find_files(const std::vector<std::string>& sou
   if (sources.empty()) fail(ErrorKind::Usage, "the list of sources is empty");
   std::vector<FoundFile> files;
   FileOrigins origins(storage);
+  if (std::ranges::count_if(sources, is_url) > 1) {
+    // Storage remembers the answers.
+    parallel_for(
+        sources.size(), kRemoteThreads, [&](size_t source) { storage.stat(absolute_path(sources[source])); }, poll);
+  }
   for (size_t source = 0; source < sources.size(); ++source) {
     for (FoundFile& file : files_of_source(*this, absolute_path(sources[source]))) {
       const std::optional<size_t> origin = origins.add(file.status, source);

@@ -45,6 +45,7 @@ class FolderSearch {
       add({entry, folder.below_source / name_of(entry), is_named, split});
     };
     refuse_versioned_table(folder.status, entries);
+    walker_.look_ahead(entries, [](const std::string& name) { return !is_hidden(name); });
     if (const auto splits = hugging_face::read_split_folders(entries, session_)) {
       for (const FileStatus& split : *splits) add_entry(split, true, name_of(split));
     } else if (const auto saved = hugging_face::read_saved_dataset(entries, session_)) {

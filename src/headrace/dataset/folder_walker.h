@@ -15,6 +15,7 @@ namespace headrace {
 class FolderWalker {
  public:
   using Action = std::function<void(std::span<const FileStatus> entries)>;
+  using NameFilter = std::function<bool(const std::string& name)>;
 
   /// The storage and the poll outlive it.
   FolderWalker(const Storage& storage, const std::filesystem::path& root, const Poll& poll);
@@ -22,6 +23,8 @@ class FolderWalker {
   /// Runs `action`, which may enter further folders, unless the walk is already inside this one.
   /// A job's output that is not whole is an error.
   void enter(const FileStatus& folder, const Action& action);
+  /// Lists remote folders together, so that entering each costs no round trip.
+  void look_ahead(std::span<const FileStatus> entries, const NameFilter& will_enter) const;
 
  private:
   const Storage& storage_;

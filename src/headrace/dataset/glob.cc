@@ -43,6 +43,9 @@ class Glob {
  private:
   void descend(const FileStatus& folder, size_t part) {
     walker_.enter(folder, [&](std::span<const FileStatus> entries) {
+      walker_.look_ahead(entries, [&](const std::string& name) {
+        return parts_[part] == kAnyFolders ? !is_hidden(name) : matches(parts_[part], name);
+      });
       for (const FileStatus& entry : entries) match(entry, part);
     });
   }

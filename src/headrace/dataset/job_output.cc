@@ -7,6 +7,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/dataset/found_file.h"
+#include "headrace/io/url.h"
 
 namespace headrace::job_output {
 namespace {
@@ -28,6 +29,11 @@ struct Ending {
     return concat("part-", std::string(digits - number.size(), '0'), number, suffix);
   }
 };
+
+bool is_shard_stem(const std::string& stem) {
+  constexpr std::string_view kPrefix = "part-";
+  return stem.starts_with(kPrefix) && stem.find_first_not_of("0123456789", kPrefix.size()) >= stem.find('.');
+}
 
 [[noreturn]] void refuse_unfinished(const std::string& folder) {
   throw Error(ErrorKind::Corrupt, concat(folder, ": this output is not finished"),
@@ -70,6 +76,8 @@ void require_whole(const Storage& storage, const FileStatus& folder, std::span<c
 }
 
 void require_finished(const Storage& storage, const std::filesystem::path& file) {
+  // Whoever may read one remote file need not be allowed to look around it.
+  if (is_url(file.native()) && !is_shard_stem(file.stem())) return;
   const std::filesystem::path folder = file.parent_path();
   const std::optional<FileStatus> records = storage.stat(folder / kRecords);
   if (records && records->is_directory) read_ending(storage, folder, *records);

@@ -5,6 +5,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/dataset/file_names.h"
+#include "headrace/io/url.h"
 
 namespace headrace {
 namespace {
@@ -48,7 +49,8 @@ void Recogniser::keep_data_files(std::vector<FoundFile>& files, ScopedSession& s
         at_place([&] { return session.open(file)->read({0, std::min(file.size, Format::kMagicBytes)}); }, file.path);
     is_data[index] = static_cast<uint8_t>(by_content(head.bytes()) != nullptr);
   };
-  parallel_for(in_doubt.size(), available_cores(), sniff, poll);
+  parallel_for(in_doubt.size(), is_url(in_doubt.front()->status.path) ? kRemoteThreads : available_cores(), sniff,
+               poll);
 
   // An unrecognised file with the extension of a recognised one, or like it with none, is damaged data.
   std::set<std::string> data_extensions;

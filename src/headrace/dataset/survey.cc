@@ -1,12 +1,14 @@
 #include "headrace/dataset/survey.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <mutex>
 
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
 #include "headrace/dataset/schema_matching.h"
+#include "headrace/io/url.h"
 
 namespace headrace {
 namespace {
@@ -44,11 +46,17 @@ class DistinctKinds {
   std::map<uint64_t, Entry> entries_;
 };
 
+/// The head, the middle and the tail.
+std::array<ByteRange, 3> samples_of(const File& file) {
+  const int64_t size = std::min(file.size(), kSampleBytes);
+  const int64_t last = file.size() - size;
+  return {{{0, size}, {last / 2, size}, {last, size}}};
+}
+
 uint64_t fingerprint_of(File& file, Bytes head, int64_t rows) {
-  const int64_t last = file.size() - std::ssize(head);
   uint64_t hash = hash_bytes(head, hash_combine(file.size(), rows));
-  for (const int64_t offset : {last / 2, last}) {
-    if (offset > 0) hash = hash_bytes(file.read({offset, std::ssize(head)}).bytes(), hash);
+  for (const ByteRange sample : samples_of(file)) {
+    if (sample.offset > 0) hash = hash_bytes(file.read(sample).bytes(), hash);
   }
   return hash;
 }
@@ -65,7 +73,8 @@ void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser
     FoundFile& file = *unknown[index];
     if (is_broken_link(file.status)) fail(ErrorKind::Io, "it is a link that leads nowhere");
     const std::shared_ptr<File> bytes = session.open(file.status);
-    const Buffer head = bytes->read({0, std::min(bytes->size(), kSampleBytes)});
+    for (const ByteRange sample : samples_of(*bytes)) bytes->will_read(sample);
+    const Buffer head = bytes->read(samples_of(*bytes).front());
     std::shared_ptr<const Format> format = recogniser.format_of(file.below_source, head.bytes());
     const std::unique_ptr<Shard> shard = format->open(*bytes, session.pool());
     file.record.rows = shard->count_rows();
@@ -73,7 +82,8 @@ void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser
     file.record.kind = kinds.add(index, std::move(format), *shard);
   };
   const auto read_one = [&](size_t index) { at_place([&] { read_record(index); }, unknown[index]->status.path); };
-  parallel_for(unknown.size(), available_cores(), read_one, poll);
+  const bool is_remote = std::ranges::any_of(unknown, [](const FoundFile* file) { return is_url(file->status.path); });
+  parallel_for(unknown.size(), is_remote ? kRemoteThreads : available_cores(), read_one, poll);
 }
 
 }  // namespace headrace

@@ -7,6 +7,7 @@
 #include "headrace/base/error.h"
 #include "headrace/dataset/scoped_session.h"
 #include "headrace/dataset/shard_reader.h"
+#include "headrace/io/url.h"
 
 namespace headrace {
 namespace {
@@ -63,13 +64,14 @@ DatasetLayout inspect(const Dataset& dataset, const Progress& progress) {
   total.columns.resize(dataset.schema()->fields.size());
   std::mutex mutex;
   UnitRunner runner(static_cast<int64_t>(dataset.count_files()), progress);
-  runner.run(dataset.count_files(), [&](size_t file) {
+  const auto inspect_file = [&](size_t file) {
     ShardReader reader(dataset, file, session.session(), session.pool());
     FileLayout layout = read_layout(reader);
     runner.advance(1);
     const std::scoped_lock lock(mutex);
     add_file(dataset.file(file), dataset.format(file), std::move(layout), total);
-  });
+  };
+  runner.run(dataset.count_files(), inspect_file, dataset.is_remote() ? kRemoteThreads : available_cores());
   return total;
 }
 

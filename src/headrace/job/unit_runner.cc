@@ -9,8 +9,8 @@ namespace headrace {
 
 UnitRunner::UnitRunner(int64_t total, Progress progress) : total_(total), progress_(std::move(progress)) {}
 
-void UnitRunner::run(size_t units, const std::function<void(size_t)>& action) {
-  parallel_for(units, available_cores(), action, [this] { report(); });
+void UnitRunner::run(size_t units, const std::function<void(size_t)>& action, int threads) {
+  parallel_for(units, threads, action, [this] { report(); });
   report();
 }
 

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "headrace/base/counter.h"
+#include "headrace/exec/machine.h"
 
 namespace headrace {
 
@@ -19,7 +20,7 @@ class UnitRunner {
   UnitRunner(int64_t total, Progress progress);
 
   /// See parallel_for.
-  void run(size_t units, const std::function<void(size_t)>& action);
+  void run(size_t units, const std::function<void(size_t)>& action, int threads = available_cores());
 
   /// For units to call often. False if they should return at once.
   bool advance(int64_t amount);

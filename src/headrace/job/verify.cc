@@ -32,8 +32,11 @@ struct Stripe {
   size_t bad_block = SIZE_MAX;
 };
 
+// A stripe does not decode while it waits for a download, so others should.
+int count_threads(const Dataset& dataset) { return std::max(available_cores(), dataset.is_remote() ? 16 : 1); }
+
 std::vector<Stripe> plan_stripes(const Dataset& dataset) {
-  const int64_t cores = available_cores();
+  const int64_t cores = count_threads(dataset);
   std::vector<Stripe> stripes;
   for (size_t file = 0; file < dataset.count_files(); ++file) {
     const auto count = static_cast<size_t>(std::clamp<int64_t>(dataset.file(file).size / kMinStripeBytes, 1, cores));
@@ -122,7 +125,9 @@ Verification verify(const Dataset& dataset, const Progress& progress) {
   std::vector<Stripe> stripes = plan_stripes(dataset);
   ScopedSession session(dataset.storage());
   UnitRunner runner(total_bytes, progress);
-  runner.run(stripes.size(), [&](size_t index) { StripeChecker(dataset, session, runner, stripes[index]).check(); });
+  runner.run(
+      stripes.size(), [&](size_t index) { StripeChecker(dataset, session, runner, stripes[index]).check(); },
+      count_threads(dataset));
 
   Verification result;
   for (size_t first = 0; first < stripes.size(); first += stripes[first].stride) {

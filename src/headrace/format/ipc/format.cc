@@ -19,6 +19,8 @@ constexpr std::string_view kOldFeatherMagic = "FEA1";
 // From Arrow's File.fbs.
 enum FooterField : uint8_t { kFooterSchema = 1, kFooterDictionaries, kFooterBatches };
 constexpr int64_t kFooterEntrySize = 24;
+// In a remote file each batch's metadata is a request, and those are made together.
+constexpr size_t kFirstAnnounced = 16;
 
 std::vector<int64_t> message_offsets(const Table& footer, int field) {
   const Bytes entries = footer.vector(field, kFooterEntrySize);
@@ -139,6 +141,10 @@ class IpcShard final : public Shard {
   }
 
   bool list_next_batch() {
+    for (; announced_batches_ < std::min(footer_batches_.size(), 2 * batches_.size() + kFirstAnnounced);
+         ++announced_batches_) {
+      announce_message(file_, footer_batches_[announced_batches_]);
+    }
     const std::optional<int64_t> offset = next_batch_offset();
     if (!offset) return false;
     const Message& message = message_at(*offset, MessageType::RecordBatch);
@@ -183,6 +189,7 @@ class IpcShard final : public Shard {
   std::vector<size_t> selection_;
 
   std::vector<int64_t> footer_batches_;
+  size_t announced_batches_ = 0;
   /// Where a stream's next message lies. A file has none.
   std::optional<int64_t> stream_position_;
   std::vector<ListedBatch> batches_;

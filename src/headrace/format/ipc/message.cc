@@ -35,6 +35,10 @@ std::optional<Message> parse_message(ByteSource& file, int64_t offset) {
 
 }  // namespace
 
+void announce_message(ByteSource& file, int64_t offset) {
+  if (offset >= 0 && offset < file.size()) file.will_read({offset, std::min(file.size() - offset, kFirstRead)});
+}
+
 std::optional<Message> read_message(ByteSource& file, int64_t offset) {
   if (offset == file.size()) return std::nullopt;
   return at_place(

@@ -25,5 +25,7 @@ struct Message {
 
 /// Nothing at the end of a stream. Reads the metadata only.
 std::optional<Message> read_message(ByteSource& file, int64_t offset);
+/// Tells the file what `read_message` will read first.
+void announce_message(ByteSource& file, int64_t offset);
 
 }  // namespace headrace::ipc

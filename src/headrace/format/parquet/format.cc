@@ -71,6 +71,7 @@ class ParquetShard final : public Shard {
   std::vector<ColumnCost> measure(size_t index) override {
     const auto group = row_group(index);
     std::vector<ColumnCost> costs(projection_->columns.size());
+    for (size_t column = 0; column < costs.size(); ++column) group->will_measure(column, file_);
     for (size_t column = 0; column < costs.size(); ++column) costs[column] = group->measure(column, file_, pool_);
     return costs;
   }

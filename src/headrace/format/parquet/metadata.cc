@@ -109,7 +109,7 @@ ChunkMetadata parse_column_metadata(ThriftReader& reader, ThriftField parent) {
       case 5: chunk.values = reader.count(field); break;
       case 6: chunk.uncompressed_bytes = reader.count(field); break;
       case 7: chunk.range.size = reader.count(field); break;
-      case 9: chunk.range.offset = reader.count(field); break;
+      case 9: chunk.range.offset = chunk.first_data_page = reader.count(field); break;
       case 11: dictionary_offset = reader.integer(field); break;
       default: reader.skip(field);
     }

@@ -51,6 +51,8 @@ struct SchemaElement {
 
 struct ChunkMetadata {
   ByteRange range;
+  /// Only a hint: some writers give the dictionary's offset, or 0.
+  int64_t first_data_page = 0;
   int64_t uncompressed_bytes = 0;
   int64_t values = 0;
   Codec codec = Codec::None;

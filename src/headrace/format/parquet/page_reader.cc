@@ -15,6 +15,12 @@ constexpr int64_t kSmallestBodyRead = 64 * kKiB;
 PageReader::PageReader(const ChunkMetadata& chunk, ByteSource& source, BufferPool& pool)
     : source_(source), pool_(pool), codec_(chunk.codec), window_(source, chunk.range), position_(chunk.range.offset) {}
 
+void PageReader::announce_first_peek(const ChunkMetadata& chunk, ByteSource& source) {
+  const bool is_small = chunk.range.size <= kSmallChunk;
+  source.will_read({chunk.range.offset, is_small ? chunk.range.size : kHeaderRead});
+  if (!is_small && chunk.first_data_page > chunk.range.offset) source.will_read({chunk.first_data_page, kHeaderRead});
+}
+
 const PageLocation* PageReader::peek() {
   const ByteRange chunk = window_.bounds();
   while (!next_ && position_ < chunk.end()) {

@@ -34,6 +34,9 @@ class PageReader {
 
   PageReader(const ChunkMetadata& chunk, ByteSource& source, BufferPool& pool);
 
+  /// Tells the source what a new reader's first peek will read.
+  static void announce_first_peek(const ChunkMetadata& chunk, ByteSource& source);
+
   /// The next data page that holds anything, or null at the end. Good until the next call that moves on.
   const PageLocation* peek();
   /// Known after the first peek.

@@ -49,6 +49,14 @@ bool has_dictionary(const ChunkMetadata& chunk) {
   return (chunk.encodings & (bit(Encoding::RleDictionary) | bit(Encoding::PlainDictionary))) != 0;
 }
 
+bool has_string_dictionary(const Leaf& leaf, const ChunkMetadata& chunk) {
+  return leaf.physical == Physical::ByteArray && has_dictionary(chunk);
+}
+
+bool is_measured_by_pages(const Leaf& leaf, const ChunkMetadata& chunk) {
+  return has_string_dictionary(leaf, chunk) || chunk.uncompressed_bytes > PageReader::kSmallChunk;
+}
+
 }  // namespace
 
 RowGroup::RowGroup(std::shared_ptr<const Projection> projection, int64_t rows, std::vector<ChunkMetadata> chunks,
@@ -100,20 +108,24 @@ std::unique_ptr<Cursor> RowGroup::open_delegated(size_t column, ByteSource& sour
       projection_->delegate->open(delegated_metadata_, leaves, batch_rows, source));
 }
 
+void RowGroup::will_measure(size_t column, ByteSource& source) const {
+  for_each_leaf(column, [&](const Leaf& leaf, const ChunkMetadata& chunk) {
+    if (is_measured_by_pages(leaf, chunk)) PageReader::announce_first_peek(chunk, source);
+  });
+}
+
 ColumnCost RowGroup::measure(size_t column, ByteSource& source, BufferPool& pool) const {
   double decoded = 0;
   double held = 0;
   for_each_leaf(column, [&](const Leaf& leaf, const ChunkMetadata& chunk) {
     auto bytes = static_cast<double>(estimate_decoded(leaf, chunk));
     auto page_bytes = static_cast<double>(chunk.uncompressed_bytes);
-    const bool has_string_dictionary = leaf.physical == Physical::ByteArray && has_dictionary(chunk);
     PageReader pages(chunk, source, pool);
-    const PageLocation* first =
-        has_string_dictionary || chunk.uncompressed_bytes > PageReader::kSmallChunk ? pages.peek() : nullptr;
+    const PageLocation* first = is_measured_by_pages(leaf, chunk) ? pages.peek() : nullptr;
     if (first != nullptr) {
       const std::optional<PageLocation>& stored_dictionary = pages.dictionary();
       const PageHeader dictionary = stored_dictionary ? stored_dictionary->header : PageHeader();
-      if (has_string_dictionary && dictionary.values > 0) {
+      if (has_string_dictionary(leaf, chunk) && dictionary.values > 0) {
         const double average =
             static_cast<double>(dictionary.uncompressed_bytes) / static_cast<double>(dictionary.values);
         bytes = std::max(bytes, average * static_cast<double>(chunk.values));

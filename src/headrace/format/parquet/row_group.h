@@ -34,6 +34,8 @@ class RowGroup final : public Block {
   int64_t decoded_bytes(size_t column) const override;
   std::unique_ptr<Cursor> open(size_t column, ByteSource& source, BufferPool& pool) const override;
 
+  /// Tells the source what `measure` will read first.
+  void will_measure(size_t column, ByteSource& source) const;
   ColumnCost measure(size_t column, ByteSource& source, BufferPool& pool) const;
   void add_storage(size_t column, ColumnStorage& total) const;
 

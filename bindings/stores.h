@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "bindings.h"
+#include "headrace/io/storage.h"
+
+namespace headrace::bindings {
+
+/// The storage behind a `headrace.remote.stores.Stores`, or local storage for None.
+std::shared_ptr<const Storage> storage_of(nb::handle stores);
+
+}  // namespace headrace::bindings

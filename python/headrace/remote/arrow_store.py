@@ -1,0 +1,132 @@
+"""pyarrow's filesystems: Google Cloud Storage, Azure, HDFS and any other."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import re
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.fs
+
+from headrace.errors import StorageError
+from headrace.remote.store import Entry, PerProcess, Store, TransientError, cut_short
+
+Connect = Callable[[], tuple[pyarrow.fs.FileSystem, str]]
+"""Makes a client, and says which of its paths the store's root is."""
+
+SECOND = 10**9
+
+# pyarrow reports nearly everything as an OSError, with the vendor's own words.
+_REFUSED = re.compile(
+    r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|PERMISSION_DENIED|UNAUTHENTICATED|[Cc]redentials"
+    r"|(HTTP status|Azure Error: \[\w*\]) 40[13]"
+)
+_LASTING = re.compile(
+    r"NO_SUCH_|NOT_FOUND|INVALID_ARGUMENT|(HTTP status|Azure Error: \[\w*\]) (3|4(?!08|29))"
+)
+_PREAMBLE = re.compile(r"^When [^:]*: ")
+
+
+class _Handle:
+    """A file that its first reader opens for all, since opening costs a request."""
+
+    def __init__(self, _path: str) -> None:
+        self.lock = threading.Lock()
+        self.file: pa.NativeFile | None = None
+
+
+def _handles(count: int) -> Callable[[str], _Handle]:
+    return lru_cache(count)(_Handle)
+
+
+class ArrowStore(Store):
+    open_handles = 128
+
+    def __init__(self, connect: Connect, identity: str) -> None:
+        self.identity = identity
+        self._client = PerProcess(connect)
+        self._handle_of = PerProcess(partial(_handles, self.open_handles))
+
+    def stat(self, path: str) -> Entry | None:
+        filesystem, full_path = self._locate(path)
+        info = filesystem.get_file_info(full_path)
+        return None if info.type == pyarrow.fs.FileType.NotFound else _entry_of(info)
+
+    def list(self, folder: str) -> list[Entry]:
+        filesystem, full_path = self._locate(folder)
+        entries = [_entry_of(info) for info in filesystem.get_file_info(pyarrow.fs.FileSelector(full_path))]
+        _outwait_coarse_times(entries)
+        return entries
+
+    def read(self, path: str, file: Entry, offset: int, into: memoryview) -> bool:
+        try:
+            handle = self._handle_of.get()(path)
+            with handle.lock:
+                if handle.file is None:
+                    handle.file = self._open(path, file)
+            # Unlike the file itself, a stream on it has a position of its own.
+            received = handle.file.get_stream(offset, len(into)).readinto(into)
+            if received != len(into):
+                raise cut_short(received, len(into))
+        except (OSError, pa.ArrowException, TransientError) as error:
+            if isinstance(error, TransientError) or not isinstance(self.explain(error), TransientError):
+                self.confirm(path, file)  # A file that has shrunk or gone is the likeliest cause.
+            raise
+        return False
+
+    def explain(self, error: Exception) -> StorageError:
+        message = _PREAMBLE.sub("", str(error))
+        if isinstance(error, PermissionError) or _REFUSED.search(message):
+            return StorageError(
+                f"access was refused: {message}", "check the credentials and what they may read"
+            )
+        is_lasting = isinstance(error, FileNotFoundError) or _LASTING.search(message)
+        return (
+            StorageError(message) if is_lasting or not isinstance(error, OSError) else TransientError(message)
+        )
+
+    def _locate(self, path: str) -> tuple[pyarrow.fs.FileSystem, str]:
+        filesystem, root = self._client.get()
+        return filesystem, "/".join(filter(None, (root, path)))
+
+    def _open(self, path: str, file: Entry) -> pa.NativeFile:  # noqa: ARG002
+        filesystem, full_path = self._locate(path)
+        return filesystem.open_input_file(full_path)
+
+
+class Given:
+    """Connects with the caller's own filesystem, or in a forked child with a copy of it."""
+
+    def __init__(self, filesystem: Any) -> None:
+        self._filesystem = filesystem
+        self._process = os.getpid()
+
+    def __call__(self) -> tuple[Any, str]:
+        if self._process != os.getpid():
+            with suppress(TypeError, AttributeError, pickle.PicklingError):  # One that lives in memory.
+                return pickle.loads(pickle.dumps(self._filesystem)), ""
+        return self._filesystem, ""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Given, (self._filesystem,)
+
+
+def _entry_of(info: pyarrow.fs.FileInfo) -> Entry:
+    if info.type == pyarrow.fs.FileType.Directory:
+        return Entry(info.base_name, is_directory=True)
+    size, modified = info.size or 0, info.mtime_ns or 0
+    return Entry(info.base_name, False, size, modified, f"{size}:{modified}" if modified else "")
+
+
+def _outwait_coarse_times(entries: list[Entry]) -> None:
+    """Where times are whole seconds, a file that was written in this one may yet change and keep its time."""
+    now = time.time_ns()
+    ages = [now - entry.modified_nanoseconds for entry in entries if entry.modified_nanoseconds % SECOND == 0]
+    time.sleep(max((SECOND - age for age in ages if 0 <= age < SECOND), default=0) / SECOND)

@@ -1,0 +1,146 @@
+"""Ranged requests over HTTP, on urllib3's pooled connections."""
+
+from __future__ import annotations
+
+import email.utils
+import re
+import time
+import urllib.request
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from http import HTTPStatus
+from urllib.parse import unquote, urljoin, urlsplit
+
+import urllib3
+
+from headrace.errors import StorageError, UnsupportedError
+from headrace.remote.store import TransientError, cut_short, timeout_seconds
+
+Response = urllib3.BaseHTTPResponse
+
+_MOST_REDIRECTS = 8
+_CONNECTIONS = 72
+
+
+class HttpClient:
+    """It follows redirects and the usual proxy variables. Headers go only to the origin that they are for."""
+
+    def __init__(self) -> None:
+        self._pool_behind = cache(_make_pool)
+        self._proxy_for = cache(_find_proxy)
+        self._locations: dict[str, str] = {}
+
+    @contextmanager
+    def get(
+        self, url: str, headers: Mapping[str, str], byte_range: range | None = None
+    ) -> Iterator[Response]:
+        """Any response but a redirect or a passing failure. A file's later ranges go straight to where it lay."""
+        location = self._locations.get(url) if byte_range else None
+        try:
+            response, final = self._follow(url, location or url, headers, byte_range)
+            if location and response.status in (400, 401, 403, 404, 410):  # Its signature has expired.
+                _release(response)
+                response, final = self._follow(url, url, headers, byte_range)
+            if byte_range and final != url and response.status == HTTPStatus.PARTIAL_CONTENT:
+                self._locations[url] = final
+            try:
+                if response.status in (408, 429, 500, 502, 503, 504):
+                    raise TransientError(describe(response), _retry_after(response))
+                yield response
+            finally:
+                _release(response)
+        except urllib3.exceptions.HTTPError as error:
+            is_lasting = "CERTIFICATE_VERIFY_FAILED" in str(error) or isinstance(error, ValueError)
+            raise (StorageError if is_lasting else TransientError)(str(error)) from None
+
+    def _follow(
+        self, url: str, location: str, headers: Mapping[str, str], byte_range: range | None
+    ) -> tuple[Response, str]:
+        public = {"User-Agent": "headrace", "Accept-Encoding": "identity"}
+        if byte_range:
+            public["Range"] = f"bytes={byte_range.start}-{byte_range.stop - 1}"
+        for _ in range(_MOST_REDIRECTS):
+            origin = urlsplit(location)[:2]
+            response = self._pool_behind(self._proxy_for(*origin)).request(
+                "GET",
+                location,
+                headers={**public, **headers} if origin == urlsplit(url)[:2] else public,
+                redirect=False,
+                retries=False,
+                preload_content=False,
+                decode_content=False,
+            )
+            target = response.get_redirect_location()
+            if not target:
+                return response, location
+            _release(response)
+            location = urljoin(location, target)
+        raise StorageError("the server redirects in circles")
+
+
+def describe(response: Response) -> str:
+    return f"the server answered {response.status} {response.reason or ''}".strip()
+
+
+def size_of_file(response: Response) -> int:
+    """From the answer to a ranged request."""
+    if response.status == HTTPStatus.OK:
+        text = response.headers.get("Content-Length", "")
+    else:
+        is_empty = response.status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE
+        text = response.headers.get("Content-Range", "0" if is_empty else "").rpartition("/")[2]
+    if not text.isdecimal():
+        raise UnsupportedError("the server does not give the file's size", "download it first")
+    return int(text)
+
+
+def read_body(response: Response, offset: int, into: memoryview) -> None:
+    if response.headers.get("Content-Encoding", "identity") != "identity":
+        raise UnsupportedError("the server compresses the file as it sends it", "download it first")
+    if response.status == HTTPStatus.OK:
+        if size_of_file(response) != len(into):
+            raise UnsupportedError("the server does not send parts of files", "download the file first")
+    elif not response.headers.get("Content-Range", "").startswith(
+        f"bytes {offset}-{offset + len(into) - 1}/"
+    ):
+        raise StorageError("the server sent another part of the file than was asked for")
+    data = response.read(len(into))
+    if len(data) != len(into):
+        raise cut_short(len(data), len(into))
+    into[:] = data
+
+
+def _release(response: Response) -> None:
+    """A connection can be used again once its body has been read, which is worth doing for a short one."""
+    remaining = response.length_remaining
+    if remaining is not None and remaining <= 1 << 16:
+        response.drain_conn()
+    else:
+        response.close()
+    response.release_conn()
+
+
+def _retry_after(response: Response) -> float:
+    """The Hugging Face Hub says when its limit is reset in the `RateLimit` header."""
+    text = response.headers.get("Retry-After", "").strip()
+    if text.isdecimal():
+        return float(text)
+    with suppress(ValueError):
+        return max(0, email.utils.parsedate_to_datetime(text).timestamp() - time.time())
+    reset = re.search(r"\bt=(\d+)", response.headers.get("RateLimit", ""))
+    return float(reset[1]) if reset and response.status == HTTPStatus.TOO_MANY_REQUESTS else 0
+
+
+def _find_proxy(scheme: str, host: str) -> str | None:
+    return None if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(scheme)
+
+
+def _make_pool(proxy: str | None) -> urllib3.PoolManager:
+    if proxy is None:
+        return urllib3.PoolManager(maxsize=_CONNECTIONS, timeout=timeout_seconds())
+    url = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    headers = urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth))
+    return urllib3.ProxyManager(
+        url.url, proxy_headers=headers, maxsize=_CONNECTIONS, timeout=timeout_seconds()
+    )

@@ -1,0 +1,139 @@
+"""A repository on the Hugging Face Hub, at one commit."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from headrace.errors import StorageError, UsageError
+from headrace.remote.credentials import redacted
+from headrace.remote.http_client import HttpClient, Response, describe, read_body, size_of_file
+from headrace.remote.store import Entry, PerProcess, Store, changed
+
+# The Hub's own branches have slashes in their names. In others, a slash is written %2F.
+_URL = re.compile(
+    r"hf://(?P<repository>(?:(?P<kind>datasets|spaces)/)?[\w.-]+/[\w.-]+)"
+    r"(?:@(?P<revision>refs/(?:convert/\w+|pr/\d+)|[^/]+))?(?=/|$)"
+)
+_NEXT_PAGE = re.compile(r'<([^>]+)>;\s*rel="next"')
+
+
+def root_of(url: str) -> str:
+    match = _URL.match(url)
+    if match is None:
+        raise UsageError(
+            f"{redacted(url)}: it names no repository", "write hf://datasets/OWNER/NAME[@REVISION]/PATH"
+        )
+    return match[0]
+
+
+class HubStore(Store):
+    """The first look-up pins the commit, whose files never change, and a pickled store keeps it."""
+
+    def __init__(self, root: str) -> None:
+        self._repository, _, revision = root.removeprefix("hf://").partition("@")
+        self._revision = "refs/convert/parquet" if revision == "~parquet" else unquote(revision or "main")
+        self._endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+        is_model = not self._repository.startswith(("datasets/", "spaces/"))
+        self._api = f"{self._endpoint}/api/{'models/' * is_model}{self._repository}"
+        self.identity = redacted(self._endpoint)
+        self._client = PerProcess(HttpClient)
+        self._headers = PerProcess(_authorization)
+        self._commits: dict[str, str] = {}
+        self._listings = PerProcess[dict[str, list[Entry] | None]](dict)
+
+    @property
+    def pinned_root(self) -> str:
+        return f"hf://{self._repository}@{self.commit}"
+
+    def stat(self, path: str) -> Entry | None:
+        """From the folder's listing, since the Hub limits requests and a file's neighbours tend to follow."""
+        self._pin()
+        if not path:
+            return Entry("", is_directory=True)
+        folder, _, name = path.rpartition("/")
+        return next((entry for entry in self._listing(folder) or () if entry.name == name), None)
+
+    def list(self, folder: str) -> list[Entry]:
+        self._pin()
+        return self._listing(folder) or []
+
+    def read(self, path: str, file: Entry, offset: int, into: memoryview) -> bool:
+        url = f"{self._endpoint}/{self._repository}/resolve/{self.commit}/{quote(path)}"
+        with self._client.get().get(url, self._headers.get(), range(offset, offset + len(into))) as response:
+            _check(response)
+            if size_of_file(response) != file.size:
+                raise changed()
+            read_body(response, offset, into)
+        return True
+
+    def _pin(self) -> None:
+        if self.commit:
+            return
+        url = f"{self._api}/revision/{quote(self._revision, safe='')}?expand=sha"
+        with self._client.get().get(url, self._headers.get()) as response:
+            _check(response)
+            # Of threads that ask at once, the first decides.
+            self.commit = self._commits.setdefault(self._revision, response.json()["sha"])
+
+    def _listing(self, folder: str) -> list[Entry] | None:
+        known = self._listings.get()
+        if folder not in known:
+            known[folder] = self._read_listing(folder)
+        return known[folder]
+
+    def _read_listing(self, folder: str) -> list[Entry] | None:
+        entries: list[Entry] = []
+        url = f"{self._api}/tree/{self.commit}/{quote(folder, safe='')}".rstrip("/")
+        while True:
+            with self._client.get().get(url, self._headers.get()) as response:
+                if response.status == HTTPStatus.NOT_FOUND and not entries:
+                    return None
+                _check(response)
+                entries += map(_entry_of, response.json())
+                page = _NEXT_PAGE.search(response.headers.get("Link", ""))
+            if page is None:
+                return entries
+            # Only the cursor, since a mirror may link to the Hub itself, and the token is not for other hosts.
+            url = f"{url.partition('?')[0]}?{urlsplit(page[1]).query}"
+
+
+def _entry_of(item: dict[str, Any]) -> Entry:
+    name = item["path"].rpartition("/")[2]
+    if item["type"] == "directory":
+        return Entry(name, is_directory=True)
+    return Entry(name, False, item["size"], 0, item["oid"])
+
+
+def _check(response: Response) -> None:
+    if response.status in (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT):
+        return
+    code = response.headers.get("X-Error-Code")
+    if code == "RevisionNotFound":
+        raise StorageError("the repository has no such revision")
+    if code == "GatedRepo":
+        raise StorageError("the repository is gated", "accept its terms on the Hub, and set HF_TOKEN")
+    if code == "RepoNotFound" or response.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        raise StorageError(
+            f"the repository does not exist, or access was refused: {describe(response)}",
+            "a dataset's URL starts with hf://datasets/; for a private one, set HF_TOKEN",
+        )
+    raise StorageError(describe(response))
+
+
+def _authorization() -> dict[str, str]:
+    """From where the Hub's own tools keep the token."""
+    token = os.environ.get("HF_TOKEN")
+    if not token:
+        home = os.environ.get("HF_HOME") or Path(
+            os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface"
+        )
+        with suppress(OSError):
+            token = Path(os.environ.get("HF_TOKEN_PATH") or Path(home, "token")).expanduser().read_text()
+    # Split, because an error about a line break in a header would quote it.
+    return {"Authorization": f"Bearer {''.join(token.split())}"} if token else {}

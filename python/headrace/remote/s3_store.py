@@ -1,0 +1,132 @@
+"""Amazon S3 and what is compatible with it, through pyarrow."""
+
+from __future__ import annotations
+
+import os
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.fs
+
+from headrace.errors import StorageError, UsageError
+from headrace.remote.arrow_store import SECOND, ArrowStore
+from headrace.remote.credentials import redacted
+from headrace.remote.store import Entry, PerProcess, TransientError, changed, timeout_seconds
+
+# Each of pyarrow's clients holds at most 25 connections.
+_READING_CLIENTS = 3
+# A listing is many requests, and to start it again at each failure might never end. The engine retries all others.
+_LISTING_RETRIES = 3
+_URL_OPTIONS = ("region", "endpoint_override", "scheme", "anonymous")
+
+
+def options_of(user: str | None, password: str | None, query: dict[str, str]) -> dict[str, Any]:
+    """A client's options, from a URL's parts and the environment. The SDK looks for what is left open."""
+    if unknown := query.keys() - _URL_OPTIONS:
+        raise UsageError(
+            f"an s3:// URL has no option '{min(unknown)}'", f"it takes {', '.join(_URL_OPTIONS)}"
+        )
+    options: dict[str, Any] = query | {"anonymous": query.get("anonymous", "").lower() in ("1", "true")}
+    if user:
+        options |= {"access_key": user, "secret_key": password or ""}
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
+        options.setdefault("endpoint_override", endpoint)
+    if "endpoint_override" in options:
+        options.setdefault("region", os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"))
+    return options
+
+
+def _connect(options: dict[str, Any], bucket: str, retries: int) -> tuple[pyarrow.fs.FileSystem, str]:
+    if "region" not in options:
+        options["region"] = pyarrow.fs.resolve_s3_region(bucket)
+    timeouts = [name for name in ("connect_timeout", "request_timeout") if options.get(name, -1) < 0]
+    strategy = pyarrow.fs.AwsDefaultS3RetryStrategy if retries else pyarrow.fs.AwsStandardS3RetryStrategy
+    # The default strategy counts retries, and the standard one attempts.
+    settings = {"retry_strategy": strategy(retries or 1)} | dict.fromkeys(timeouts, timeout_seconds())
+    return pyarrow.fs.S3FileSystem(**options | settings), bucket
+
+
+class S3Store(ArrowStore):
+    """pyarrow neither sends `If-Match` nor shows a download's ETag, so the ETag is asked for afterwards.
+
+    A listing gives only sizes and times. A file's ETag is the one that it had when it was first opened.
+    """
+
+    open_handles = 16384  # They hold no connection.
+
+    def __init__(self, options: dict[str, Any], bucket: str) -> None:
+        """With no bucket, paths start with theirs."""
+        connect = partial(_connect, options, bucket)
+        super().__init__(partial(connect, _LISTING_RETRIES), redacted(options.get("endpoint_override") or ""))
+        self._bucket = bucket
+        self._readers = [PerProcess(partial(connect, 0)) for _ in range(_READING_CLIENTS)]
+        self._etags: dict[str, bytes] = {}
+        self._listings: dict[str, list[Entry]] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_etags": {}, "_listings": {}}
+
+    def stat(self, path: str) -> Entry | None:
+        """One request for a file. For a folder, one more than its listing, which is kept for `list`."""
+        name = path.rpartition("/")[2]
+        refusal = None
+        if "/" in self._locate(path)[1]:
+            try:
+                file = self._head(path)
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                if isinstance(self.explain(error), TransientError):
+                    raise
+                refusal = error  # It has no body, so the listing's will say more.
+            else:
+                self._handle_of.get()(path).file = file
+                self._etags[path] = etag = _metadata(file).get("ETag", b"")
+                size, modified = file.size(), _modified_nanoseconds(file)
+                return Entry(name, False, size, modified, f"{size}:{modified}:{etag.decode()}")
+        try:
+            self._listings[path] = super().list(path)
+        except FileNotFoundError:
+            if refusal is None:
+                return None
+            raise refusal from None
+        return Entry(name, is_directory=True)
+
+    def list(self, folder: str) -> list[Entry]:
+        return self._listings.pop(folder, None) or super().list(folder)
+
+    def confirm(self, path: str, file: Entry) -> None:
+        self._open(path, file)
+
+    def explain(self, error: Exception) -> StorageError:
+        if "NO_SUCH_BUCKET" in str(error):
+            return StorageError("the bucket does not exist", "check its name, the endpoint and the region")
+        return super().explain(error)
+
+    def _head(self, path: str) -> pa.NativeFile:
+        filesystem, _ = self._readers[hash(path) % _READING_CLIENTS].get()
+        return filesystem.open_input_file(f"{self._bucket}/{path}" if self._bucket else path)
+
+    def _open(self, path: str, file: Entry) -> pa.NativeFile:
+        try:
+            opened = self._head(path)
+        except FileNotFoundError:
+            raise changed(is_gone=True) from None
+        etag = _metadata(opened).get("ETag", b"")
+        # A header's time is rounded to a second, and a listing's need not be.
+        is_of_its_time = abs(_modified_nanoseconds(opened) - file.modified_nanoseconds) <= SECOND
+        if opened.size() != file.size or not is_of_its_time or self._etags.setdefault(path, etag) != etag:
+            raise changed()
+        return opened
+
+
+def _metadata(file: pa.NativeFile) -> dict[str, bytes]:
+    headers: dict[str, bytes] = file.metadata()
+    return headers
+
+
+def _modified_nanoseconds(file: pa.NativeFile) -> int:
+    text = _metadata(file)["Last-Modified"].decode()
+    return int(datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()) * SECOND

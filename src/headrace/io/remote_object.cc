@@ -1,0 +1,85 @@
+#include "headrace/io/remote_object.h"
+
+#include <algorithm>
+
+namespace headrace::io {
+namespace {
+
+constexpr std::chrono::nanoseconds kLongestWaitForCompany = std::chrono::milliseconds(20);
+
+}  // namespace
+
+std::shared_ptr<Request> RemoteObject::request(int64_t offset, Buffer into, std::optional<NextUse> next_use) {
+  const ByteRange range{offset, into.size()};
+  auto request = std::make_shared<Request>(range.size, [self = shared_from_this(), range, into = std::move(into),
+                                                        next_use] { self->bring(range, into.data(), next_use); });
+  queue_->submit(request);
+  return request;
+}
+
+void RemoteObject::bring(ByteRange range, uint8_t* into, std::optional<NextUse> next_use) {
+  if (cache_ && !status_.version.empty()) {
+    cache_->read(
+        {.url = status_.identity, .version = status_.version}, range, next_use, into,
+        [this](ByteRange part, uint8_t* place) { download(part, place); }, [this] { queue_->throw_if_closed(); });
+  } else {
+    download(range, into);
+  }
+  queue_->count([&](IoCounters& counters) { counters.bytes.add(range.size); });
+}
+
+void RemoteObject::download(ByteRange range, uint8_t* into) {
+  const RemoteStore& store = queue_->store();
+  const auto add_running = [this](int change) {
+    const std::scoped_lock lock(mutex_);
+    running_downloads_ += change;
+  };
+  const int64_t start = now_nanoseconds();
+  bool is_confirmed = false;
+  add_running(1);
+  try {
+    queue_->with_retries(store.attempts(), [&] { is_confirmed = store.read(status_, range, into); });
+  } catch (...) {
+    add_running(-1);
+    throw;
+  }
+  add_running(-1);
+  const int64_t nanoseconds = now_nanoseconds() - start;
+  queue_->count([&](IoCounters& counters) {
+    counters.downloaded_bytes.add(range.size);
+    counters.requests.add(1);
+    counters.latencies.add(nanoseconds);
+  });
+  if (!is_confirmed) confirm_download(nanoseconds);
+}
+
+// Only a check that starts after a download has ended vouches for its bytes. But one check serves all such downloads,
+// so a download first waits a little for those that run beside it.
+void RemoteObject::confirm_download(int64_t download_nanoseconds) {
+  std::unique_lock lock(mutex_);
+  const int64_t number = ++ended_downloads_;
+  const auto is_confirmed = [&] { return confirmed_downloads_ >= number; };
+  changed_.wait_for(lock, std::min(std::chrono::nanoseconds(download_nanoseconds), kLongestWaitForCompany),
+                    [&] { return running_downloads_ == 0 || is_confirmed(); });
+  changed_.wait(lock, [&] { return !is_confirming_ || is_confirmed(); });
+  if (is_confirmed()) return;
+
+  const int64_t ended = ended_downloads_;
+  const auto finish = [&](int64_t confirmed) {
+    lock.lock();
+    is_confirming_ = false;
+    confirmed_downloads_ = std::max(confirmed_downloads_, confirmed);
+    changed_.notify_all();
+  };
+  is_confirming_ = true;
+  lock.unlock();
+  try {
+    queue_->with_retries(queue_->store().attempts(), [this] { queue_->store().confirm(status_); });
+  } catch (...) {
+    finish(0);
+    throw;
+  }
+  finish(ended);
+}
+
+}  // namespace headrace::io

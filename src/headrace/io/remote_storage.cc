@@ -1,0 +1,85 @@
+#include "headrace/io/remote_storage.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "headrace/io/local_storage.h"
+#include "headrace/io/remote_session.h"
+#include "headrace/io/url.h"
+
+namespace headrace {
+namespace {
+
+// Somebody is waiting to hear that the endpoint is wrong, whereas a download has a long run to lose.
+constexpr int kMostLookupAttempts = 6;
+
+class RemoteStorage final : public Storage {
+ public:
+  explicit RemoteStorage(std::shared_ptr<const RemoteStore> store) : store_(std::move(store)) {}
+  ~RemoteStorage() override {
+    if (Memory* memory = memory_; (*memory)->is_of_this_process()) delete memory;
+  }
+  RemoteStorage(const RemoteStorage&) = delete;
+  RemoteStorage& operator=(const RemoteStorage&) = delete;
+
+  std::optional<FileStatus> stat(const std::string& path) const override {
+    if (!is_url(path)) return local_->stat(path);
+    if (auto known = memory()->status(path)) return *std::move(known);
+    const auto status = at_place([&] { return look_up(&RemoteStore::stat, path); }, "cannot open ", path);
+    memory()->add_status(path, status);
+    return status;
+  }
+
+  std::vector<FileStatus> list(const std::string& folder) const override {
+    if (!is_url(folder)) return local_->list(folder);
+    if (auto known = memory()->listing(folder)) return *std::move(known);
+    auto entries = at_place([&] { return look_up(&RemoteStore::list, folder); }, "cannot list ", folder);
+    std::ranges::sort(entries, {}, &FileStatus::path);
+    memory()->add_listing(folder, entries);
+    return entries;
+  }
+
+  bool is_remote(const FileStatus& file) const override { return is_url(file.path); }
+
+  std::unique_ptr<ReadSession> start_reading(ReadOptions options) const override {
+    return io::start_remote_session(store_, memory(), std::move(options));
+  }
+
+ private:
+  using Memory = std::shared_ptr<io::RemoteMemory>;
+
+  // On a thread of its own, so that the caller can stop waiting.
+  template <class Result>
+  Result look_up(Result (RemoteStore::*ask)(const std::string&) const, const std::string& url) const {
+    const io::OwnedQueue queue(store_, nullptr);
+    const auto result = std::make_shared<Result>();
+    const auto request = std::make_shared<io::Request>(0, [queue = *queue, ask, url, result] {
+      const RemoteStore& store = queue->store();
+      queue->with_retries(std::min(store.attempts(), kMostLookupAttempts), [&] { *result = (store.*ask)(url); });
+    });
+    queue->submit(request);
+    queue->wait(request);
+    return std::move(*result);
+  }
+
+  // A forked child starts afresh, and leaves its parent's alone: another thread may have been changing it.
+  const Memory& memory() const {
+    Memory* memory = memory_;
+    if ((*memory)->is_of_this_process()) return *memory;
+    auto fresh = std::make_unique<Memory>(std::make_shared<io::RemoteMemory>());
+    return memory_.compare_exchange_strong(memory, fresh.get()) ? *fresh.release() : *memory;
+  }
+
+  std::shared_ptr<const RemoteStore> store_;
+  std::shared_ptr<const Storage> local_ = local_storage();
+  mutable std::atomic<Memory*> memory_ = new Memory(std::make_shared<io::RemoteMemory>());
+};
+
+}  // namespace
+
+std::shared_ptr<const Storage> remote_storage(std::shared_ptr<const RemoteStore> store) {
+  return std::make_shared<RemoteStorage>(std::move(store));
+}
+
+}  // namespace headrace
