@@ -36,8 +36,7 @@ int64_t window_of(const RangeSet& block, int64_t budget) {
   return std::max(budget / 2 / std::max<int64_t>(std::ssize(block.ranges()), 1), kLeastWindow);
 }
 
-RemoteExtents::Settings with_sizes(RemoteExtents::Settings settings, const RangeSet& block, int64_t budget) {
-  const bool is_whole = block.bytes() <= budget;
+RemoteExtents::Settings with_sizes(RemoteExtents::Settings settings, const RangeSet& block, int64_t budget, bool is_whole) {
   settings.most_ahead = is_whole ? 0 : window_of(block, budget);
   settings.kept_bytes = is_whole ? INT64_MAX : settings.most_ahead * std::ssize(block.ranges());
   return settings;
@@ -50,12 +49,12 @@ RemoteBlock::RemoteBlock(std::shared_ptr<ByteSource> file, std::shared_ptr<Remot
     : file_(std::move(file)),
       block_(std::move(block)),
       budget_(std::max(memory_limit, kLeastBudget)),
-      is_whole_(block_.bytes() <= budget_),
-      extents_(std::move(object), with_sizes(settings, block_, budget_)) {
-  const int64_t window = window_of(block_, budget_);
+      is_whole_(memory_limit > 0 && block_.bytes() <= budget_),
+      extents_(std::move(object), with_sizes(settings, block_, budget_, is_whole_)) {
+  // A caller who gives no memory may want only some rows from the middle.
+  const int64_t window = std::min(window_of(block_, budget_), memory_limit > 0 ? INT64_MAX : kSmallStep / 2);
   int64_t first_bytes = 0;
   for (ByteRange range : block_.ranges()) {
-    // A caller who gives no memory may want only some rows from the middle.
     if (!is_whole_ && range.size > window) range.size = memory_limit > 0 ? window : kSmallestRead;
     first_ranges_.push_back(range);
     first_bytes += range.size;
