@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from bench import ours
-from bench.datasets import DLRM_BATCH_SIZE, READ_COLUMNS, Datasets
+from bench.datasets import DLRM_BATCH_SIZE, READ_COLUMNS, WRITERS, Datasets
 from bench.job import SEED, Job, Reader
 from bench.peers import duckdb_readers as duckdb
 from bench.peers import mmap_and_sum
@@ -86,6 +87,8 @@ _FIRST_BATCH_PEERS = (
 
 _IPC_TARGETS = (Target(0.85, (mmap_and_sum.LIBRARY,)), Target(1, ("pyarrow",)))
 _COLD_TARGETS = (Target(1.5, metrics=(Metric.WALL,)),)
+_EVERYDAY_PEERS = (*_POLARS, pyarrow.BATCHES, pyarrow.THREADED_BATCHES, pyarrow.ROW_GROUP_POOL)
+_everyday = partial(Case, peers=_EVERYDAY_PEERS, targets=(Target(2),))
 
 CASES = (
     *_both_widths(Case("reference", Datasets.reference, _SCALAR_PEERS, (Target(3),))),
@@ -100,4 +103,12 @@ CASES = (
     *_both_widths(
         Case("first-batch", Datasets.full_size_file, _FIRST_BATCH_PEERS, (Target(5),), first_batch_only=True)
     ),
+    *(_everyday(f"clicks-{writer}", partial(Datasets.clicks, writer=writer)) for writer in WRITERS),
+    _everyday("large_groups", Datasets.large_groups),
+    _everyday("large_groups_shuffled", Datasets.large_groups, peers=_SHUFFLE_PEERS[:-1], shuffle=True),
+    _everyday("embeddings", Datasets.embeddings, batch_size=1024),
+    _everyday("tokens", Datasets.tokens, batch_size=256),
+    _everyday("images", Datasets.images, batch_size=64),
+    _everyday("tiny_files", Datasets.tiny_files),
+    _everyday("one_column", Datasets.reference, columns=READ_COLUMNS[:1]),
 )

@@ -20,10 +20,18 @@ from headrace.workload import ACCELERATORS, DLRM
 DLRM_BATCH_SIZE = 12288
 READ_COLUMNS = [column.name for column in DLRM.columns if column.read]
 
+WRITERS = ("pyarrow", "polars", "duckdb")
+
 _FILES = 4
 _ROW_GROUP_ROWS = 8192
 _FULL_SIZE_ROW_GROUPS = 576
 _REFERENCE_ROW_BYTES = 1022
+_TINY_FILES = 2000
+_TINY_FILE_ROWS = 256
+# Hugging Face writes images so, to keep row groups small.
+_IMAGE_ROW_GROUP_ROWS = 100
+
+_WriteFile = Callable[[pa.Table, Path], None]
 
 _log = logging.getLogger(__name__)
 
@@ -81,6 +89,34 @@ class Datasets:
     def ids(self) -> Path:
         return self._synthetic("ids", synthetic.id_lists, 8 * synthetic.MEAN_IDS_PER_ROW)
 
+    def clicks(self, writer: str) -> Path:
+        """As this library writes them by default."""
+        write_file = partial(_write_with, writer)
+        return self._synthetic(f"clicks-{writer}", synthetic.clicks, 2 * synthetic.CLICK_BYTES, write_file)
+
+    def embeddings(self) -> Path:
+        return self._synthetic("embeddings", synthetic.embeddings, 4 * synthetic.EMBEDDING_SIZE)
+
+    def tokens(self) -> Path:
+        return self._synthetic("tokens", synthetic.token_lists, 10 * synthetic.MEAN_TOKENS_PER_ROW)
+
+    def images(self) -> Path:
+        write_file = partial(pq.write_table, row_group_size=_IMAGE_ROW_GROUP_ROWS)
+        return self._synthetic("images", synthetic.images, synthetic.MEAN_IMAGE_BYTES, write_file)
+
+    def large_groups(self) -> Path:
+        """At pyarrow's defaults, where a row group takes up to a million rows."""
+        return self._derived("large-groups", pq.write_table)
+
+    def tiny_files(self) -> Path:
+        def write(folder: Path) -> None:
+            table = synthetic.clicks(_TINY_FILES * _TINY_FILE_ROWS, seed=0)
+            for index in range(_TINY_FILES):
+                rows = table.slice(index * _TINY_FILE_ROWS, _TINY_FILE_ROWS)
+                pq.write_table(rows, folder / f"part-{index:05}.parquet")
+
+        return _generate_once(self.root / "tiny-files", write)
+
     def full_size_file(self) -> Path:
         """One file as large as the DLRM workload's own: 4.8 GB, whatever `gigabytes` is."""
         rows = _FULL_SIZE_ROW_GROUPS * _ROW_GROUP_ROWS
@@ -92,21 +128,21 @@ class Datasets:
     def _sized(self, name: str, write: Callable[[Path], None]) -> Path:
         return _generate_once(self.root / f"{name}-{self.gigabytes:g}gb", write)
 
-    def _derived(self, name: str, write_file: Callable[[pa.Table, Path], None]) -> Path:
+    def _derived(self, name: str, write_file: _WriteFile) -> Path:
         def write(folder: Path) -> None:
             for source in files_in(self.reference()):
                 write_file(pq.read_table(source), folder / source.name)
 
         return self._sized(name, write)
 
-    def _synthetic(self, name: str, make_table: Callable[[int, int], pa.Table], row_bytes: int) -> Path:
+    def _synthetic(self, name: str, make_table: Callable[[int, int], pa.Table], row_bytes: int, write_file: _WriteFile = pq.write_table) -> Path:
         # Large datasets get more files, not larger ones: a table's offsets are 32-bit.
         multiple = max(1, round(self.gigabytes))
 
         def write(folder: Path) -> None:
             for index in range(_FILES * multiple):
                 table = make_table(self._rows_per_file(row_bytes * multiple), index)
-                pq.write_table(table, folder / f"part-{index:05}.parquet")
+                write_file(table, folder / f"part-{index:05}.parquet")
 
         return self._sized(name, write)
 
@@ -134,6 +170,19 @@ def _write_parquet(
     pq.write_table(
         table, path, row_group_size=_ROW_GROUP_ROWS, compression=compression, use_dictionary=use_dictionary
     )
+
+
+def _write_with(library: str, table: pa.Table, path: Path) -> None:
+    # Imported late: every worker imports this module, and these two start threads and take memory.
+    import duckdb
+    import polars as pl
+
+    if library == "polars":
+        pl.DataFrame(table).write_parquet(path)
+    elif library == "duckdb":
+        duckdb.from_arrow(table).write_parquet(str(path))
+    else:
+        pq.write_table(table, path)
 
 
 def _write_ipc(table: pa.Table, path: Path) -> None:

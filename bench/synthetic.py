@@ -1,4 +1,4 @@
-"""Seeded text and id lists with the skew of real training data."""
+"""Seeded tables with the skew of real training data."""
 
 import math
 from typing import Any
@@ -12,6 +12,10 @@ VOCABULARY_SIZE = 50_000
 MEAN_DOCUMENT_BYTES = 2048
 DISTINCT_IDS = 10_000_000
 MEAN_IDS_PER_ROW = 32
+CLICK_BYTES = 250
+EMBEDDING_SIZE = 768
+MEAN_TOKENS_PER_ROW = 512
+MEAN_IMAGE_BYTES = 110_000
 
 _LETTERS_BY_FREQUENCY = np.frombuffer(b"etaoinshrdlcumwfgypbvkjxqz", np.uint8)
 
@@ -35,6 +39,49 @@ def id_lists(rows: int, seed: int) -> pa.Table:
     # Popular items do not have small ids. The multiplier is prime, so no two ranks share an id.
     ids = ranks * 2_654_435_761 % DISTINCT_IDS
     return pa.table({"ids": _as_lists(offsets, pa.array(ids))})
+
+
+def clicks(rows: int, seed: int) -> pa.Table:
+    """Shaped like Criteo's logs: a label, 13 counts and 26 hashed categories, with none to most missing."""
+    random = np.random.default_rng(seed)
+
+    def missing(column: int) -> NDArray[np.bool_]:
+        return random.random(rows) < (0, 0.03, 0, 0.2, 0.45, 0.03, 0.75)[column % 7]
+
+    columns: dict[str, pa.Array[Any]] = {"label": pa.array((random.random(rows) < 0.03).astype(np.int32))}
+    for column in range(13):
+        counts = _zipf_ranks(random, 10 ** (1 + column % 5), rows).astype(np.int32)
+        columns[f"count_{column}"] = pa.array(counts, mask=missing(column))
+    for column in range(26):
+        hashes = _zipf_ranks(random, 4 * 10 ** (column % 8), rows) * 2_654_435_761
+        digits = np.frombuffer(hashes.astype(np.uint32).tobytes().hex().encode(), "S8")
+        columns[f"category_{column}"] = pa.array(digits, mask=missing(column)).cast(pa.string())
+    return pa.table(columns)
+
+
+def embeddings(rows: int, seed: int) -> pa.Table:
+    values = np.random.default_rng(seed).standard_normal(rows * EMBEDDING_SIZE, np.float32)
+    vectors = pa.FixedSizeListArray.from_arrays(pa.array(values), EMBEDDING_SIZE)
+    return pa.table({"id": pa.array(np.arange(rows) + seed * rows), "embedding": vectors})
+
+
+def token_lists(rows: int, seed: int) -> pa.Table:
+    """Tokenized documents as Hugging Face's `map` leaves them, with a mask of ones."""
+    random = np.random.default_rng(seed)
+    offsets = _log_normal_offsets(random, rows, MEAN_TOKENS_PER_ROW)
+    ids = _zipf_ranks(random, VOCABULARY_SIZE, offsets[-1]).astype(np.int32)
+    mask = np.ones(len(ids), np.int8)
+    return pa.table(
+        {"input_ids": _as_lists(offsets, pa.array(ids)), "attention_mask": _as_lists(offsets, pa.array(mask))}
+    )
+
+
+def images(rows: int, seed: int) -> pa.Table:
+    """Hugging Face's image struct and a label. Like JPEG, the bytes do not compress."""
+    random = np.random.default_rng(seed)
+    sizes = np.diff(_log_normal_offsets(random, rows, MEAN_IMAGE_BYTES))
+    image = [{"bytes": random.bytes(size), "path": f"{seed}_{row}.jpg"} for row, size in enumerate(sizes)]
+    return pa.table({"image": pa.array(image), "label": pa.array(random.integers(1000, size=rows))})
 
 
 def _as_lists(offsets: NDArray[np.int32], values: "pa.Array[Any]") -> Any:

@@ -1,6 +1,7 @@
 #include "headrace/column/bitmap.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 namespace headrace {
@@ -22,6 +23,21 @@ uint64_t load_word(const uint8_t* bits, int64_t start, int64_t count, int64_t re
   }
   return (word >> (start & 7)) & low_bits(count);
 }
+
+struct SetBits {
+  std::array<uint32_t, 8> positions;
+  uint32_t count;
+};
+
+constexpr auto kSetBitsOfByte = [] {
+  std::array<SetBits, 256> table{};
+  for (uint32_t byte = 0; byte < table.size(); ++byte) {
+    for (uint32_t bit = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) != 0) table[byte].positions[table[byte].count++] = bit;
+    }
+  }
+  return table;
+}();
 
 }  // namespace
 
@@ -51,6 +67,20 @@ void bits_to_flags(const uint8_t* bits, int64_t start, int64_t count, uint8_t* f
     store(flags + done, ((spread + 0x7f * kEachByte) >> 7) & kEachByte);
   }
   for (; done < count; ++done) flags[done] = static_cast<uint8_t>(get_bit(bits, start + done));
+}
+
+int64_t find_bits(const uint8_t* bits, int64_t start, int64_t count, bool value, uint32_t* positions) {
+  uint32_t* out = positions;
+  for (int64_t done = 0; done < count; done += kWordBits) {
+    const int64_t size = std::min(kWordBits, count - done);
+    uint64_t word = load_word(bits, start + done, size, count - done) ^ (value ? 0 : low_bits(size));
+    for (auto first = static_cast<uint32_t>(done); word != 0; word >>= 8, first += 8) {
+      const SetBits set = kSetBitsOfByte[word & 0xff];
+      for (size_t i = 0; i < set.positions.size(); ++i) out[i] = first + set.positions[i];
+      out += set.count;
+    }
+  }
+  return out - positions;
 }
 
 template <class WordAt>

@@ -17,6 +17,12 @@ int64_t bit_run_length(const uint8_t* bits, int64_t start, int64_t limit);
 /// Writes 0 or 1 for each bit.
 void bits_to_flags(const uint8_t* bits, int64_t start, int64_t count, uint8_t* flags);
 
+/// Positions past the last that find_bits may overwrite.
+inline constexpr int64_t kFoundBitsSlack = 8;
+
+/// Writes the positions, counted from `start`, of the bits that equal `value`, and returns how many there are.
+int64_t find_bits(const uint8_t* bits, int64_t start, int64_t count, bool value, uint32_t* positions);
+
 class BitmapBuilder {
  public:
   explicit BitmapBuilder(BufferPool& pool) : bytes_(pool) {}

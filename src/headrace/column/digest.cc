@@ -2,18 +2,60 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "headrace/base/hash.h"
 #include "headrace/column/builder.h"
+#include "headrace/column/gather.h"
 
 namespace headrace {
 namespace {
 
 constexpr int64_t kRowsAtOnce = 1024;
+constexpr int64_t kWidestGathered = 16;
 
 template <class T>
 void add_integers(RunningSum& sum, const T* values, int64_t count) {
   sum.update({reinterpret_cast<const uint8_t*>(values), count * sizeof(T)});
+}
+
+/// Runs of nulls are short in real data, and the strings of a view array lie apart.
+bool is_scattered(const Array& array) {
+  const auto [layout, width] = array.shape;
+  const bool is_flat = layout == Layout::Binary || (layout == Layout::Fixed && width <= kWidestGathered);
+  return layout == Layout::BinaryView || (is_flat && !array.validity.empty());
+}
+
+void add_views(const Array& array, std::span<const uint32_t> rows, uint32_t* sizes, RunningSum& sum) {
+  const BinaryView* views = array.values.as<BinaryView>() + array.offset;
+  std::array<uint8_t, kRowsAtOnce * BinaryView::kMaxInline> staged;
+  size_t used = 0;
+  for (const uint32_t row : rows) {
+    const BinaryView& view = views[row];
+    *sizes++ = view.size;
+    if (view.size <= BinaryView::kMaxInline) {
+      std::memcpy(&staged[used], reinterpret_cast<const uint8_t*>(&view) + sizeof view.size, BinaryView::kMaxInline);
+      used += view.size;
+    } else {
+      if (used > 0) sum.update(std::span(staged).first(std::exchange(used, 0)));
+      sum.update(array.view_data[view.buffer].bytes().subspan(view.offset, view.size));
+    }
+  }
+  sum.update(std::span(staged).first(used));
+}
+
+template <class Offset>
+void add_strings(const Array& array, std::span<const uint32_t> rows, uint32_t* sizes, RunningSum& sum) {
+  const Offset* offsets = array.offsets.as<Offset>() + array.offset;
+  int64_t total = 0;
+  for (const uint32_t row : rows) total += *sizes++ = static_cast<uint32_t>(offsets[row + 1] - offsets[row]);
+  const Offset begin = offsets[rows.front()];
+  // A null may have bytes under it, though it seldom does.
+  if (total == offsets[rows.back() + 1] - begin) {
+    sum.update(array.values.bytes().subspan(begin, total));
+  } else {
+    for (const uint32_t row : rows) sum.update(array.bytes_at(row));
+  }
 }
 
 }  // namespace
@@ -27,6 +69,10 @@ void ColumnDigest::update(const Field& field, const Array& array, int64_t start,
     update(plain, expanded.finish(), 0, count);
     return;
   }
+  if (is_scattered(array)) {
+    add_scattered(array, start, count);
+    return;
+  }
   children_.resize(array.children.size());
   for_each_validity_run(array, start, count, [&](int64_t first, int64_t run, bool valid) {
     if (valid) {
@@ -36,6 +82,42 @@ void ColumnDigest::update(const Field& field, const Array& array, int64_t start,
     }
     rows_ += run;
   });
+}
+
+void ColumnDigest::add_scattered(const Array& array, int64_t start, int64_t count) {
+  std::array<uint32_t, kRowsAtOnce + kFoundBitsSlack> found;
+  std::array<int64_t, kRowsAtOnce> null_rows;
+  for (int64_t done = 0; done < count; done += kRowsAtOnce) {
+    const Array slab = array.slice(start + done, std::min(kRowsAtOnce, count - done));
+    int64_t nulls = 0;
+    if (!slab.validity.empty()) nulls = find_bits(slab.validity.data(), slab.offset, slab.length, false, found.data());
+    if (nulls == 0) {
+      std::iota(found.begin(), found.begin() + slab.length, 0);
+    } else {
+      std::transform(found.begin(), found.begin() + nulls, null_rows.begin(), [this](uint32_t row) { return rows_ + row; });
+      add_integers(null_rows_, null_rows.data(), nulls);
+      find_bits(slab.validity.data(), slab.offset, slab.length, true, found.data());
+    }
+    if (nulls < slab.length) add_rows_at(slab, std::span(found).first(slab.length - nulls));
+    rows_ += slab.length;
+  }
+}
+
+void ColumnDigest::add_rows_at(const Array& array, std::span<const uint32_t> rows) {
+  const int32_t width = array.shape.width;
+  if (array.shape.layout == Layout::Fixed) {
+    std::array<uint8_t, kRowsAtOnce * kWidestGathered + BufferPool::kSlack> gathered;
+    gather_fixed(array.values.data() + array.offset * width, width, rows, gathered.data());
+    values_.update(std::span(gathered).first(rows.size() * width));
+    return;
+  }
+  std::array<uint32_t, kRowsAtOnce> sizes;
+  if (array.shape.layout == Layout::BinaryView) {
+    add_views(array, rows, sizes.data(), values_);
+  } else {
+    with_offset_type(width, [&]<class Offset>(Offset) { add_strings<Offset>(array, rows, sizes.data(), values_); });
+  }
+  add_integers(sizes_, sizes.data(), std::ssize(rows));
 }
 
 void ColumnDigest::add_valid_rows(const Field& field, const Array& array, int64_t start, int64_t count) {
@@ -50,10 +132,6 @@ void ColumnDigest::add_valid_rows(const Field& field, const Array& array, int64_
         bits_to_flags(array.values.data(), first + done, rows, flags.data());
         add_integers(values_, flags.data(), rows);
       }
-      break;
-    case Layout::BinaryView:
-      add_sizes(array, start, count);
-      for (int64_t row = start; row < start + count; ++row) values_.update(array.bytes_at(row));
       break;
     case Layout::Binary:
     case Layout::List: {
@@ -83,14 +161,10 @@ void ColumnDigest::add_sizes(const Array& array, int64_t start, int64_t count) {
   for (int64_t done = 0; done < count; done += kRowsAtOnce) {
     const int64_t first = array.offset + start + done;
     const int64_t rows = std::min(kRowsAtOnce, count - done);
-    if (array.shape.layout == Layout::BinaryView) {
-      for (int64_t i = 0; i < rows; ++i) sizes[i] = array.values.as<BinaryView>()[first + i].size;
-    } else {
       with_offset_type(array.shape.width, [&]<class Offset>(Offset) {
         const Offset* offsets = array.offsets.as<Offset>() + first;
         for (int64_t i = 0; i < rows; ++i) sizes[i] = static_cast<uint32_t>(offsets[i + 1] - offsets[i]);
       });
-    }
     add_integers(sizes_, sizes.data(), rows);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "headrace/column/array.h"
@@ -23,6 +24,9 @@ class ColumnDigest {
 
  private:
   void add_valid_rows(const Field& field, const Array& array, int64_t start, int64_t count);
+  /// These two take strings and narrow values, and avoid a step for each run or row.
+  void add_scattered(const Array& array, int64_t start, int64_t count);
+  void add_rows_at(const Array& array, std::span<const uint32_t> rows);
   void add_sizes(const Array& array, int64_t start, int64_t count);
   void add_union(const Field& field, const Array& array, int64_t start, int64_t count);
 
