@@ -70,7 +70,7 @@ _POLARS = (polars.BATCHES, polars.THREADED_BATCHES)
 _SCALAR_PEERS = (*_POLARS, pyarrow.LARGE_BATCHES, pyarrow.THREADED_LARGE_BATCHES, duckdb.THREADED_SELECT)
 _RAGGED_PEERS = (*_POLARS, pyarrow.BATCHES, pyarrow.ROW_GROUP_POOL, duckdb.BUFFERED_SELECT)
 _SHUFFLE_PEERS = (polars.SHUFFLE, polars.SHUFFLE_POOL, pyarrow.SHUFFLE_POOL, duckdb.SHUFFLE)
-_IPC_PEERS = (*mmap_and_sum.READERS, pyarrow.IPC, polars.THREADED_BATCHES)
+_IPC_PEERS = (*mmap_and_sum.READERS, mmap_and_sum.COPY, pyarrow.IPC, polars.THREADED_BATCHES)
 _COLD_PEERS = (
     polars.THREADED_BATCHES,
     polars.PREFETCHED_BATCHES,
@@ -88,6 +88,7 @@ _FIRST_BATCH_PEERS = (
 _IPC_TARGETS = (Target(0.85, (mmap_and_sum.LIBRARY,)), Target(1, ("pyarrow",)))
 _COLD_TARGETS = (Target(1.5, metrics=(Metric.WALL,)),)
 _EVERYDAY_PEERS = (*_POLARS, pyarrow.BATCHES, pyarrow.THREADED_BATCHES, pyarrow.ROW_GROUP_POOL)
+_EVERYDAY_SHUFFLE_PEERS = (polars.SHUFFLE, polars.SHUFFLE_POOL, pyarrow.SHUFFLE_POOL)
 _everyday = partial(Case, peers=_EVERYDAY_PEERS, targets=(Target(2),))
 
 CASES = (
@@ -104,8 +105,14 @@ CASES = (
         Case("first-batch", Datasets.full_size_file, _FIRST_BATCH_PEERS, (Target(5),), first_batch_only=True)
     ),
     *(_everyday(f"clicks-{writer}", partial(Datasets.clicks, writer=writer)) for writer in WRITERS),
+    _everyday(
+        "clicks_shuffled",
+        partial(Datasets.clicks, writer="polars"),
+        peers=_EVERYDAY_SHUFFLE_PEERS,
+        shuffle=True,
+    ),
     _everyday("large_groups", Datasets.large_groups),
-    _everyday("large_groups_shuffled", Datasets.large_groups, peers=_SHUFFLE_PEERS[:-1], shuffle=True),
+    _everyday("large_groups_shuffled", Datasets.large_groups, peers=_EVERYDAY_SHUFFLE_PEERS, shuffle=True),
     _everyday("embeddings", Datasets.embeddings, batch_size=1024),
     _everyday("tokens", Datasets.tokens, batch_size=256),
     _everyday("images", Datasets.images, batch_size=64),

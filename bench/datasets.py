@@ -135,7 +135,13 @@ class Datasets:
 
         return self._sized(name, write)
 
-    def _synthetic(self, name: str, make_table: Callable[[int, int], pa.Table], row_bytes: int, write_file: _WriteFile = pq.write_table) -> Path:
+    def _synthetic(
+        self,
+        name: str,
+        make_table: Callable[[int, int], pa.Table],
+        row_bytes: int,
+        write_file: _WriteFile = pq.write_table,
+    ) -> Path:
         # Large datasets get more files, not larger ones: a table's offsets are 32-bit.
         multiple = max(1, round(self.gigabytes))
 

@@ -58,8 +58,8 @@ class Result:
         return verdicts
 
     def contenders(self) -> list[Reader]:
-        """Ours, and the peers that more passes could show to be the best at something."""
-        close = set(self.case.ours)
+        """Ours, the limits, and the peers that more passes could show to be the best at something."""
+        close = {*self.case.ours, *(peer for peer in self.case.peers if peer.is_raw)}
         for _, _, medians in self._races():
             cutoff = _HOPELESS_SLOWDOWN * min(medians.values())
             close.update(peer for peer, seconds in medians.items() if seconds < cutoff)

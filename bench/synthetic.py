@@ -42,7 +42,7 @@ def id_lists(rows: int, seed: int) -> pa.Table:
 
 
 def clicks(rows: int, seed: int) -> pa.Table:
-    """Shaped like Criteo's logs: a label, 13 counts and 26 hashed categories, with none to most missing."""
+    """Shaped like Criteo's logs: a label, 13 counts, 20 hashes and 6 words, with none to most missing."""
     random = np.random.default_rng(seed)
 
     def missing(column: int) -> NDArray[np.bool_]:
@@ -52,10 +52,14 @@ def clicks(rows: int, seed: int) -> pa.Table:
     for column in range(13):
         counts = _zipf_ranks(random, 10 ** (1 + column % 5), rows).astype(np.int32)
         columns[f"count_{column}"] = pa.array(counts, mask=missing(column))
-    for column in range(26):
+    for column in range(20):
         hashes = _zipf_ranks(random, 4 * 10 ** (column % 8), rows) * 2_654_435_761
         digits = np.frombuffer(hashes.astype(np.uint32).tobytes().hex().encode(), "S8")
         columns[f"category_{column}"] = pa.array(digits, mask=missing(column)).cast(pa.string())
+    vocabulary = _vocabulary()
+    for column in range(6):
+        ranks = _zipf_ranks(random, VOCABULARY_SIZE // 4**column, rows)
+        columns[f"word_{column}"] = vocabulary.take(pa.array(ranks, mask=missing(column)))
     return pa.table(columns)
 
 

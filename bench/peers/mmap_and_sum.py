@@ -1,4 +1,4 @@
-"""The limit for Arrow IPC: map the files and read the values, knowing beforehand where they lie."""
+"""The limits of the machine: map the files and read the values, knowing beforehand where they lie."""
 
 import mmap
 from functools import partial
@@ -36,6 +36,21 @@ def _map_values(job: Job, flags: int) -> Batches:
             yield contents[values]
 
 
+def _copy_values(job: Job) -> Batches:
+    """The limit for Parquet, whose values must be copied at least once, out of files that are larger."""
+    batch_bytes = sum(values.stop - values.start for values in job.value_ranges[job.files[0]])
+    batch_bytes //= pa.ipc.open_file(job.files[0]).num_record_batches
+    batch, filled = memoryview(bytearray(2 * batch_bytes)), 0
+    for values in _map_values(job, flags=0):
+        batch[filled : filled + len(values)] = values
+        filled += len(values)
+        if filled >= batch_bytes:
+            yield batch[:filled]
+            filled = 0
+    yield batch[:filled]
+
+
+COPY = Reader("copy-and-sum", "a batch at a time", _copy_values, is_raw=True)
 READERS = (
     Reader(LIBRARY, "on demand", partial(_map_values, flags=0), is_raw=True),
     Reader(LIBRARY, "MAP_POPULATE", partial(_map_values, flags=mmap.MAP_POPULATE), is_raw=True),

@@ -32,6 +32,13 @@ TEST(BufferPool, TheLastFreedGoesOutFirst) {
   EXPECT_EQ(pool.allocate(1000).data(), last_freed);
 }
 
+TEST(BufferPool, ALargeRequestTakesAnIdleBufferOfUpToTwiceItsSize) {
+  BufferPool pool;
+  const uint8_t* idle = pool.allocate(10 * kMiB).data();
+  EXPECT_EQ(pool.allocate(6 * kMiB).data(), idle);
+  EXPECT_NE(pool.allocate(4 * kMiB).data(), idle);
+}
+
 TEST(BufferPool, ASliceKeepsItsMemoryFromReuse) {
   BufferPool pool;
   const Buffer slice = pool.allocate(1000).slice(10, 5);

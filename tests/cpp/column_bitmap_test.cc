@@ -30,6 +30,22 @@ TEST(Bitmap, CountsAndUnpacksAtEveryOffset) {
   }
 }
 
+TEST(Bitmap, FindsSetAndClearBits) {
+  Random random{3};
+  for (int64_t count = 0; count < 300; ++count) {
+    const int64_t start = random_below(random, 17);
+    const bool value = random.below(2) == 1;
+    const std::vector<uint8_t> bits = random_bytes(random, ceil_div(start + count, 8));
+    std::vector<uint32_t> expected;
+    for (uint32_t i = 0; i < count; ++i) {
+      if (get_bit(bits.data(), start + i) == value) expected.push_back(i);
+    }
+    std::vector<uint32_t> found(count + kFoundBitsSlack);
+    found.resize(find_bits(bits.data(), start, count, value, found.data()));
+    ASSERT_EQ(found, expected);
+  }
+}
+
 TEST(Bitmap, RunsEndAtTheFirstChangeOrTheLimit) {
   for (const uint8_t fill : {0x00, 0xff}) {
     for (int64_t start = 0; start < 9; ++start) {

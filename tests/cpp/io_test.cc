@@ -214,7 +214,7 @@ TEST_F(LocalStorageTest, AutoChoosesByLayoutResidencyAndRepetition) {
   io::DescriptorCache descriptors;
   const io::FileHandle file(status_, options, descriptors);
   const io::RangeSet dense(spaced_ranges(100, 40'000, 40'000), kFileSize);
-  const io::RangeSet scattered(spaced_ranges(20, 40'000, 200'000), kFileSize);
+  const io::RangeSet scattered(spaced_ranges(20, 10'000, 200'000), kFileSize);
   EXPECT_EQ(choose_mode(file, dense, io::Residency::Warm, kNoLimit), IoMode::Mmap);
   EXPECT_EQ(choose_mode(file, scattered, io::Residency::Warm, kNoLimit), IoMode::Pread);
   EXPECT_EQ(choose_mode(file, scattered, io::Residency::Cold, 1000), IoMode::Mmap);
@@ -226,6 +226,17 @@ TEST_F(LocalStorageTest, AutoChoosesByLayoutResidencyAndRepetition) {
   };
   EXPECT_EQ(two_cold_passes(INT64_MAX), (std::vector{IoMode::Direct, IoMode::Direct}));
   EXPECT_EQ(two_cold_passes(kFileSize), (std::vector{IoMode::Direct, IoMode::Pread}));
+}
+
+TEST_F(LocalStorageTest, ASmallFilesBlockIsCopiedAtOnce) {
+  status_ = write("small", content_.substr(0, 100'000));
+  const std::vector<ByteRange> ranges = spaced_ranges(40, 1000, 1100);
+  const auto source = open(IoMode::Auto)->fetch(ranges, kNoLimit, kNeverAgain);
+  expect_content(*source, ranges);
+  expect_content(*source, {{90'000, 5000}});
+  EXPECT_EQ(counters_.bytes.value(), 45'000);
+  EXPECT_FALSE(io::is_best_copied_whole({ranges, status_.size}, 1000));
+  EXPECT_FALSE(io::is_best_copied_whole({spaced_ranges(40, 100, 1100), status_.size}, kNoLimit));
 }
 
 TEST_F(LocalStorageTest, ProbingTellsWarmFromColdAndIsNotFooledByItself) {

@@ -25,6 +25,8 @@ constexpr int kStepBits = 3;
 constexpr int kSteps = 1 << kStepBits;
 constexpr int kSizeClasses = 40 * kSteps;
 constexpr int64_t kSmallest = 512;
+// From here up, an idle buffer of up to twice the size is better than fresh memory.
+constexpr int64_t kSmallestLent = 2 * kMiB;
 
 int size_class_of(int64_t size) {
   const auto last = static_cast<uint64_t>(std::max(size, kSmallest + 1) - 1);
@@ -45,9 +47,11 @@ class BufferPool::Shelves {
  public:
   explicit Shelves(int64_t idle_limit) : idle_limit_(idle_limit) {}
 
-  uint8_t* take(int size_class) {
-    const int64_t capacity = capacity_of(size_class);
+  /// Raises the size class if it gives a larger buffer.
+  uint8_t* take(int& size_class) {
     const std::scoped_lock lock(mutex_);
+    size_class = nearest_stocked(size_class);
+    const int64_t capacity = capacity_of(size_class);
     Shelf& shelf = shelves_[size_class];
     shelf.last_use = ++clock_;
     uint8_t* memory = nullptr;
@@ -101,6 +105,15 @@ class BufferPool::Shelves {
     uint64_t last_use = 0;
   };
 
+  // Large pages and batches of strings differ in size from one to the next, and would seldom find their own class.
+  int nearest_stocked(int size_class) const {
+    if (capacity_of(size_class) < kSmallestLent) return size_class;
+    for (int larger = size_class; larger <= size_class + kSteps && larger < kSizeClasses; ++larger) {
+      if (!shelves_[larger].idle.empty()) return larger;
+    }
+    return size_class;
+  }
+
   void evict_down_to(int64_t idle_bytes) {
     while (idle_ > idle_bytes) {
       const auto age = [](const Shelf& shelf) { return shelf.idle.empty() ? UINT64_MAX : shelf.last_use; };
@@ -131,7 +144,7 @@ BufferPool::~BufferPool() { shelves_->close(); }
 
 Buffer BufferPool::allocate(int64_t size) {
   if (size < 0 || size > kMaxAllocation) corrupt("a buffer of ", size, " bytes is beyond the limit of 64 GiB");
-  const int size_class = size_class_of(size + kSlack);
+  int size_class = size_class_of(size + kSlack);
   uint8_t* memory = shelves_->take(size_class);
   ASAN_POISON_MEMORY_REGION(memory, capacity_of(size_class));
   ASAN_UNPOISON_MEMORY_REGION(memory, size + kSlack);

@@ -9,7 +9,6 @@ namespace {
 
 // The most bits that one 64-bit access covers at any bit offset.
 constexpr int64_t kWordBits = 56;
-constexpr uint64_t kEachByte = 0x0101010101010101;
 
 uint64_t low_bits(int64_t count) { return (uint64_t{1} << count) - 1; }
 
@@ -23,6 +22,14 @@ uint64_t load_word(const uint8_t* bits, int64_t start, int64_t count, int64_t re
   }
   return (word >> (start & 7)) & low_bits(count);
 }
+
+constexpr auto kFlagsOfByte = [] {
+  std::array<uint64_t, 256> table{};
+  for (uint64_t byte = 0; byte < table.size(); ++byte) {
+    for (uint64_t bit = 0; bit < 8; ++bit) table[byte] |= (byte >> bit & 1) << (8 * bit);
+  }
+  return table;
+}();
 
 struct SetBits {
   std::array<uint32_t, 8> positions;
@@ -60,13 +67,10 @@ int64_t bit_run_length(const uint8_t* bits, int64_t start, int64_t limit) {
 }
 
 void bits_to_flags(const uint8_t* bits, int64_t start, int64_t count, uint8_t* flags) {
-  int64_t done = 0;
-  for (; done + 8 <= count; done += 8) {
-    // Copy the bits to every byte, keep bit i in byte i, and carry it to that byte's top.
-    const uint64_t spread = (load_word(bits, start + done, 8, count - done) * kEachByte) & 0x8040201008040201;
-    store(flags + done, ((spread + 0x7f * kEachByte) >> 7) & kEachByte);
-  }
-  for (; done < count; ++done) flags[done] = static_cast<uint8_t>(get_bit(bits, start + done));
+  const int64_t end = start + count;
+  for (; start < end && (start & 7) != 0; ++start) *flags++ = static_cast<uint8_t>(get_bit(bits, start));
+  for (; start + 8 <= end; start += 8, flags += 8) store(flags, kFlagsOfByte[bits[start >> 3]]);
+  for (; start < end; ++start) *flags++ = static_cast<uint8_t>(get_bit(bits, start));
 }
 
 int64_t find_bits(const uint8_t* bits, int64_t start, int64_t count, bool value, uint32_t* positions) {

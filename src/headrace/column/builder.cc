@@ -5,39 +5,12 @@
 #include <limits>
 
 #include "headrace/base/error.h"
+#include "headrace/column/spread.h"
 
 namespace headrace {
 namespace {
 
 bool has_offsets(Layout layout) { return layout == Layout::Binary || layout == Layout::List; }
-
-// Works from the back, so that no value is overwritten before it has moved.
-template <class T>
-void spread_values(T* rows, int64_t values, std::span<const uint8_t> is_valid) {
-  for (int64_t row = std::ssize(is_valid) - 1; row >= values; --row) {
-    values -= is_valid[row];
-    rows[row] = rows[values] & static_cast<T>(0 - T{is_valid[row]});
-  }
-}
-
-void spread_wide_values(uint8_t* rows, int64_t width, int64_t values, std::span<const uint8_t> is_valid) {
-  for (int64_t row = std::ssize(is_valid) - 1; row >= values; --row) {
-    if (is_valid[row] != 0) {
-      std::memcpy(rows + row * width, rows + --values * width, width);
-    } else {
-      std::memset(rows + row * width, 0, width);
-    }
-  }
-}
-
-// A null string starts where the next one does. `starts[values]` is the end of the last.
-template <class Offset>
-void spread_starts(Offset* starts, int64_t values, std::span<const uint8_t> is_valid) {
-  for (int64_t row = std::ssize(is_valid) - 1; row >= values; --row) {
-    values -= is_valid[row];
-    starts[row] = starts[values];
-  }
-}
 
 }  // namespace
 
@@ -159,6 +132,19 @@ uint8_t* ArrayBuilder::extend_binary(std::span<const uint32_t> sizes) {
   return values_.extend(end - values_.size());
 }
 
+uint8_t* ArrayBuilder::extend_binary(int64_t count, int64_t size) {
+  with_offset_type(field_->shape.width, [&]<class Offset>(Offset) {
+    // Offsets that are too narrow wrap, until finish() refuses them.
+    using Unsigned = std::make_unsigned_t<Offset>;
+    std::generate_n(offsets_.extend<Unsigned>(count), count,
+                    [end = static_cast<Unsigned>(values_.size()), step = static_cast<Unsigned>(size)]() mutable {
+                      return std::exchange(end, end + step);
+                    });
+  });
+  length_ += count;
+  return values_.extend(count * size);
+}
+
 void ArrayBuilder::extend_lists(std::span<const uint32_t> starts) {
   with_offset_type(field_->shape.width, [&]<class Offset>(Offset) {
     std::ranges::transform(starts, offsets_.extend<Offset>(std::ssize(starts)),
@@ -181,22 +167,13 @@ void ArrayBuilder::spread_last(int64_t values, std::span<const uint8_t> is_valid
   if (shape.layout == Layout::Bool) {
     const Buffer flags = pool_->allocate(std::ssize(is_valid));
     bits_to_flags(bits_.data(), first, flags.size(), flags.data());
-    spread_values(flags.data(), values, is_valid);
+    spread_values(flags.data(), 1, values, is_valid);
     bits_.truncate(first);
     bits_.append_flags(flags.data(), flags.size());
   } else if (shape.layout == Layout::Binary) {
-    with_offset_type(shape.width, [&]<class Offset>(Offset) {
-      spread_starts(reinterpret_cast<Offset*>(offsets_.data()) + first, values, is_valid);
-    });
+    spread_starts(offsets_.data() + first * shape.width, shape.width, values, is_valid);
   } else {
-    uint8_t* rows = values_.data() + first * shape.width;
-    switch (shape.width) {
-      case 1: spread_values(rows, values, is_valid); break;
-      case 2: spread_values(reinterpret_cast<uint16_t*>(rows), values, is_valid); break;
-      case 4: spread_values(reinterpret_cast<uint32_t*>(rows), values, is_valid); break;
-      case 8: spread_values(reinterpret_cast<uint64_t*>(rows), values, is_valid); break;
-      default: spread_wide_values(rows, shape.width, values, is_valid);
-    }
+    spread_values(values_.data() + first * shape.width, shape.width, values, is_valid);
   }
   // A required field has gaps only under a null parent.
   if (field_->nullable) mark_last(is_valid);

@@ -53,6 +53,7 @@ class ArrayBuilder {
   void append_bools(const uint8_t* flags, int64_t count);
   /// Adds strings of these sizes, and returns the memory for their bytes.
   uint8_t* extend_binary(std::span<const uint32_t> sizes);
+  uint8_t* extend_binary(int64_t count, int64_t size);
   /// Adds lists that start this many elements past the child's present end. The last runs to the child's final end.
   void extend_lists(std::span<const uint32_t> starts);
   /// Adds struct rows. The caller fills the children.

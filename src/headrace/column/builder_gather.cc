@@ -1,4 +1,6 @@
 // Appending rows of another array by index: the inner loop of the row shuffle.
+#include <array>
+
 #include "headrace/column/builder.h"
 #include "headrace/column/gather.h"
 
@@ -45,17 +47,30 @@ void ArrayBuilder::gather_ragged(const Array& source, std::span<const uint32_t> 
   const Array& elements = is_list ? source.children[0] : source;
   const int64_t width = is_list ? elements.shape.width : 1;
   const int64_t skipped = is_list ? elements.offset * width : 0;
+  const Bytes bytes = elements.values.bytes().subspan(skipped);
   with_offset_type(source.shape.width, [&]<class Offset>(Offset) {
     const Offset* from = source.offsets.as<Offset>() + source.offset;
-    auto* starts = offsets_.extend<Offset>(std::ssize(indices));
-    const int64_t begin = ragged_end();
-    int64_t end = begin;
-    for (const uint32_t index : indices) {
-      *starts++ = static_cast<Offset>(end);
-      end += from[index + 1] - from[index];
+    // Each slab's rows are sent for while they are measured, and are in cache when they are copied.
+    constexpr size_t kRowsAtOnce = 256;
+    std::array<ByteRange, kRowsAtOnce> pieces;
+    for (size_t done = 0; done < indices.size(); done += kRowsAtOnce) {
+      const size_t count = std::min(kRowsAtOnce, indices.size() - done);
+      auto* starts = offsets_.extend<Offset>(static_cast<int64_t>(count));
+      const int64_t begin = ragged_end();
+      int64_t end = begin;
+      int64_t longest = 0;
+      for (size_t i = 0; i < count; ++i) {
+        const Offset* row = from + indices[done + i];
+        const int64_t first = row[0];
+        const int64_t size = row[1] - first;
+        __builtin_prefetch(bytes.data() + first * width);
+        pieces[i] = {first * width, size * width};
+        starts[i] = static_cast<Offset>(std::exchange(end, end + size));
+        longest = std::max(longest, size);
+      }
+      uint8_t* out = is_list ? children_[0].extend_fixed(end - begin) : values_.extend(end - begin);
+      copy_pieces(bytes, count, longest * width, out, [&pieces](size_t i) { return pieces[i]; });
     }
-    uint8_t* out = is_list ? children_[0].extend_fixed(end - begin) : values_.extend(end - begin);
-    gather_ranges(elements.values.bytes().subspan(skipped), width, from, indices, out);
   });
 }
 

@@ -48,7 +48,7 @@ template <class Offset>
 void add_strings(const Array& array, std::span<const uint32_t> rows, uint32_t* sizes, RunningSum& sum) {
   const Offset* offsets = array.offsets.as<Offset>() + array.offset;
   int64_t total = 0;
-  for (const uint32_t row : rows) total += *sizes++ = static_cast<uint32_t>(offsets[row + 1] - offsets[row]);
+  for (const uint32_t row : rows) total += * sizes++ = static_cast<uint32_t>(offsets[row + 1] - offsets[row]);
   const Offset begin = offsets[rows.front()];
   // A null may have bytes under it, though it seldom does.
   if (total == offsets[rows.back() + 1] - begin) {
@@ -94,7 +94,8 @@ void ColumnDigest::add_scattered(const Array& array, int64_t start, int64_t coun
     if (nulls == 0) {
       std::iota(found.begin(), found.begin() + slab.length, 0);
     } else {
-      std::transform(found.begin(), found.begin() + nulls, null_rows.begin(), [this](uint32_t row) { return rows_ + row; });
+      std::transform(found.begin(), found.begin() + nulls, null_rows.begin(),
+                     [this](uint32_t row) { return rows_ + row; });
       add_integers(null_rows_, null_rows.data(), nulls);
       find_bits(slab.validity.data(), slab.offset, slab.length, true, found.data());
     }
@@ -161,10 +162,10 @@ void ColumnDigest::add_sizes(const Array& array, int64_t start, int64_t count) {
   for (int64_t done = 0; done < count; done += kRowsAtOnce) {
     const int64_t first = array.offset + start + done;
     const int64_t rows = std::min(kRowsAtOnce, count - done);
-      with_offset_type(array.shape.width, [&]<class Offset>(Offset) {
-        const Offset* offsets = array.offsets.as<Offset>() + first;
-        for (int64_t i = 0; i < rows; ++i) sizes[i] = static_cast<uint32_t>(offsets[i + 1] - offsets[i]);
-      });
+    with_offset_type(array.shape.width, [&]<class Offset>(Offset) {
+      const Offset* offsets = array.offsets.as<Offset>() + first;
+      for (int64_t i = 0; i < rows; ++i) sizes[i] = static_cast<uint32_t>(offsets[i + 1] - offsets[i]);
+    });
     add_integers(sizes_, sizes.data(), rows);
   }
 }

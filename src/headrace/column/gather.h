@@ -12,28 +12,30 @@ namespace headrace {
 /// `values` may lie at any alignment.
 void gather_fixed(const uint8_t* values, int64_t width, std::span<const uint32_t> indices, uint8_t* out);
 
-/// Copies `size` bytes. Short runs take one fixed-size copy where the source, which ends at `end`, allows.
-inline void copy_with_slack(uint8_t* out, const uint8_t* from, int64_t size, const uint8_t* end) {
-  constexpr int64_t kShort = 32;
-  if (size <= kShort && end - from >= kShort) {
-    std::memcpy(out, from, kShort);
-  } else {
-    copy_bytes(out, from, size);
+template <int64_t Short, class PieceAt>
+void copy_pieces_by(Bytes source, size_t count, uint8_t* out, PieceAt piece_at) {
+  const int64_t last_short_offset = std::ssize(source) - Short;
+  for (size_t i = 0; i < count; ++i) {
+    const ByteRange piece = piece_at(i);
+    if (piece.size <= Short && piece.offset <= last_short_offset) [[likely]] {
+      std::memcpy(out, source.data() + piece.offset, Short);
+    } else {
+      copy_bytes(out, source.data() + piece.offset, piece.size);
+    }
+    out += piece.size;
   }
 }
 
-/// Copies the elements from offsets[index] to offsets[index + 1], of `width` bytes each.
-template <class Offset>
-void gather_ranges(Bytes elements, int64_t width, const Offset* offsets, std::span<const uint32_t> indices,
-                   uint8_t* out) {
-  constexpr size_t kPrefetchDistance = 8;
-  const uint8_t* end = elements.data() + elements.size();
-  for (size_t i = 0; i < indices.size(); ++i) {
-    __builtin_prefetch(elements.data() + offsets[indices[std::min(i + kPrefetchDistance, indices.size() - 1)]] * width);
-    const Offset* range = offsets + indices[i];
-    const int64_t size = (range[1] - range[0]) * width;
-    copy_with_slack(out, elements.data() + range[0] * width, size, end);
-    out += size;
+/// Copies `count` pieces of `source` end to end, asking `piece_at` for each in turn. A short piece takes one fixed-size
+/// copy, as small as `longest` allows. That is only a hint.
+template <class PieceAt>
+void copy_pieces(Bytes source, size_t count, int64_t longest, uint8_t* out, const PieceAt& piece_at) {
+  if (longest <= 16) {
+    copy_pieces_by<16>(source, count, out, piece_at);
+  } else if (longest <= 32) {
+    copy_pieces_by<32>(source, count, out, piece_at);
+  } else {
+    copy_pieces_by<64>(source, count, out, piece_at);
   }
 }
 

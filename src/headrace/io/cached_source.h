@@ -9,7 +9,7 @@
 
 namespace headrace::io {
 
-/// A mapped part of a file.
+/// A part of a file that is mapped, or was copied whole.
 struct Window {
   ByteRange range;
   std::shared_ptr<uint8_t> data;

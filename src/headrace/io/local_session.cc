@@ -49,6 +49,9 @@ class LocalFile final : public File {
     const std::scoped_lock lock(mutex_);
     IoMode mode = session_.options.mode;
     const Residency residency = mode == IoMode::Direct ? Residency::Unknown : probe_.residency_of(*descriptor, block);
+    if (mode == IoMode::Auto && residency == Residency::Warm && is_best_copied_whole(block, memory_limit)) {
+      return std::make_shared<CachedSource>(handle_, copy_of(block.hull(), *descriptor), nullptr);
+    }
     if (mode == IoMode::Auto) mode = choose_mode(*handle_, block, residency, memory_limit);
     if (mode == IoMode::Direct) return std::make_shared<DirectSource>(handle_, session_.rings, block, memory_limit);
 
@@ -60,6 +63,13 @@ class LocalFile final : public File {
   }
 
  private:
+  Window copy_of(ByteRange range, const Descriptor& descriptor) const {
+    const auto copy = std::make_shared<Buffer>(session_.options.pool->allocate(range.size));
+    const ScopedTimer timer(handle_->counters().nanoseconds);
+    descriptor.read_exactly(range, copy->data());
+    return {.range = range, .data = {copy, copy->data()}};
+  }
+
   /// Empty if the file cannot be mapped.
   Window window_over(ByteRange needed, const Descriptor& descriptor) {
     std::shared_ptr<uint8_t> data = window_range_.contains(needed) ? window_data_.lock() : nullptr;

@@ -19,11 +19,11 @@ constexpr int64_t kSmallFile = 256 * kKiB;
 constexpr int64_t kCallCost = 8 * kKiB;
 
 // A mapping pays for every run of pages that it touches, and pread for its calls and its bytes. Where the cache holds
-// huge pages, mapping is nearly free. Where it holds small ones the two are close, byte for byte, so whole blocks, long
-// ranges and crowds of tiny ones are mapped, and scattered columns are copied.
+// huge pages, mapping is nearly free. Where it holds small ones, a mapped byte costs less than half as much as one that
+// is copied and then read on another core, so only small and scattered columns are copied.
 bool is_cheaper_to_map(const RangeSet& block) {
   const int64_t copying = block.bytes() + kCallCost * std::ssize(block.ranges());
-  return copying >= block.aligned(kFaultAround).bytes() * 9 / 10;
+  return copying >= block.aligned(kFaultAround).bytes() * 2 / 5;
 }
 
 // A container's page cache counts against its memory limit.
@@ -52,6 +52,12 @@ bool is_worth_caching(const FileHandle& file, const RangeSet& block) {
 }
 
 }  // namespace
+
+bool is_best_copied_whole(const RangeSet& block, int64_t memory_limit) {
+  const int64_t whole = block.hull().size;
+  // No budget counts the gaps, so they must be few.
+  return block.file_size() < kSmallFile && whole <= std::min(memory_limit, block.bytes() * 5 / 4);
+}
 
 IoMode choose_mode(const FileHandle& file, const RangeSet& block, Residency residency, int64_t memory_limit) {
   if (file.size() < kSmallFile) return IoMode::Pread;

@@ -12,4 +12,7 @@ namespace headrace::io {
 /// about, so ask once for each reading. Thread-safe.
 IoMode choose_mode(const FileHandle& file, const RangeSet& block, Residency residency, int64_t memory_limit);
 
+/// Whether a cached block is better copied at once, gaps and all, than column by column.
+bool is_best_copied_whole(const RangeSet& block, int64_t memory_limit);
+
 }  // namespace headrace::io

@@ -1,7 +1,6 @@
 #include "headrace/format/parquet/flat_cursor.h"
 
 #include <array>
-#include <numeric>
 
 namespace headrace::parquet {
 namespace {
@@ -54,10 +53,14 @@ class FlatCursor final : public Cursor {
     for_each_slab(rows, [&](int64_t slab) {
       const auto is_valid = std::span(levels).first(slab);
       chunk_.definitions().read(slab, levels.data());
-      if (std::reduce(is_valid.begin(), is_valid.end(), uint8_t{0}, std::bit_or<uint8_t>()) > 1) {
-        corrupt("a definition level is out of range");
+      uint8_t level_bits = 0;
+      uint16_t values = 0;
+      for (const uint8_t level : is_valid) {
+        level_bits |= level;
+        values += level;
       }
-      take(std::accumulate(is_valid.begin(), is_valid.end(), uint32_t{0}), is_valid);
+      if (level_bits > 1) corrupt("a definition level is out of range");
+      take(values, is_valid);
     });
   }
 

@@ -68,17 +68,21 @@ void unpack_bits(Bytes packed, int width, int64_t first, int64_t count, uint32_t
     for (; first < stop; ++first) *out++ = static_cast<uint32_t>(unpack_one(packed, width, first));
   };
   unpack_up_to(std::min(end, round_up(first, kGroup)));
-  if (width > 0 && width <= kWidestShuffled && first < end) {
-    constexpr int64_t kLongestLoad = 32;
-    const int64_t start = first / kGroup * width;
-    const int64_t room = std::ssize(packed) - start - kLongestLoad;
-    int64_t groups = ceil_div(end - first, kGroup);
-    if (groups * width > room) groups = std::max<int64_t>(room, 0) / width;
-    unpack_groups(packed.data() + start, width, groups, out);
-    first += groups * kGroup;
-    out += groups * kGroup;
+  if (width == 0 || width > kWidestShuffled || first == end) {
+    unpack_up_to(end);
+    return;
   }
-  unpack_up_to(end);
+  constexpr int64_t kLongestLoad = 32;
+  const Bytes rest = packed.subspan(first / kGroup * width);
+  const int64_t groups = ceil_div(end - first, kGroup);
+  const int64_t room = std::ssize(rest) - kLongestLoad;
+  const int64_t in_place = groups * width <= room ? groups : std::max<int64_t>(room, 0) / width;
+  unpack_groups(rest.data(), width, in_place, out);
+  if (in_place == groups) return;
+  // The last loads would run past the input, and a small page has few others.
+  std::array<uint8_t, 3 * kLongestLoad> padded{};
+  std::ranges::copy(rest.subspan(in_place * width), padded.begin());
+  unpack_groups(padded.data(), width, groups - in_place, out + in_place * kGroup);
 }
 
 uint32_t largest_of(std::span<const uint32_t> values) {

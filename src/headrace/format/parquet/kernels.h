@@ -12,7 +12,7 @@ namespace headrace::parquet {
 inline constexpr int64_t kKernelSlack = 16;
 
 /// Unpacks `count` values of `width` bits (0 to 32), starting with value `first`. They lie within `packed`, which may
-/// go on past them: the more it does, the fewer are left to the scalar loop.
+/// go on past them.
 void unpack_bits(Bytes packed, int width, int64_t first, int64_t count, uint32_t* out);
 
 /// One value of up to 64 bits, which lies within `packed`.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "headrace/column/builder.h"
+#include "headrace/format/parquet/byte_arrays.h"
 #include "headrace/format/parquet/metadata.h"
 #include "headrace/format/parquet/schema.h"
 
@@ -28,9 +30,12 @@ struct EncodedValues {
 
 /// A chunk's dictionary, with values as they are delivered.
 struct Dictionary {
-  Dictionary(const Leaf& leaf, Buffer page, int64_t size, BufferPool& pool);
+  Dictionary(const Leaf& leaf, Buffer page, int64_t entries, BufferPool& pool);
 
+  int64_t size;
+  /// One of these two holds the entries.
   Array values;
+  std::optional<ByteArrayDictionary> byte_arrays;
   /// Entry i is the byte i, so indices of 8 bits are the values.
   bool is_identity = false;
 };

@@ -46,10 +46,14 @@ class DictionaryIndices final : public ValueDecoder {
       runs_.read(slab, buffer.data());
       const auto indices = std::span(buffer).first(slab);
       if (is_fixed ? !look_up(entries.values.bytes(), entries.shape.width, indices, into.extend_fixed(slab))
-                   : largest_of(indices) >= entries.length) {
+                   : largest_of(indices) >= dictionary_.size) {
         refuse(largest_of(indices));
       }
-      if (!is_fixed) into.gather(entries, indices);
+      if (dictionary_.byte_arrays) {
+        dictionary_.byte_arrays->append(indices, into);
+      } else if (!is_fixed) {
+        into.gather(entries, indices);
+      }
     });
   }
 
@@ -64,7 +68,7 @@ class DictionaryIndices final : public ValueDecoder {
   }
 
   [[noreturn]] void refuse(int64_t index) const {
-    corrupt("index ", index, " is outside a dictionary of ", dictionary_.values.length, " values");
+    corrupt("index ", index, " is outside a dictionary of ", dictionary_.size, " values");
   }
 
   EncodedValues values_;
@@ -81,12 +85,14 @@ bool counts_from_zero(Bytes bytes) {
 
 }  // namespace
 
-Dictionary::Dictionary(const Leaf& leaf, Buffer page, int64_t size, BufferPool& pool) {
-  if (leaf.stored_width == 0) {
+Dictionary::Dictionary(const Leaf& leaf, Buffer page, int64_t entries, BufferPool& pool) : size(entries) {
+  if (leaf.physical == Physical::ByteArray) {
+    byte_arrays.emplace(std::move(page), size, pool);
+    return;
+  }
+  if (leaf.physical == Physical::Boolean) {
     static const Field booleans("", "b");
-    static const Field byte_arrays("", "z");
-    ArrayBuilder builder(leaf.physical == Physical::Boolean ? booleans : byte_arrays, pool);
-    builder.expect(std::min(size, page.size()), page.size());
+    ArrayBuilder builder(booleans, pool);
     make_plain_decoder({&leaf, std::move(page), false})->read(size, builder);
     values = builder.finish();
     return;

@@ -1,8 +1,6 @@
 // PLAIN: values end to end. Booleans take a bit each, and byte arrays follow their 32-bit size.
-#include <array>
-
 #include "headrace/base/byte_cursor.h"
-#include "headrace/column/gather.h"
+#include "headrace/format/parquet/byte_arrays.h"
 #include "headrace/format/parquet/values.h"
 
 namespace headrace::parquet {
@@ -53,22 +51,7 @@ class PlainByteArrays final : public ValueDecoder {
  public:
   explicit PlainByteArrays(EncodedValues values) : bytes_(std::move(values.bytes)), cursor_(bytes_.bytes()) {}
 
-  void read(int64_t count, ArrayBuilder& into) override {
-    const uint8_t* end = bytes_.data() + bytes_.size();
-    for_each_slab(count, [&](int64_t slab) {
-      std::array<uint32_t, kSlab> sizes;
-      ByteCursor cursor = cursor_;
-      const uint8_t* from = cursor.position();
-      for (int64_t i = 0; i < slab; ++i) cursor.take(sizes[i] = cursor.read<uint32_t>());
-      cursor_ = cursor;
-      uint8_t* out = into.extend_binary(std::span(sizes).first(slab));
-      for (const uint32_t size : std::span(sizes).first(slab)) {
-        copy_with_slack(out, from + 4, size, end);
-        from += 4 + int64_t{size};
-        out += size;
-      }
-    });
-  }
+  void read(int64_t count, ArrayBuilder& into) override { read_byte_arrays(cursor_, count, into); }
 
   void skip(int64_t count) override {
     for (; count > 0; --count) cursor_.take(cursor_.read<uint32_t>());
