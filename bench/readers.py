@@ -42,7 +42,7 @@ def _parse_options() -> argparse.Namespace:
         type=_named_cases,
         default=CASES,
         metavar="A,B",
-        help=f"of {', '.join(case.name for case in CASES)}; a name without its suffix means all that share it",
+        help=f"of {', '.join(case.name for case in CASES)}; a name without its suffix means them all",
     )
     parser.add_argument("--repeats", type=int, default=3, metavar="N", help="timed passes (default: 3)")
     parser.add_argument("--gigabytes", type=float, default=1, help="size of each dataset (default: 1)")
