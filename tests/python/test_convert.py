@@ -175,7 +175,6 @@ def test_bad_arguments_leave_nothing(folder, out, options, message):
 def test_a_bad_output_path_is_refused(folder):
     for out, message in [
         ("", "path of a folder"),
-        ("s3://bucket/out", "not a local"),
         (__file__, "not a folder"),
     ]:
         with pytest.raises(headrace.UsageError, match=message):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from headrace.dataset import as_dataset
 from headrace.jobs.executors import Workforce
-from headrace.jobs.output import open_store, output_path
+from headrace.jobs.output import open_store
 from headrace.jobs.overlap import refuse_overlap
 from headrace.jobs.runner import JobResult, run_job
 from headrace.writing.series import checked_caps
@@ -39,6 +39,7 @@ def convert(
     split: str | None = None,
     source_format: str | None = None,
     filesystem: Filesystem = None,
+    out_filesystem: Filesystem = None,
     layout: str = "tuned",
     block_rows: int | None = None,
     page_bytes: int | None = None,
@@ -52,7 +53,7 @@ def convert(
 
     Args:
         source: A dataset, or whatever `headrace.open` takes.
-        out: A new or empty folder outside the input, or one that the same call wrote to before.
+        out: A new or empty folder or URL outside the input, or one that the same call wrote to before.
         format: "parquet", "arrow" or "arrow-stream".
         max_rows: The most rows in a shard.
         max_bytes: The largest shard, in bytes or as text such as "1GB". With neither cap, "256MB".
@@ -61,6 +62,7 @@ def convert(
         columns: Then keep only these.
         split: As for `headrace.open`.
         filesystem: The source's, as for `headrace.open`.
+        out_filesystem: That of `out`.
         source_format: The `format` of `headrace.open`.
         layout: This and the next four are as for `Writer`.
         block_rows: Rows in a row group or record batch.
@@ -88,7 +90,8 @@ def convert(
         where=where,
         map=map,
     )
-    refuse_overlap(output_path(out), settings.suffix, dataset.sources, dataset.files)
+    store = open_store(out, out_filesystem)
+    refuse_overlap(store.name, settings.suffix, dataset.sources, dataset.files)
     job = Conversion(dataset, settings, max_rows, max_bytes, threads)
-    result = run_job(job, job.plan(), open_store(out), workers=workers, executor=executor, progress=progress)
+    result = run_job(job, job.plan(), store, workers=workers, executor=executor, progress=progress)
     return dataclasses.replace(result, seconds=time.perf_counter() - start)

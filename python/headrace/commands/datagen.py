@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from headrace.commands import Progress
     from headrace.jobs.executors import ExecutorChoice
     from headrace.jobs.unit import Unit
+    from headrace.locations import Filesystem
 
 LAYOUTS = ("tuned", "reference")
 
@@ -74,6 +75,7 @@ def datagen(
     page_bytes: int | str | None = None,
     codec: str | None = None,
     dictionary: bool | None = None,
+    filesystem: Filesystem = None,
     workers: int | None = None,
     executor: ExecutorChoice = None,
     progress: Progress | None = None,
@@ -82,7 +84,7 @@ def datagen(
 
     Args:
         workload: "dlrm", or the path of a DLIO workload file.
-        out: A new or empty folder, or one that the same call wrote to before, which is then completed.
+        out: A new or empty folder or URL, or one that the same call wrote to before, which is then completed.
         files: How many. This, `rows_per_file`, `format` and `codec` are by default the workload's.
         rows_per_file: The mean, if `size_spread` is given.
         size_spread: Files differ from the mean by up to this share of it, which is below 1.
@@ -95,6 +97,7 @@ def datagen(
         page_bytes: The size of a Parquet page.
         codec: The compression.
         dictionary: Whether Parquet columns are dictionary-encoded.
+        filesystem: A pyarrow or fsspec filesystem, which `out` is then a path of.
         workers: The most files to write at once.
         executor: "local" for threads, "processes", or a `concurrent.futures.Executor`.
         progress: Counts rows.
@@ -130,7 +133,7 @@ def datagen(
     result = run_job(
         job,
         Plan("datagen", settings.suffix, recipe, sizes),
-        open_store(out),
+        open_store(out, filesystem),
         workers=workers,
         executor=executor,
         progress=progress,

@@ -11,6 +11,7 @@ from headrace.jobs.output import open_store
 from headrace.jobs.plan import DERIVED_LABELS
 from headrace.jobs.records import Records
 from headrace.jobs.unit import work_under_way
+from headrace.locations import Filesystem
 
 State = Literal["running", "stopped", "finished", "damaged"]
 
@@ -34,9 +35,9 @@ class JobStatus:
     stored_bytes: int
 
 
-def status(out: str | os.PathLike[str]) -> JobStatus:
+def status(out: str | os.PathLike[str], *, filesystem: Filesystem = None) -> JobStatus:
     """Reads only the output's records, so any machine that sees the folder can ask at any time."""
-    store = open_store(out)
+    store = open_store(out, filesystem)
     folder, records = store.name, Records(store)
     if store.kind(records.root) != "folder":
         cause = "it is not the output of a job" if store.kind(store.folder) else "there is no such folder"

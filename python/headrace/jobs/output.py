@@ -19,28 +19,32 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 
-from headrace.errors import StorageError, UsageError
+from headrace.errors import Error, StorageError, UsageError
 from headrace.jobs.local_store import LocalStore
 from headrace.jobs.plan import Plan
 from headrace.jobs.records import LAST_LABEL, MARKER_STEM, RUNNING, VERSION, Records, UnitRecord, total_size
-from headrace.jobs.store import Hold, Store
+from headrace.jobs.store import Hold, OutputStore
 from headrace.jobs.unit import Unit
+from headrace.locations import Filesystem, locate
 
 _MARKER_TEXT = b"This dataset is not finished. Run the command that writes it again.\n"
 _HARMLESS_NAMES = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep"}
 _NEW_FOLDER_HINT = "name a new or empty folder"
 
 
-def output_path(out: object) -> Path:
+def open_store(out: object, filesystem: Filesystem = None) -> OutputStore:
+    """For a folder's path or URL. It makes no request."""
     if not isinstance(out, str | os.PathLike) or not os.fspath(out):
         raise UsageError(f"out must be the path of a folder, not {out!r}")
-    if "://" in os.fsdecode(out):
-        raise UsageError(f"{os.fsdecode(out)}: it is not a local folder", "write locally, then upload")
-    return Path(os.path.expanduser(os.fsdecode(out)))  # noqa: PTH111
+    (name,), stores = locate(out, filesystem)
+    if stores is None:
+        # Messages and results keep the user's own spelling of a plain path.
+        is_plain = filesystem is None and "://" not in os.fsdecode(out)
+        return LocalStore(Path(os.path.expanduser(os.fsdecode(out if is_plain else name))))  # noqa: PTH111
 
+    from headrace.jobs.remote_store import RemoteStore
 
-def open_store(out: object) -> Store:
-    return LocalStore(output_path(out))
+    return RemoteStore(stores, os.fsdecode(name))
 
 
 @contextmanager
@@ -56,7 +60,7 @@ def writing_to(folder: Path | str) -> Iterator[None]:
 class Output:
     """One run's hold on a folder that is new, empty, or left by the same plan."""
 
-    def __init__(self, store: Store, plan: Plan) -> None:
+    def __init__(self, store: OutputStore, plan: Plan) -> None:
         """Refuses a folder that holds anything else, and changes nothing."""
         self.store = store
         self.path = store.name
@@ -69,7 +73,7 @@ class Output:
             self._refuse_other_work()
 
     @classmethod
-    def for_stream(cls, store: Store, command: str, suffix: str) -> "Output":
+    def for_stream(cls, store: OutputStore, command: str, suffix: str) -> "Output":
         """Claims a folder for one unit that starts afresh. A finished output is refused."""
         output = cls(store, Plan(command, suffix, settings={}, unit_sizes=[0]))
         # Two such runs have one plan but different rows, so they must not stage to the same names.
@@ -127,7 +131,7 @@ class Output:
     def stop_workers(self) -> None:
         """Makes this run's units fail at their next step."""
         # The next run clears whatever is left, and the error that led here matters more.
-        with suppress(OSError):
+        with suppress(OSError, Error):
             self.store.take_away(self.run)
 
     def release(self) -> None:

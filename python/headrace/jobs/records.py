@@ -25,7 +25,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from headrace.errors import CorruptError, StorageError, UnsupportedError
-from headrace.jobs.store import Store
+from headrace.jobs.store import OutputStore
 
 VERSION = "version=1"
 MARKER_STEM = "UNFINISHED"
@@ -49,7 +49,7 @@ class UnitRecord(NamedTuple):
 class Records:
     """The paths of an output's records, and what they say. It changes nothing."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: OutputStore) -> None:
         self.store = store
         self.folder = store.folder
         self.root = self.folder / "_headrace"

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from headrace.commands import Progress
     from headrace.jobs.plan import Plan
-    from headrace.jobs.store import Store
+    from headrace.jobs.store import OutputStore
 
 _POLL_SECONDS = 0.1
 
@@ -52,7 +52,7 @@ class JobResult:
 def run_job(
     job: Job,
     plan: Plan,
-    out: Store,
+    out: OutputStore,
     *,
     workers: int | None = None,
     executor: ExecutorChoice = None,

@@ -26,8 +26,8 @@ class Carrier(Protocol):
     def close(self) -> None: ...
 
 
-class Store(Protocol):
-    """One output folder. It can be pickled, and fails with `OSError`.
+class OutputStore(Protocol):
+    """One output folder. It can be pickled, and fails with `OSError` or one of our errors.
 
     No step is atomic but the writing of an empty file. What is absent can be listed and removed.
     """

@@ -81,6 +81,9 @@ class ArrowStore(Store):
             raise
         return False
 
+    def writable(self, path: str) -> tuple[pyarrow.fs.FileSystem, str]:
+        return self._locate(path)
+
     def explain(self, error: Exception) -> StorageError:
         message = _PREAMBLE.sub("", str(error))
         if isinstance(error, PermissionError) or _REFUSED.search(message):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import pyarrow.fs
+
 from headrace.errors import StorageError
 from headrace.remote.store import Entry, PerProcess, Store, TransientError, cut_short
 
@@ -42,6 +44,10 @@ class FsspecStore(Store):
             raise cut_short(len(data), len(into))
         into[:] = data
         return False
+
+    def writable(self, path: str) -> tuple[pyarrow.fs.FileSystem, str]:
+        filesystem, full_path = self._locate(path)
+        return pyarrow.fs.PyFileSystem(pyarrow.fs.FSSpecHandler(filesystem)), full_path
 
     def explain(self, error: Exception) -> StorageError:
         # aiohttp's and botocore's errors are not OSErrors.

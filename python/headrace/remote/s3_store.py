@@ -44,7 +44,11 @@ def _connect(options: dict[str, Any], bucket: str, retries: int) -> tuple[pyarro
     timeouts = [name for name in ("connect_timeout", "request_timeout") if options.get(name, -1) < 0]
     strategy = pyarrow.fs.AwsDefaultS3RetryStrategy if retries else pyarrow.fs.AwsStandardS3RetryStrategy
     # The default strategy counts retries, and the standard one attempts.
-    settings = {"retry_strategy": strategy(retries or 1)} | dict.fromkeys(timeouts, timeout_seconds())
+    settings: dict[str, Any] = {"retry_strategy": strategy(retries or 1)} | dict.fromkeys(
+        timeouts, timeout_seconds()
+    )
+    if int(pa.__version__.partition(".")[0]) >= 22:
+        settings["allow_delayed_open"] = True  # A small file is then written in one request, not three.
     return pyarrow.fs.S3FileSystem(**options | settings), bucket
 
 
@@ -103,6 +107,8 @@ class S3Store(ArrowStore):
     def explain(self, error: Exception) -> StorageError:
         if "NO_SUCH_BUCKET" in str(error):
             return StorageError("the bucket does not exist", "check its name, the endpoint and the region")
+        if "NO_SUCH_UPLOAD" in str(error):  # The client repeated a request whose answer it had lost.
+            return TransientError(str(error))
         return super().explain(error)
 
     def _head(self, path: str) -> pa.NativeFile:

@@ -7,9 +7,12 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from headrace.errors import StorageError, UsageError
+from headrace.errors import StorageError, UnsupportedError, UsageError
+
+if TYPE_CHECKING:
+    import pyarrow.fs
 
 _Client = TypeVar("_Client")
 
@@ -60,6 +63,10 @@ class Store(ABC):
         found = self.stat(path)
         if found is None or (found.size, found.version) != (file.size, file.version):
             raise changed(is_gone=found is None)
+
+    def writable(self, path: str) -> tuple[pyarrow.fs.FileSystem, str]:  # noqa: ARG002
+        """A client that can write, and its name for the path."""
+        raise UnsupportedError("it cannot be written to", "write to a folder or an object store")
 
     def explain(self, error: Exception) -> StorageError:
         """Turns the client library's error into ours."""

@@ -53,28 +53,28 @@ class Stores:
 
     def pinned(self, name: str) -> str:
         """The name with a repository's commit in place of its branch."""
-        root, store, path = self._route(name)
+        root, store, path = self.route(name)
         return _join(f"{root.partition('@')[0]}@{store.commit}", path) if store.commit else name
 
     # The engine's threads call the methods below.
 
     def stat(self, name: bytes) -> Status | None:
-        _, store, path = self._route(os.fsdecode(name))
+        _, store, path = self.route(os.fsdecode(name))
         entry = _ask(store, store.stat, path)
         return None if entry is None else _status(store, name, entry)
 
     def list(self, name: bytes) -> list[Status]:
-        _, store, path = self._route(os.fsdecode(name))
+        _, store, path = self.route(os.fsdecode(name))
         folder = name if name.endswith(b"/") else name + b"/"
         entries = _ask(store, store.list, path)
         return [_status(store, folder + os.fsencode(entry.name), entry) for entry in entries if entry.name]
 
     def read(self, name: bytes, stamp: tuple[int, int, bytes], offset: int, into: memoryview) -> bool:
-        _, store, path = self._route(os.fsdecode(name))
+        _, store, path = self.route(os.fsdecode(name))
         return _ask(store, store.read, path, _entry(*stamp), offset, into)
 
     def confirm(self, name: bytes, stamp: tuple[int, int, bytes]) -> None:
-        _, store, path = self._route(os.fsdecode(name))
+        _, store, path = self.route(os.fsdecode(name))
         _ask(store, store.confirm, path, _entry(*stamp))
 
     def _add_web_file(self, url: Url) -> str:
@@ -90,7 +90,7 @@ class Stores:
         login = None if url.user is None else unquote(f"{url.user}:{url.password or ''}")
         return f"{url.root}/{store.add(path, query, login)}"
 
-    def _route(self, name: str) -> tuple[str, Store, str]:
+    def route(self, name: str) -> tuple[str, Store, str]:
         for root, store in self._stores.items():
             rest = name.removeprefix(root)
             if rest != name and root.endswith("://"):

@@ -23,13 +23,15 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from typing_extensions import Self
 
+    from headrace.locations import Filesystem
+
 # Each holds a block, and more of them would only wait for the disk.
 _DEFAULT_WORKERS = 8
 _WORKERS = range(1, 1025)
 
 
 class Writer:
-    """Writes rows, in order, to the shards of a new dataset in the folder `out`.
+    """Writes rows, in order, to the shards of a new dataset in the folder or URL `out`.
 
         with headrace.Writer("clicks", max_bytes="512MB") as writer:
             writer.write({"label": labels, "price": prices})
@@ -53,6 +55,7 @@ class Writer:
         page_bytes: int | None = None,
         codec: str | None = None,
         dictionary: bool | None = None,
+        filesystem: Filesystem = None,
     ) -> None:
         from headrace.writing.rows import RowBuffer
 
@@ -69,7 +72,7 @@ class Writer:
         self._takes_dicts_as_rows = False
         self._has_failed = False
         self._files: list[Path | str] | None = None
-        self._output = Output.for_stream(open_store(out), "Writer", self._settings.suffix)
+        self._output = Output.for_stream(open_store(out, filesystem), "Writer", self._settings.suffix)
         self._unit = self._output.unit(0)
         self._if_abandoned = weakref.finalize(self, _abandon, self._output, os.getpid())
         if schema is not None:

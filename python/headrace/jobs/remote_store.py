@@ -1,0 +1,205 @@
+"""An output folder in an object store, or in any filesystem of pyarrow's or fsspec's."""
+
+from __future__ import annotations
+
+import random
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path, PurePath, PurePosixPath
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import pyarrow as pa
+from pyarrow.fs import FileSelector, FileSystem, FileType
+
+from headrace.errors import Error, StorageError
+from headrace.jobs.heartbeat import Heartbeat, is_beating
+from headrace.jobs.uploads import Uploads
+from headrace.remote.credentials import redacted
+from headrace.remote.store import TransientError
+
+if TYPE_CHECKING:
+    from headrace.jobs.store import Carrier, Hold
+    from headrace.remote.stores import Stores
+
+_Result = TypeVar("_Result")
+
+# These need no folders, and to make one there may make a bucket.
+_OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "oss")
+_REQUESTS_AT_ONCE = 16
+# S3 copies at most 5 GB, and others stay silent while they copy, past the client's patience.
+_LARGEST_COPY_IN_S3 = 2 * 10**9
+_PIECE_BYTES = 10 << 20
+# pyarrow uploads pieces in the background, and would queue a whole file of them in memory.
+_PIECES_IN_FLIGHT = 4
+_FIRST_DELAY_SECONDS = 0.1
+_LONGEST_DELAY_SECONDS = 10
+
+
+class RemoteStore:
+    """It needs neither an atomic rename nor a conditional write, and so has no lock."""
+
+    report_seconds = 3.0
+
+    def __init__(self, stores: Stores, url: str) -> None:
+        _, self._client, path = stores.route(url)
+        self.name: Path | str = url
+        self.folder: PurePath = PurePosixPath(path)
+        self._scheme = url.partition("://")[0]
+        self._attempts = stores.attempts
+        self._has_given_up = False
+
+    def kind(self, path: PurePath) -> Literal["file", "folder"] | None:
+        kind = self._ask(path, lambda filesystem, name: filesystem.get_file_info(name).type)
+        return None if kind == FileType.NotFound else "folder" if kind == FileType.Directory else "file"
+
+    def sizes(self, folder: PurePath) -> dict[str, int]:
+        def list_folder(filesystem: FileSystem, name: str) -> dict[str, int]:
+            infos = filesystem.get_file_info(FileSelector(name, allow_not_found=True))
+            # Some list the object that stands for the folder too.
+            return {
+                info.base_name: info.size or 0 for info in infos if info.path.strip("/") != name.strip("/")
+            }
+
+        return self._ask(folder, list_folder)
+
+    def read(self, path: PurePath) -> bytes:
+        def download(filesystem: FileSystem, name: str) -> bytes:
+            with filesystem.open_input_stream(name, compression=None) as file:
+                return file.read()
+
+        return self._ask(path, download, may_be_absent=True)
+
+    def write(self, path: PurePath, data: bytes) -> None:
+        self._ask(path, lambda filesystem, name: _send(pa.BufferReader(data), filesystem, name))
+
+    def upload(self, source: Path, target: PurePath) -> None:
+        """Each attempt starts from the top of the file."""
+        with source.open("rb", buffering=0) as file:
+            self._ask(target, lambda filesystem, name: _send(file, filesystem, name))
+
+    def touch(self, paths: Iterable[PurePath]) -> None:
+        _do_all(lambda path: self.write(path, b""), paths)
+
+    def move(self, targets: Mapping[PurePath, PurePath]) -> None:
+        sizes = {folder: self.sizes(folder) for folder in {source.parent for source in targets}}
+
+        def move_one(source: PurePath) -> None:
+            is_too_large = (
+                self._scheme.startswith("s3")
+                and sizes[source.parent].get(source.name, 0) > _LARGEST_COPY_IN_S3
+            )
+
+            def attempt(filesystem: FileSystem, name: str) -> None:
+                try:
+                    _move(filesystem, name, self._locate(targets[source])[1], by_download=is_too_large)
+                except OSError:
+                    # Only the answer may have been lost.
+                    if self.kind(source) or not self.kind(targets[source]):
+                        raise
+
+            self._ask(source, attempt)
+
+        _do_all(move_one, targets)
+
+    def remove(self, paths: Iterable[PurePath]) -> None:
+        def remove_one(path: PurePath) -> None:
+            with suppress(FileNotFoundError):
+                self._ask(path, lambda filesystem, name: filesystem.delete_file(name), may_be_absent=True)
+
+        _do_all(remove_one, paths)
+
+    def make_folder(self, folder: PurePath) -> None:
+        if self._scheme not in _OBJECT_STORES:
+            self._ask(folder, lambda filesystem, name: filesystem.create_dir(name))
+
+    def remove_folder(self, folder: PurePath) -> None:
+        if self.kind(folder):
+            with suppress(FileNotFoundError):
+                self._ask(folder, lambda filesystem, name: filesystem.delete_dir(name), may_be_absent=True)
+
+    take_away = remove_folder
+
+    def sync(self, folder: PurePath) -> None:
+        """A store answers only once it has the change."""
+
+    def hold(self, folder: PurePath) -> Hold:
+        return Heartbeat(self, folder)
+
+    def is_held(self, folder: PurePath) -> bool:
+        return is_beating(self, folder)
+
+    def free_bytes(self) -> None:
+        return None
+
+    def carrier(self, run: PurePath) -> Carrier:  # noqa: ARG002
+        return Uploads(self.upload)
+
+    def name_of(self, path: PurePath) -> str:
+        return "/".join((str(self.name), *path.relative_to(self.folder).parts))
+
+    def _locate(self, path: PurePath) -> tuple[FileSystem, str]:
+        return self._client.writable(str(path) if path.parts else "")
+
+    def _ask(
+        self, path: PurePath, action: Callable[[FileSystem, str], _Result], *, may_be_absent: bool = False
+    ) -> _Result:
+        """Retries what may pass. After one call has given up, those that tidy up get one attempt each."""
+        attempts_left = 1 if self._has_given_up else self._attempts
+        delay = _FIRST_DELAY_SECONDS
+        while True:
+            try:
+                result = action(*self._locate(path))
+            except Exception as cause:
+                if may_be_absent and isinstance(cause, FileNotFoundError):
+                    raise
+                error = cause if isinstance(cause, Error) else self._client.explain(cause)
+            else:
+                self._has_given_up = False
+                return result
+            attempts_left -= 1
+            # Out here, the error keeps no link to its cause, which may quote a signed URL.
+            message = f"{self.name}: {' '.join(redacted(str(error).removeprefix(f'{self.name}: ')).split())}"
+            if not isinstance(error, TransientError):
+                raise type(error)(message, error.hint)
+            if attempts_left == 0:
+                self._has_given_up = True
+                raise StorageError(message, "run again once the store answers")
+            time.sleep(max(error.retry_after, delay * random.uniform(0.5, 1)))
+            delay = min(2 * delay, _LONGEST_DELAY_SECONDS)
+
+
+def _send(source: Any, filesystem: FileSystem, name: str) -> None:
+    source.seek(0)
+    with filesystem.open_output_stream(name, compression=None) as sink:
+        pieces = 0
+        while piece := source.read(_PIECE_BYTES):
+            sink.write(piece)
+            pieces += 1
+            if pieces % _PIECES_IN_FLIGHT == 0:
+                sink.flush()
+
+
+def _move(filesystem: FileSystem, source: str, target: str, *, by_download: bool) -> None:
+    """In the cheapest way that the filesystem has."""
+    if not by_download:
+        with suppress(NotImplementedError):
+            filesystem.move(source, target)
+            return
+        with suppress(NotImplementedError):
+            filesystem.copy_file(source, target)
+            filesystem.delete_file(source)
+            return
+    with filesystem.open_input_file(source) as file:
+        _send(file, filesystem, target)
+    filesystem.delete_file(source)
+
+
+def _do_all(action: Callable[[PurePath], None], paths: Iterable[PurePath]) -> None:
+    paths = list(paths)
+    if len(paths) == 1:
+        action(paths[0])
+    elif paths:
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE, thread_name_prefix="headrace-store") as pool:
+            list(pool.map(action, paths))

@@ -1,0 +1,76 @@
+"""Takes shards to a remote store by way of a local folder, so that an upload can be tried again."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import BinaryIO
+
+from headrace.jobs import lock
+
+_PREFIX = "headrace-upload-"
+
+
+class Uploads:
+    """One shard is uploaded while the next is written, so the disk holds at most two."""
+
+    def __init__(self, upload: Callable[[Path, PurePath], None]) -> None:
+        self._upload = upload
+        self._spool: _Spool | None = None
+        self._uploader = ThreadPoolExecutor(1, thread_name_prefix="headrace-upload")
+        self._uploading: Future[None] | None = None
+        self._last_draft: tuple[Path, PurePath] | None = None
+        self._bytes = 0
+
+    def draft(self, name: str, staged: PurePath) -> Path:
+        self._upload_last_draft()
+        self._spool = self._spool or _Spool()
+        self._last_draft = (self._spool.folder / name, staged)
+        return self._last_draft[0]
+
+    def deliver(self) -> int:
+        self._upload_last_draft()
+        self._wait()
+        return self._bytes
+
+    def close(self) -> None:
+        self._uploader.shutdown()
+        if self._spool:
+            self._spool.remove()
+
+    def _upload_last_draft(self) -> None:
+        self._wait()
+        if self._last_draft:
+            self._uploading = self._uploader.submit(self._send, *self._last_draft)
+            self._last_draft = None
+
+    def _wait(self) -> None:
+        if self._uploading:
+            self._uploading.result()
+
+    def _send(self, draft: Path, staged: PurePath) -> None:
+        self._upload(draft, staged)
+        self._bytes += draft.stat().st_size
+        draft.unlink()
+
+
+class _Spool:
+    """A private temporary folder. One that a killed process left is removed when the next is made."""
+
+    def __init__(self) -> None:
+        for held in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/held"):
+            with suppress(OSError):
+                if held.parent.lstat().st_uid == os.geteuid() and not lock.is_locked(held):
+                    shutil.rmtree(held.parent)
+        self.folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        # The lock gets its name once it is held.
+        self._lock: BinaryIO | None = lock.acquire(self.folder / "new")
+        (self.folder / "new").rename(self.folder / "held")
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        if self._lock:
+            self._lock.close()
