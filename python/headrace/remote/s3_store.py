@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from datetime import datetime
 from functools import partial
@@ -19,6 +20,8 @@ from headrace.remote.store import Entry, PerProcess, TransientError, changed, ti
 _READING_CLIENTS = 3
 # A listing is many requests, and to start it again at each failure might never end. The engine retries all others.
 _LISTING_RETRIES = 3
+# Up to this size, a hash costs less than a request.
+_LARGEST_HASHED = 256 << 10
 _URL_OPTIONS = ("region", "endpoint_override", "scheme", "anonymous")
 
 
@@ -100,6 +103,13 @@ class S3Store(ArrowStore):
 
     def list(self, folder: str) -> list[Entry]:
         return self._listings.pop(folder, None) or super().list(folder)
+
+    def read(self, path: str, file: Entry, offset: int, into: memoryview) -> bool:
+        super().read(path, file, offset, into)
+        if not len(into) == file.size <= _LARGEST_HASHED:
+            return False
+        # Unless it was uploaded in parts or encrypted with a customer's key, a file's ETag is its MD5.
+        return hashlib.md5(into, usedforsecurity=False).hexdigest().encode() in self._etags.get(path, b"")
 
     def confirm(self, path: str, file: Entry) -> None:
         self._open(path, file)

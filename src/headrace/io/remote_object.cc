@@ -1,18 +1,58 @@
 #include "headrace/io/remote_object.h"
 
 #include <algorithm>
+#include <vector>
 
 namespace headrace::io {
 namespace {
 
 constexpr std::chrono::nanoseconds kLongestWaitForCompany = std::chrono::milliseconds(20);
+// Below this, copying a block costs less than a request of its own.
+constexpr int64_t kLargestJoined = kMiB;
+// Some Parquet writers put a little metadata between row groups.
+constexpr int64_t kLongestGap = kKiB;
 
 }  // namespace
 
+/// Small blocks that follow each other in the file, and have had to queue, become one.
+class RemoteObject::Download final : public Request {
+ public:
+  Download(std::shared_ptr<RemoteObject> object, int64_t offset, Buffer into, std::optional<NextUse> next_use)
+      : object_(std::move(object)), range_{offset, into.size()}, next_use_(next_use) {
+    targets_.emplace_back(offset, std::move(into));
+  }
+
+ private:
+  void run() override {
+    const auto targets = std::move(targets_);
+    if (targets.size() == 1) return object_->bring(range_, targets.front().second.data(), next_use_);
+    std::vector<uint8_t> joined(range_.size);
+    object_->bring(range_, joined.data(), next_use_);
+    for (const auto& [offset, into] : targets) copy_bytes(into.data(), &joined[offset - range_.offset], into.size());
+  }
+
+  int64_t bytes() const override { return range_.size; }
+  bool has_room() const override { return next_use_ && range_.size < kLargestJoined; }
+
+  bool absorb(const Request& request) override {
+    const auto* other = dynamic_cast<const Download*>(&request);
+    if (other == nullptr || other->object_ != object_ || !other->has_room()) return false;
+    if (const int64_t gap = other->range_.offset - range_.end(); gap < 0 || gap > kLongestGap) return false;
+    range_.size = other->range_.end() - range_.offset;
+    next_use_ = std::min(next_use_, other->next_use_);
+    targets_.push_back(other->targets_.front());
+    return true;
+  }
+
+  std::shared_ptr<RemoteObject> object_;
+  ByteRange range_;
+  std::optional<NextUse> next_use_;
+  /// Each with its offset in the file.
+  std::vector<std::pair<int64_t, Buffer>> targets_;
+};
+
 std::shared_ptr<Request> RemoteObject::request(int64_t offset, Buffer into, std::optional<NextUse> next_use) {
-  const ByteRange range{offset, into.size()};
-  auto request = std::make_shared<Request>(range.size, [self = shared_from_this(), range, into = std::move(into),
-                                                        next_use] { self->bring(range, into.data(), next_use); });
+  auto request = std::make_shared<Download>(shared_from_this(), offset, std::move(into), next_use);
   queue_->submit(request);
   return request;
 }

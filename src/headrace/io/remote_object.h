@@ -25,6 +25,8 @@ class RemoteObject : public std::enable_shared_from_this<RemoteObject> {
   std::shared_ptr<Request> request(int64_t offset, Buffer into, std::optional<NextUse> next_use);
 
  private:
+  class Download;
+
   void bring(ByteRange range, uint8_t* into, std::optional<NextUse> next_use);
   void download(ByteRange range, uint8_t* into);
   void confirm_download(int64_t download_nanoseconds);

@@ -19,6 +19,7 @@ using std::chrono::milliseconds;
 // arrive late.
 constexpr int kMostThreads = 72;
 constexpr int64_t kMostRunningBytes = 256 * kMiB;
+constexpr size_t kMostOffered = 256;
 
 constexpr milliseconds kPollInterval{50};
 constexpr milliseconds kFirstPause{50};
@@ -57,7 +58,7 @@ void RequestQueue::submit(const std::shared_ptr<Request>& request) {
 void RequestQueue::wait(const std::shared_ptr<Request>& request) {
   if (!request->is_done_) {
     std::unique_lock lock(mutex_);
-    if (request->work_ && !is_closed_) {
+    if (!request->has_started_ && !is_closed_) {
       awaited_.push_back(request);
       start_thread_if_needed();
     }
@@ -98,9 +99,20 @@ std::shared_ptr<Request> RequestQueue::take_next() {
     auto& line = awaited_.empty() ? submitted_ : awaited_;
     std::shared_ptr<Request> request = line.front().lock();
     line.pop_front();
-    if (request && request->work_) return request;
+    if (request && !request->has_started_) return request;
   }
   return nullptr;
+}
+
+std::vector<std::shared_ptr<Request>> RequestQueue::take_absorbed(Request& request) {
+  std::vector<std::shared_ptr<Request>> absorbed;
+  for (size_t place = 0; place < std::min(submitted_.size(), kMostOffered) && request.has_room(); ++place) {
+    std::shared_ptr<Request> other = submitted_[place].lock();
+    if (!other || other->has_started_ || !request.absorb(*other)) continue;
+    other->has_started_ = true;
+    absorbed.push_back(std::move(other));
+  }
+  return absorbed;
 }
 
 void RequestQueue::work() {
@@ -112,18 +124,23 @@ void RequestQueue::work() {
       has_work_.wait(lock);
       continue;
     }
-    std::function<void()> work = std::exchange(request->work_, nullptr);
+    request->has_started_ = true;
+    std::vector<std::shared_ptr<Request>> served = take_absorbed(*request);
+    served.push_back(request);
     --free_threads_;
-    running_bytes_ += request->bytes_;
+    running_bytes_ += request->bytes();
     // One large request that has ended may have made room for many small ones.
     if (!submitted_.empty() && running_bytes_ < kMostRunningBytes) start_thread_if_needed();
     lock.unlock();
-    request->error_ = error_of(std::exchange(work, nullptr));
+    const std::optional<Error> error = error_of([&] { request->run(); });
     lock.lock();
     ++free_threads_;
-    running_bytes_ -= request->bytes_;
-    request->is_done_ = true;
-    request->done_.notify_all();
+    running_bytes_ -= request->bytes();
+    for (const auto& each : served) {
+      each->error_ = error;
+      each->is_done_ = true;
+      each->done_.notify_all();
+    }
   }
 }
 

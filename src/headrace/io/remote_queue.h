@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "headrace/base/process.h"
 #include "headrace/io/remote_store.h"
@@ -15,19 +16,25 @@
 namespace headrace::io {
 
 /// Work that blocks on a store. If it is dropped before it has started, it never runs.
+/// It owns all that it uses, since nobody has to wait for it.
 class Request {
  public:
-  /// The work owns all that it uses, since nobody has to wait for it.
-  Request(int64_t bytes, std::function<void()> work) : bytes_(bytes), work_(std::move(work)) {}
+  virtual ~Request() = default;
 
   bool has_succeeded() const { return is_done_ && !error_; }
+
+ protected:
+  virtual void run() = 0;
+  virtual int64_t bytes() const { return 0; }
+  /// Whether it is small enough to take on more.
+  virtual bool has_room() const { return false; }
+  /// Offers it a request that has not started either. If it accepts, it does the work of both.
+  virtual bool absorb(const Request& /*other*/) { return false; }
 
  private:
   friend class RequestQueue;
 
-  int64_t bytes_;
-  /// Empty once it has started.
-  std::function<void()> work_;
+  bool has_started_ = false;
   std::optional<Error> error_;
   std::atomic<bool> is_done_ = false;
   std::condition_variable done_;
@@ -62,6 +69,7 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
 
   void work();
   std::shared_ptr<Request> take_next();
+  std::vector<std::shared_ptr<Request>> take_absorbed(Request& request);
   void start_thread_if_needed();
   void sleep_until(Clock::time_point time);
 

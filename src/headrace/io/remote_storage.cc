@@ -14,6 +14,27 @@ namespace {
 // Somebody is waiting to hear that the endpoint is wrong, whereas a download has a long run to lose.
 constexpr int kMostLookupAttempts = 6;
 
+template <class Result>
+class Lookup final : public io::Request {
+ public:
+  using Question = Result (RemoteStore::*)(const std::string&) const;
+
+  Lookup(std::shared_ptr<io::RequestQueue> queue, Question question, std::string url)
+      : queue_(std::move(queue)), question_(question), url_(std::move(url)) {}
+
+  Result answer;
+
+ private:
+  void run() override {
+    const RemoteStore& store = queue_->store();
+    queue_->with_retries(std::min(store.attempts(), kMostLookupAttempts), [&] { answer = (store.*question_)(url_); });
+  }
+
+  std::shared_ptr<io::RequestQueue> queue_;
+  Question question_;
+  std::string url_;
+};
+
 class RemoteStorage final : public Storage {
  public:
   explicit RemoteStorage(std::shared_ptr<const RemoteStore> store) : store_(std::move(store)) {}
@@ -51,16 +72,12 @@ class RemoteStorage final : public Storage {
 
   // On a thread of its own, so that the caller can stop waiting.
   template <class Result>
-  Result look_up(Result (RemoteStore::*ask)(const std::string&) const, const std::string& url) const {
+  Result look_up(Result (RemoteStore::*question)(const std::string&) const, const std::string& url) const {
     const io::OwnedQueue queue(store_, nullptr);
-    const auto result = std::make_shared<Result>();
-    const auto request = std::make_shared<io::Request>(0, [queue = *queue, ask, url, result] {
-      const RemoteStore& store = queue->store();
-      queue->with_retries(std::min(store.attempts(), kMostLookupAttempts), [&] { *result = (store.*ask)(url); });
-    });
-    queue->submit(request);
-    queue->wait(request);
-    return std::move(*result);
+    const auto lookup = std::make_shared<Lookup<Result>>(*queue, question, url);
+    queue->submit(lookup);
+    queue->wait(lookup);
+    return std::move(lookup->answer);
   }
 
   // A forked child starts afresh, and leaves its parent's alone: another thread may have been changing it.
