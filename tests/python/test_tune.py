@@ -156,6 +156,7 @@ def test_the_page_is_self_contained_and_shows_names_as_text(tuned, place):
     assert not page.tags & {"script", "link", "img"}
     assert page.links == ["#use"]
     assert AWKWARD in page.texts
+    assert {comparison.title for comparison in tuned.comparisons} <= set(page.texts)
     assert page.texts[-1] == tuned.recommendation.loader_call
 
 

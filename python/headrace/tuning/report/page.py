@@ -23,9 +23,10 @@ def as_html(tuning: Tuning) -> str:
     body = tag(
         "main",
         _opening(tuning),
-        _formats(tuning),
+        _levels(tuning, "combined", "The settings that won alone, combined."),
         _effects(tuning, "single", "Each setting alone", "The baseline", "with one setting changed"),
         _effects(tuning, "refined", "Refining the winner", "The best format", "with one more change"),
+        _levels(tuning, "confirmed", "A fresh timing decides, so that luck in an earlier one cannot."),
         _formats_in_detail(tuning),
         _every_trial(tuning),
         _left_out(tuning),
@@ -79,16 +80,20 @@ def _tiles(tuning: Tuning) -> Iterator[Markup]:
     yield tile("Sample on disk", describe_size(trial.stored_bytes), describe_size(baseline.stored_bytes))
 
 
-def _formats(tuning: Tuning) -> Content:
+def _levels(tuning: Tuning, stage: Stage, purpose: str) -> Content:
     return [
         _section(
             comparison.title,
-            tag("p", "The settings that won alone, combined. Whiskers span the repeats."),
+            tag(
+                "p",
+                f"{purpose} The first that is not clearly slower than the fastest is chosen. "
+                "Whiskers span the repeats.",
+            ),
             plots.legend(tuning.caches, has_noise=False),
             plots.level_plot(comparison.trials, comparison.simplest_of_fastest()),
             _definitions({trial.label: trial.description for trial in comparison.trials}),
         )
-        for comparison in _of_stage(tuning, "combined")
+        for comparison in _of_stage(tuning, stage)
     ]
 
 
