@@ -15,6 +15,7 @@ from headrace.dataset import Dataset, open
 from headrace.errors import CorruptError, Error, StorageError, UnsupportedError, UsageError
 from headrace.jobs.runner import JobResult
 from headrace.loader import Loader
+from headrace.tokenizing.tokenizer import Tokenizer
 from headrace.tuning.result import Tuning
 from headrace.writing.writer import Writer
 
@@ -34,6 +35,7 @@ __all__ = [
     "JobStatus",
     "Loader",
     "StorageError",
+    "Tokenizer",
     "Tuning",
     "UnsupportedError",
     "UsageError",

@@ -1,0 +1,1 @@
+"""Finds and loads tokenizers. The engine does the encoding."""

@@ -1,0 +1,120 @@
+"""Reads a tokenizer's definition from a file, a folder, the Hugging Face Hub or another library's object."""
+
+import base64
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from headrace.errors import CorruptError, StorageError, UnsupportedError, UsageError
+from headrace.tokenizing.definition import ROLES, Definition, Roles, define
+
+_FILE_NAMES = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
+_FILE_SUFFIXES = (".json", ".model", ".tiktoken")
+_HUB_NAME = re.compile(r"(\w[\w.-]*(?:/[\w.-]+)?)(?:@(.+))?")
+
+# The path of a model's file of this name, if it has one.
+_Find = Callable[[str], Path | None]
+
+
+def definition_of(source: object) -> Definition:
+    if not isinstance(source, str | os.PathLike):
+        return _from_object(source)
+    path = Path(source).expanduser()
+    hub_name = isinstance(source, str) and not source.endswith(_FILE_SUFFIXES) and _HUB_NAME.fullmatch(source)
+    try:
+        if path.is_dir():
+            return _from_folder(path)
+        if hub_name and not path.exists():
+            return _from_hub(*hub_name.groups())
+        roles = _configured_roles(_in_folder(path.parent)) if path.name in _FILE_NAMES else {}
+        return define(str(path), path.read_bytes(), roles)
+    except OSError as error:
+        raise StorageError(f"{error.filename or path}: cannot read the tokenizer: {error.strerror}") from None
+
+
+def _in_folder(folder: Path) -> _Find:
+    return lambda name: folder / name if (folder / name).is_file() else None
+
+
+def _from_folder(folder: Path) -> Definition:
+    find = _in_folder(folder)
+    ranks = list(folder.glob("*.tiktoken"))
+    path = next(filter(None, map(find, _FILE_NAMES)), ranks[0] if len(ranks) == 1 else None)
+    if path is None:
+        raise StorageError(f"{folder}: the folder has no {', '.join(_FILE_NAMES)} or single .tiktoken file")
+    return define(str(path), path.read_bytes(), _configured_roles(find))
+
+
+def _from_hub(repository: str, revision: str | None) -> Definition:
+    import huggingface_hub as hub
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    def find(name: str) -> Path | None:
+        # The cache goes first, so that a thousand ranks do not each ask. It also remembers what is absent.
+        cached = hub.try_to_load_from_cache(repository, name, revision=revision)
+        if cached is not None:
+            return Path(cached) if isinstance(cached, str) else None
+        try:
+            return Path(hub.hf_hub_download(repository, name, revision=revision))
+        except Exception as error:  # The errors are its own and those of whichever HTTP client it uses.
+            if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
+                return None
+            raise StorageError(
+                f"{repository}: there is no such file or folder, and the Hugging Face Hub did not give its "
+                f"{name}: {str(error).strip().splitlines()[0]}",
+                "check the name; a gated model needs `hf auth login` or HF_TOKEN",
+            ) from error
+
+    path = next(filter(None, map(find, _FILE_NAMES)), None)
+    if path is None:
+        raise StorageError(f"{repository}: the repository has no {', '.join(_FILE_NAMES)}")
+    return define(repository, path.read_bytes(), _configured_roles(find))
+
+
+def _configured_roles(find: _Find) -> Roles:
+    """What the tokenizer's settings say, and failing that the model's."""
+    roles: Roles = {}
+    for name, key in (
+        ("tokenizer_config.json", "{}_token"),
+        ("special_tokens_map.json", "{}_token"),
+        ("config.json", "{}_token_id"),
+    ):
+        missing = [role for role in ROLES if role not in roles]
+        settings = _read_settings(find(name)) if missing else {}
+        for role in missing:
+            token = settings.get(key.format(role), NotImplemented)
+            token = token.get("content") if isinstance(token, dict) else token
+            if isinstance(token, str | int) or (token is None and name != "config.json"):
+                roles[role] = token
+    return roles
+
+
+def _read_settings(path: Path | None) -> dict[str, object]:
+    try:
+        return dict(json.loads(path.read_bytes())) if path else {}
+    except (ValueError, TypeError) as error:
+        raise CorruptError(f"{path}: not a JSON object: {error}") from None
+
+
+def _from_object(source: Any) -> Definition:
+    name = getattr(source, "name_or_path", None) or getattr(source, "name", None) or type(source).__name__
+    if hasattr(source, "serialized_model_proto"):
+        return Definition(name, "sentencepiece", source.serialized_model_proto())
+    if hasattr(source, "_mergeable_ranks"):
+        ranks = sorted((rank, token) for token, rank in source._mergeable_ranks.items())
+        content = b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for rank, token in ranks)
+        return Definition(name, "tiktoken", content, {}, source._pat_str, dict(source._special_tokens))
+    backend = getattr(source, "backend_tokenizer", source)
+    if not hasattr(backend, "to_str"):
+        raise UsageError(
+            f"a tokenizer must be a path, a Hub name or an object of tokenizers, transformers, sentencepiece "
+            f"or tiktoken, not {type(source).__name__}",
+            "a transformers tokenizer must be a fast one",
+        )
+    if getattr(backend, "encode_special_tokens", False) or getattr(source, "split_special_tokens", False):
+        raise UnsupportedError(f"{name}: the tokenizer is set to split special tokens like other text")
+    roles = {} if backend is source else {role: getattr(source, f"{role}_token_id") for role in ROLES}
+    return Definition(name, "huggingface", backend.to_str().encode(), roles)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "headrace/text/words.h"
+
+namespace headrace {
+
+/// Cuts text between characters that no piece of a vocabulary spans. A token ends there whatever the model does, so
+/// the parts can be encoded alone, and they are short enough to recur. The text is padded.
+class Cuts {
+ public:
+  /// Pieces may start and end inside characters.
+  Cuts(std::span<const std::string> pieces, bool always_before_space);
+
+  /// Gives the next parts from `from` on, going by the two bytes at each place. That says all there is to say of ASCII.
+  void split(std::string_view text, uint32_t from, Words& words) const;
+  /// The same, going by whole characters, which finds many more cuts in scripts that are written without spaces.
+  void split_finely(std::string_view text, uint32_t from, Words& words) const;
+
+ private:
+  void add(std::string_view piece);
+  /// Each side is a character's bytes, or its one nearest byte where a piece holds only a part of it.
+  static uint32_t junction(uint32_t before, uint32_t after);
+  uint64_t is_spanned(uint32_t before, uint32_t after) const;
+
+  /// For each two bytes, 1 if the text can be cut between them.
+  std::vector<uint8_t> between_bytes_;
+  /// A bit for each `junction` that some piece spans. A collision only loses a cut.
+  std::vector<uint64_t> spanned_;
+  bool has_partial_characters_ = false;
+};
+
+}  // namespace headrace

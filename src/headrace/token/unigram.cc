@@ -1,0 +1,215 @@
+// The libraries find the best path through a whole text, with a running score. Text is cut here where every path must
+// pass, so a word's best path depends on what came before only through the rounding of that score. A word whose best
+// path wins by more than rounding can explain is cached. The others are searched each time, from the true score, which
+// is worked out from the ids so far.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "headrace/base/error.h"
+#include "headrace/text/trie.h"
+#include "headrace/text/utf8.h"
+#include "headrace/token/cuts.h"
+#include "headrace/token/model.h"
+#include "headrace/token/word_cache.h"
+
+namespace headrace {
+namespace {
+
+template <class Score>
+struct Unigram final : Model {
+  static constexpr Score kUnknownPenalty = 10;
+  static constexpr bool kRebases = std::is_same_v<Score, float>;
+  /// SentencePiece rebases a score that passes this. Doubles get as coarse only much later.
+  static constexpr Score kScoreLimit = kRebases ? 1e5 : 1e12;
+  /// The most that one addition is off by, within the limit.
+  static constexpr Score kRounding = 1.0 / 256;
+
+  explicit Unigram(const UnigramDefinition& definition)
+      : trie(definition.pieces),
+        cuts(definition.pieces, definition.splits_at_spaces),
+        fallback(definition.fallback),
+        scores(definition.scores.begin(), definition.scores.end()),
+        unknown_score(static_cast<Score>(definition.lowest_score) - kUnknownPenalty),
+        splits_at_spaces(definition.splits_at_spaces) {
+    if (std::ranges::count(definition.pieces, " ") == 0) fail(ErrorKind::Unsupported, "a vocabulary with no space");
+    largest_step = std::abs(unknown_score);
+    for (size_t id = 0; id < scores.size(); ++id) {
+      if (!definition.pieces[id].empty()) largest_step = std::max(largest_step, std::abs(scores[id]));
+      starts_with_space.push_back(definition.pieces[id].starts_with(' '));
+    }
+    if (!std::isfinite(largest_step)) corrupt("a score is not finite");
+    added_scores = scores;
+    added_scores[fallback.unknown_id] = unknown_score;
+    for (size_t byte = 0; byte < fallback.byte_ids.size(); ++byte) {
+      added_scores[fallback.byte_ids[byte]] = is_continuation(byte) ? 0 : unknown_score;
+    }
+  }
+
+  std::unique_ptr<Encoder> make_encoder() const override;
+
+  Trie trie;
+  Cuts cuts;
+  Fallback fallback;
+  std::vector<Score> scores;
+  /// What each id in the output has added to the running score.
+  std::vector<Score> added_scores;
+  std::vector<bool> starts_with_space;
+  Score unknown_score;
+  Score largest_step;
+  bool splits_at_spaces;
+};
+
+template <class Score>
+class UnigramEncoder final : public Model::Encoder, WordCache::Source {
+ public:
+  explicit UnigramEncoder(const Unigram<Score>& model) : model_(model), cache_(*this) {}
+
+  void encode(std::string_view text, TokenRows& output) override {
+    output_ = &output;
+    const size_t first_id = scored_ids_ = output.ids().size();
+    score_ = 0;
+    Words words;
+    for (uint32_t at = 0; at < text.size(); at = words.end()) {
+      model_.cuts.split(text, at, words);
+      output.keep_until(encode_words(text.data(), words.all(), output.extend(words.end() - at)));
+    }
+    model_.fallback.fuse(output, first_id);
+    constexpr size_t kMostNodesKept = size_t{1} << 16;
+    if (lattice_.size() > kMostNodesKept) lattice_ = std::vector<Node>();
+  }
+
+ private:
+  static constexpr Score kUnreached = -std::numeric_limits<Score>::infinity();
+
+  /// The best path that ends at some byte.
+  struct Node {
+    Score score = kUnreached;
+    Score runner_up = kUnreached;
+    /// Its last step. kNoToken is an unknown character.
+    TokenId id = kNoToken;
+    uint32_t size = 0;
+  };
+
+  /// Uses the cache only for as many words at a time as cannot take any path's score past the limit.
+  TokenId* encode_words(const char* text, std::span<const uint32_t> bounds, TokenId* out) {
+    while (bounds.size() > 1) {
+      catch_up(out);
+      const double safe_end =
+          bounds[0] + (Unigram<Score>::kScoreLimit - std::abs(score_)) / (model_.largest_step + 1.0);
+      const size_t safe =
+          safe_end >= bounds.back() ? bounds.size() : std::ranges::upper_bound(bounds, safe_end) - bounds.begin();
+      if (safe > 1) {
+        out = cache_.encode(text, bounds.first(safe), false, out);
+      } else {
+        out = search({text + bounds[0], text + bounds[1]}, out).end;
+      }
+      bounds = bounds.subspan(std::max<size_t>(safe, 2) - 1);
+    }
+    return out;
+  }
+
+  Result encode_word(std::string_view word, bool is_part, TokenId* out) override {
+    if (is_part || !is_phrase(word)) return search(word, out);
+    Words parts;
+    for (uint32_t at = 0; at < word.size(); at = parts.end()) {
+      model_.cuts.split_finely(word, at, parts);
+      out = cache_.encode(word.data(), parts.all(), true, out);
+    }
+    return {.end = out, .is_worth_keeping = false};
+  }
+
+  /// Brings the running score up to `end`.
+  void catch_up(const TokenId* end) {
+    const TokenId* ids = output_->ids().data();
+    const TokenId* from = ids + scored_ids_;
+    Score score = score_;
+    for (const TokenId* id = end; model_.splits_at_spaces && id > from;) {
+      if (model_.starts_with_space[*--id]) {
+        from = id;
+        score = 0;
+      }
+    }
+    for (; from < end; ++from) score += model_.added_scores[*from];
+    score_ = score;
+    scored_ids_ = end - ids;
+  }
+
+  /// Returns the number of characters.
+  size_t fill_lattice(std::string_view word) {
+    lattice_.assign(word.size() + 1, {});
+    lattice_[0].score = model_.splits_at_spaces && word[0] == ' ' ? 0 : score_;
+    size_t characters = 0;
+    size_t frontier = 0;
+    for (size_t at = 0; at < word.size(); ++characters) {
+      if (const Score base = lattice_[at].score;
+          Unigram<Score>::kRebases && std::abs(base) > Unigram<Score>::kScoreLimit) {
+        for (size_t reached = at; reached <= frontier; ++reached) lattice_[reached].score -= base;
+      }
+      const Score base = lattice_[at].score;
+      const auto offer = [&](TokenId id, size_t size, Score step) {
+        Node& node = lattice_[at + size];
+        const Score score = base + step;
+        node.runner_up = std::max(node.runner_up, std::min(score, node.score));
+        if (score > node.score || node.size == 0) node = {score, node.runner_up, id, static_cast<uint32_t>(size)};
+        frontier = std::max(frontier, at + size);
+      };
+      const size_t first_size = character_size(byte_at(word, at));
+      bool is_known = false;
+      model_.trie.for_each_prefix(word.substr(at), [&](TokenId id, size_t size) {
+        offer(id, size, model_.scores[id]);
+        is_known |= size == first_size;
+      });
+      if (!is_known) offer(kNoToken, first_size, model_.unknown_score);
+      at += first_size;
+    }
+    return characters;
+  }
+
+  Result search(std::string_view word, TokenId* out) {
+    catch_up(out);
+    // Two paths, of at most a step for each character, are each rounded now and again when the word recurs.
+    const Score clear_lead = 4 * Unigram<Score>::kRounding * static_cast<Score>(fill_lattice(word));
+    bool is_clear = true;
+    TokenId* end = out;
+    for (size_t at = word.size(); at > 0; at -= lattice_[at].size) {
+      const Node& node = lattice_[at];
+      // Hugging Face can also reach the unknown id by its spelling, for a score that `catch_up` would mistake.
+      is_clear &= node.score - node.runner_up > clear_lead && node.id != model_.fallback.unknown_id;
+      if (node.id == kNoToken) {
+        TokenId* start = std::exchange(end, model_.fallback.write(word.substr(at - node.size, node.size), end));
+        std::reverse(start, end);
+      } else {
+        *end++ = node.id;
+      }
+    }
+    std::reverse(out, end);
+    score_ = lattice_.back().score;
+    scored_ids_ = end - output_->ids().data();
+    return {.end = end, .is_worth_keeping = is_clear};
+  }
+
+  const Unigram<Score>& model_;
+  WordCache cache_;
+  std::vector<Node> lattice_;
+  const TokenRows* output_ = nullptr;
+  /// The running score after the output's first `scored_ids_` ids.
+  Score score_ = 0;
+  size_t scored_ids_ = 0;
+};
+
+template <class Score>
+std::unique_ptr<Model::Encoder> Unigram<Score>::make_encoder() const {
+  return std::make_unique<UnigramEncoder<Score>>(*this);
+}
+
+}  // namespace
+
+std::unique_ptr<const Model> make_unigram(const UnigramDefinition& definition) {
+  if (definition.arithmetic == UnigramDefinition::Arithmetic::HuggingFace)
+    return std::make_unique<Unigram<double>>(definition);
+  return std::make_unique<Unigram<float>>(definition);
+}
+
+}  // namespace headrace
