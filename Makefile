@@ -97,7 +97,7 @@ $(SERVERS): tools/test_servers.txt | $(TOOLS)
 	$(BIN)/python tools/fetch_libraries.py $(@D) $<
 	touch $@
 
-$(FIXTURES): $(addprefix tests/python/,write_cpp_fixtures.py random_files.py random_tables.py oracle.py) | $(TOOLS)
+$(FIXTURES): $(addprefix tests/python/,write_cpp_fixtures.py random_files.py random_tables.py oracle.py mds_files.py) | $(TOOLS)
 	$(BIN)/python $< $(@D)
 	touch $@
 

@@ -26,7 +26,7 @@ std::vector<std::string> from_names(const Names& names) {
 
 Dataset open_dataset(const Names& sources, nb::handle stores, const std::optional<nb::bytes>& split,
                      const std::optional<nb::bytes>& format, const std::optional<Names>& columns,
-                     const std::optional<CacheSettings>& cache) {
+                     const std::optional<CacheSettings>& cache, const IndexChoice& index) {
   const std::vector<std::string> paths = from_names(sources);
   OpenOptions options;
   if (split) options.split = from_bytes(*split);
@@ -34,6 +34,7 @@ Dataset open_dataset(const Names& sources, nb::handle stores, const std::optiona
   if (columns) options.columns = from_names(*columns);
   options.cache = cache;
   const std::shared_ptr<const Storage> storage = storage_of(stores);
+  options.index = index;
   const ReleasedGil released;
   return Dataset::open(paths, options, storage, all_formats(pyarrow_delegate(), hashlib_digest), check_signals);
 }
@@ -66,6 +67,16 @@ PythonBatch take(const Dataset& dataset, const Indices& indices) {
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
+  nb::class_<IndexChoice>(module, "IndexChoice")
+      .def(
+          "__init__",
+          [](IndexChoice* self, bool is_enabled, const std::optional<nb::bytes>& file,
+             const std::optional<nb::bytes>& own_folder) {
+            new (self) IndexChoice{.is_enabled = is_enabled};
+            if (file) self->file = from_bytes(*file);
+            if (own_folder) self->own_folder = from_bytes(*own_folder);
+          },
+          nb::arg("is_enabled"), nb::arg("file").none(), nb::arg("own_folder").none());
   nb::class_<Dataset>(module, "Dataset")
       .def_prop_ro("rows", &Dataset::rows)
       .def_prop_ro("columns", &column_names)
@@ -77,7 +88,7 @@ void bind_dataset(nb::module_& module) {
       .def("take", &take)
       .def("__arrow_c_schema__", [](const Dataset& self) { return schema_capsule(*self.schema()); });
   module.def("open_dataset", &open_dataset, nb::arg("sources"), nb::arg("stores").none(), nb::arg("split").none(),
-             nb::arg("format").none(), nb::arg("columns").none(), nb::arg("cache").none());
+             nb::arg("format").none(), nb::arg("columns").none(), nb::arg("cache").none(), nb::arg("index"));
 }
 
 }  // namespace headrace::bindings

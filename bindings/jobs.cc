@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "delegate.h"
 #include "headrace/format/registry.h"
+#include "headrace/job/build_index.h"
 #include "headrace/job/inspect.h"
 #include "headrace/job/triage.h"
 #include "headrace/job/verify.h"
@@ -93,10 +94,30 @@ nb::tuple triage_files(const std::vector<nb::bytes>& sources, nb::handle stores,
   return nb::make_tuple(to_list(result.good_files, to_path), to_list(result.findings, finding_fields));
 }
 
+nb::dict index_source(const nb::bytes& source, nb::handle stores, const std::optional<nb::bytes>& format,
+                      nb::handle progress) {
+  const std::string path = from_bytes(source);
+  const auto format_name = format ? std::optional(from_bytes(*format)) : std::nullopt;
+  const std::shared_ptr<const Storage> storage = storage_of(stores);
+  const BuiltIndex built = without_gil(
+      [&] { return build_index(path, format_name, *storage, all_formats(pyarrow_delegate()), to_progress(progress)); });
+  nb::dict fields;
+  fields["root"] = to_path(built.root);
+  fields["name_beside"] = to_path(built.name_beside);
+  fields["name_apart"] = to_path(built.name_apart);
+  fields["contents"] = nb::bytes(built.contents.data(), built.contents.size());
+  fields["files"] = built.files;
+  fields["rows"] = built.rows;
+  fields["stored_bytes"] = built.stored_bytes;
+  return fields;
+}
+
 }  // namespace
 
 void bind_jobs(nb::module_& module) {
   module.def("available_cores", &available_cores);
+  module.def("build_index", &index_source, nb::arg("source"), nb::arg("stores").none(), nb::arg("format").none(),
+             nb::arg("progress").none());
   module.def("inspect", &inspect_dataset, nb::arg("dataset"), nb::arg("progress").none());
   module.def("verify", &verify_dataset, nb::arg("dataset"), nb::arg("progress").none());
   module.def("triage", &triage_files, nb::arg("sources"), nb::arg("stores").none(), nb::arg("split").none(),

@@ -22,6 +22,7 @@ void bind_module(nb::module_& module) {
   bind_loader(module);
   bind_jobs(module);
   bind_tokenizer(module);
+  bind_mds(module);
   bind_writing(module);
   bind_row_generator(module);
   module.def("vector_targets", &vector_targets);

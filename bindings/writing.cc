@@ -10,9 +10,12 @@
 
 #include "batch.h"
 #include "capsules.h"
+#include "headrace/base/error.h"
 #include "headrace/column/block_builder.h"
+#include "headrace/dataset/survey.h"
 #include "headrace/format/parquet/aligned_encoder.h"
 #include "headrace/format/parquet/file_writer.h"
+#include "headrace/io/local_storage.h"
 #include "headrace/io/output_file.h"
 
 namespace headrace::bindings {
@@ -53,6 +56,15 @@ void bind_output_file(nb::module_& module) {
            })
       .def("commit", &OutputFile::commit, nb::call_guard<ReleasedGil>())
       .def("discard", &OutputFile::discard, nb::call_guard<ReleasedGil>());
+  module.def("fingerprint_file", [](const nb::bytes& path, int64_t rows) {
+    return without_gil([name = from_bytes(path), rows] {
+      const std::shared_ptr<const Storage> storage = local_storage();
+      const std::optional<FileStatus> status = storage->stat(name);
+      if (!status) fail(ErrorKind::Io, name, ": it was deleted as soon as it was written");
+      ScopedSession session(*storage);
+      return at_place([&] { return fingerprint_of(*session.open(*status), rows); }, name);
+    });
+  });
   module.def("create_local_file", [](const nb::bytes& path, bool bypass_cache) {
     const Caching caching = bypass_cache ? Caching::Bypass : Caching::Keep;
     return without_gil([name = from_bytes(path), caching] { return create_local_file(name, caching); });

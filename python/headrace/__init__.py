@@ -7,6 +7,7 @@ from headrace.commands.bench import Benchmark, bench
 from headrace.commands.convert import convert
 from headrace.commands.datagen import GeneratedDataset, datagen
 from headrace.commands.head import head
+from headrace.commands.index import Indexing, index
 from headrace.commands.inspect import Inspection, inspect
 from headrace.commands.status import JobStatus, status
 from headrace.commands.tune import tune
@@ -30,6 +31,7 @@ __all__ = [
     "Digest",
     "Error",
     "GeneratedDataset",
+    "Indexing",
     "Inspection",
     "JobResult",
     "JobStatus",
@@ -45,6 +47,7 @@ __all__ = [
     "convert",
     "datagen",
     "head",
+    "index",
     "inspect",
     "open",
     "status",

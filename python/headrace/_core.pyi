@@ -1,5 +1,5 @@
 import enum
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypedDict, final
 
 import numpy as np
@@ -96,7 +96,33 @@ def open_dataset(
     format: bytes | None,
     columns: list[bytes] | None,
     cache: CacheSettings | None,
+    index: IndexChoice,
 ) -> Dataset: ...
+
+class IndexChoice:
+    def __init__(self, is_enabled: bool, file: bytes | None, own_folder: bytes | None) -> None: ...
+
+class _BuiltIndex(TypedDict):
+    root: str
+    name_beside: str
+    name_apart: str
+    contents: bytes
+    files: int
+    rows: int
+    stored_bytes: int
+
+def build_index(
+    source: bytes, stores: object, format: bytes | None, progress: Callable[[int, int], None] | None
+) -> _BuiltIndex: ...
+def fingerprint_file(path: bytes, rows: int) -> int: ...
+
+class MdsEncoder:
+    def __init__(self, schema: object, encodings: dict[str, str]) -> None: ...
+    def columns(self) -> list[tuple[str, int | None]]: ...
+    def encode(self, block: Batch) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]: ...
+
+def mds_digest(algorithm: str, pieces: Sequence[NDArray[np.uint8]]) -> str: ...
+def mds_hashes() -> list[str]: ...
 
 class CacheSettings:
     def __init__(self, folder: bytes, limit: int) -> None: ...

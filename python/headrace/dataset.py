@@ -12,7 +12,8 @@ import numpy as np
 from headrace import _core, arguments
 from headrace.cache import CacheChoice, native_cache
 from headrace.errors import StorageError, UsageError
-from headrace.locations import Filesystem, Locations, locate
+from headrace.indexes import IndexChoice, LocatedIndex, locate_with_index, native_index
+from headrace.locations import Filesystem, Locations
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -36,6 +37,7 @@ class _Origin(NamedTuple):
     format: bytes | None
     columns: list[bytes] | None
     cache: CacheChoice
+    index: LocatedIndex
 
     @property
     def is_remote(self) -> bool:
@@ -43,7 +45,8 @@ class _Origin(NamedTuple):
 
     def open(self) -> _core.Dataset:
         cache = native_cache(self.cache, is_remote=self.is_remote)
-        return _core.open_dataset(*self.locations, self.split, self.format, self.columns, cache)
+        index = native_index(self.index)
+        return _core.open_dataset(*self.locations, self.split, self.format, self.columns, cache, index)
 
 
 class Dataset:
@@ -204,6 +207,7 @@ def open(
     columns: Iterable[str] | None = None,
     filesystem: Filesystem = None,
     cache: CacheChoice = None,
+    index: IndexChoice = None,
 ) -> Dataset:
     """Opens a file, folder, glob or URL, or a list of them, as one dataset. Only metadata is read.
 
@@ -214,13 +218,16 @@ def open(
         columns: Read only these. The files then need to agree on no other column.
         filesystem: A pyarrow or fsspec filesystem, which every source is then a path of.
         cache: Where downloads are kept, or `False`. By default `Cache.default()`.
+        index: A file that `headrace.index` wrote, or `False` to use none. By default one is looked for.
     """
+    locations, located_index = locate_with_index(source, index, filesystem)
     origin = _Origin(
-        locations=locate(source, filesystem),
+        locations=locations,
         split=None if split is None else arguments.encoded_name("split", split),
         format=None if format is None else arguments.encoded_name("format", format),
         columns=None if columns is None else arguments.column_names(columns),
         cache=cache,
+        index=located_index,
     )
     return Dataset(origin.open(), origin)
 

@@ -8,6 +8,8 @@
 
 #include "headrace/base/error.h"
 #include "headrace/format/ipc/format.h"
+#include "headrace/format/manifest.h"
+#include "headrace/format/mds/format.h"
 #include "headrace/format/parquet/format.h"
 
 namespace headrace {
@@ -32,6 +34,16 @@ class CopyingSource final : public ByteSource {
  private:
   std::string contents_;
 };
+
+// Of the last copy of the last shard.
+ShardRecord read_mds_record(std::string index, ByteSource& shard, BufferPool& pool) {
+  CopyingSource source(std::move(index));
+  ShardRecord record;
+  const auto keep = [&](std::span<StoredCopy> copies) { record = copies.back().record; };
+  if (!mds::make_format()->manifest()->read(source, keep)) corrupt("it is not an index");
+  if (record.kind->settle) record.kind = std::make_shared<ShardKind>(record.kind->settle(shard, pool, record.notes));
+  return record;
+}
 
 }  // namespace
 
@@ -75,9 +87,16 @@ std::string name_by_fixture(const testing::TestParamInfo<std::string>& info) {
   return name;
 }
 
-OpenTable::OpenTable(const std::string& name, std::string contents)
+OpenTable::OpenTable(const std::string& name, std::string contents, std::optional<std::string> mds_index)
     : source_(std::make_unique<CopyingSource>(std::move(contents))) {
-  shard_ = (name.ends_with(".parquet") ? parquet::make_format(nullptr) : ipc::make_format())->open(*source_, pool_);
+  ShardRecord record;
+  if (name.ends_with(".mds")) {
+    record = read_mds_record(mds_index.value_or(read_table_fixture(name + ".json")), *source_, pool_);
+    format_ = record.kind->format;
+  } else {
+    format_ = name.ends_with(".parquet") ? parquet::make_format(nullptr) : ipc::make_format();
+  }
+  shard_ = format_->open_with_notes(*source_, pool_, record.notes);
   for (size_t column = 0; column < shard_->schema().fields.size(); ++column) {
     if (!shard_->is_delegated(column)) columns_.push_back(column);
   }

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,7 @@ namespace headrace {
 std::filesystem::path fixture_folder();
 std::string read_whole_file(const std::filesystem::path& path);
 
-/// The names of the Parquet and Arrow files.
+/// The names of the Parquet, Arrow and MDS files.
 std::vector<std::string> table_fixtures();
 std::string read_table_fixture(const std::string& name);
 /// What pyarrow reads from each column.
@@ -28,7 +29,8 @@ std::string name_by_fixture(const testing::TestParamInfo<std::string>& info);
 /// Each read is a copy of exactly its size, so AddressSanitizer sees any step outside it.
 class OpenTable {
  public:
-  OpenTable(const std::string& name, std::string contents);
+  /// An MDS shard takes its fixture's index.json, unless another is given.
+  OpenTable(const std::string& name, std::string contents, std::optional<std::string> mds_index = {});
 
   Shard& shard() { return *shard_; }
   /// The selected columns' places in the schema.
@@ -43,6 +45,7 @@ class OpenTable {
  private:
   BufferPool pool_;
   std::unique_ptr<ByteSource> source_;
+  std::shared_ptr<const Format> format_;
   std::unique_ptr<Shard> shard_;
   std::vector<size_t> columns_;
 };

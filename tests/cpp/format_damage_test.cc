@@ -41,9 +41,10 @@ void read_column_of_block(OpenTable& table, const Block& block, size_t column, i
 }
 
 /// Returns the rows read, or nothing if the file was refused.
-std::optional<int64_t> try_reading(const std::string& name, std::string contents, Random& random) {
+std::optional<int64_t> try_reading(const std::string& name, std::string contents, Random& random,
+                                   std::optional<std::string> mds_index = {}) {
   try {
-    OpenTable table(name, std::move(contents));
+    OpenTable table(name, std::move(contents), std::move(mds_index));
     int64_t total = 0;
     for (size_t index = 0; const std::optional<int64_t> rows = table.shard().block_rows(index); ++index) {
       const std::shared_ptr<const Block> block = table.shard().block(index);
@@ -92,7 +93,8 @@ TEST_P(FormatDamage, ChangedBytesAreRefusedOrReadSafely) {
 
 TEST_P(FormatDamage, TruncationIsRefused) {
   // A stream need not say where it ends, so one that is cut between messages is a shorter stream.
-  const bool is_stream = !intact_.starts_with("PAR1") && !intact_.starts_with("ARROW1");
+  const bool is_stream =
+      !GetParam().ends_with(".mds") && !intact_.starts_with("PAR1") && !intact_.starts_with("ARROW1");
   for (size_t round = 0; round < 8; ++round) {
     const size_t size = round < 3 ? round * 3 : random_.below(intact_.size());
     if (is_stream && size > 0 && size % 4 == 0) continue;
@@ -101,6 +103,19 @@ TEST_P(FormatDamage, TruncationIsRefused) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Fixtures, FormatDamage, testing::ValuesIn(table_fixtures()), name_by_fixture);
+
+// Most damage to MDS is caught by the first sizes that it meets, so this takes many rounds of a small shard.
+TEST(MdsDamage, AChangedShardOrIndexIsRefusedOrReadSafely) {
+  const std::string name = "small.mds";
+  const std::string shard = read_table_fixture(name);
+  const std::string index = read_table_fixture(name + ".json");
+  Random random{1};
+  for (uint64_t round = 0; round < 40 * mutations_per_file(); ++round) {
+    std::array<std::string, 2> damaged = {shard, index};
+    mutate(damaged[round % 2], random);
+    EXPECT_NO_THROW(try_reading(name, damaged[0], random, damaged[1])) << "round " << round;
+  }
+}
 
 }  // namespace
 }  // namespace headrace

@@ -1,4 +1,4 @@
-"""Writes MDS from its description, with no code of the engine's. test_mds_streaming.py has the real writer."""
+"""Writes MDS from its description, with none of our code. test_mds_streaming.py has the real writer."""
 
 import bz2
 import gzip
@@ -140,9 +140,10 @@ def every_encoding(rows):
     }
 
 
-def write_every_encoding(folder, shard_rows, **options):
+def write_every_encoding(folder, shard_rows, columns=None, **options):
     """Returns the table that the folder reads as."""
-    columns = dict(sorted(every_encoding(sum(shard_rows)).items()))
+    known = every_encoding(sum(shard_rows))
+    columns = {name: known[name] for name in columns or sorted(known)}
     rows = iter({name: column[1][row] for name, column in columns.items()} for row in range(sum(shard_rows)))
     shards = [list(itertools.islice(rows, count)) for count in shard_rows]
     write_mds(folder, {name: column[0] for name, column in columns.items()}, shards, **options)

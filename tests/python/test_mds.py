@@ -1,5 +1,6 @@
 """Reading MDS."""
 
+import itertools
 import json
 import pickle
 import re
@@ -19,10 +20,7 @@ RAW, ZIP = ("raw_data",), ("zip_data",)
 
 def numbered(*counts, start=0, text="row {}"):
     ends = np.cumsum([start, *counts]).tolist()
-    return [
-        [{"id": n, "text": text.format(n)} for n in range(*span)]
-        for span in zip(ends, ends[1:], strict=False)
-    ]
+    return [[{"id": n, "text": text.format(n)} for n in range(*span)] for span in itertools.pairwise(ends)]
 
 
 def read(source, **options):
@@ -98,6 +96,13 @@ def test_a_large_raw_shard_is_read_by_range(tmp_path, large_shards, io):
     assert headrace.inspect(tmp_path).blocks == 3
     assert read(tmp_path, io=io).to_pylist() == large_shards[0]
     assert sorted(ids(tmp_path, shuffle=True, io=io)) == list(range(3000))
+
+
+@pytest.mark.parametrize("entry", [0, 1, 500, 1001, 3001])
+def test_a_damaged_header_of_a_large_shard(tmp_path, large_shards, entry):
+    change_byte(write_mds(tmp_path, COLUMNS, large_shards) / "shard.00000.mds", 4 * entry + 3, 0x40)
+    with pytest.raises(headrace.CorruptError, match=r"shard\.00000\.mds: block [01]: "):
+        ids(tmp_path)
 
 
 def test_a_large_shard_of_fixed_size_samples(tmp_path):

@@ -111,3 +111,13 @@ def test_it_works_beside_a_framework(beside_frameworks, tmp_path, framework, fir
     imported_first = "headrace" if first == "headrace" else framework
     program = [f"import {imported_first}", ADD_TWO_AND_TWO[framework], READ_BACK, "print('done')"]
     assert run(beside_frameworks / "python", "-c", "\n".join(program), folder=tmp_path) == "done\n"
+
+
+@pytest.mark.frameworks
+def test_mds_goes_to_and_from_mosaicml_streaming(beside_frameworks, tmp_path):
+    pip = [sys.executable, "-m", "pip", "--python", beside_frameworks / "python", "install", "--no-compile"]
+    # It declares the clients of every cloud, of which it needs none.
+    run(*pip, "--no-deps", "mosaicml-streaming==0.13.0")
+    run(*pip, "Brotli", "catalogue", "pillow", "python-snappy", "tqdm", "xxhash<4", "zstd")
+    exchange = Path(__file__).with_name("streaming_exchange.py")
+    assert run(beside_frameworks / "python", exchange, folder=tmp_path) == "done\n"

@@ -14,11 +14,11 @@ import pytest
 from child_process import run_in_child
 from oracle import assert_same_rows, read_with_pyarrow, rows_of
 from random_tables import PORTABLE_LEAVES, Vocabulary, random_table, random_table_of
-from written_files import ANY_TYPE, FIXED_WIDTH, needs_recent_pyarrow, random_batches, write_shard
+from written_files import ANY_TYPE, FIXED_WIDTH, FORMATS, needs_recent_pyarrow, random_batches, write_shard
 
 import headrace
 from headrace.writing.series import ShardSeries
-from headrace.writing.settings import CODECS, FORMATS, IPC_CODECS, WriteSettings
+from headrace.writing.settings import CODECS, IPC_CODECS, WriteSettings
 from headrace.writing.shard import ShardFile
 
 UNENCODED = Vocabulary(PORTABLE_LEAVES, ["list", "large_list", "struct", "map"])

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from child_process import started_in_child
+from written_files import FORMATS
 
 import headrace
-from headrace.writing.settings import FORMATS
 
 TABLE = pa.table({"id": [1, 2, 3], "text": ["a", None, "é水"]})
 

@@ -11,12 +11,15 @@ import io
 import itertools
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 from random import Random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import random_files
+from mds_files import COMPRESSORS
+from mds_files import write_every_encoding as write_mds_encodings
 from oracle import read_with_pyarrow, rows_of
 from random_tables import random_table_of
 from sample_files import SAMPLES
@@ -141,6 +144,17 @@ def write_what_pyarrow_cannot_read(folder):
     write_values(path, table)
 
 
+def write_mds(folder):
+    """One shard in each, with its index.json as `NAME.json`."""
+    cases = {"small": (5, None), "raw": (300, None)} | {codec: (20, codec) for codec in COMPRESSORS}
+    for name, (rows, codec) in cases.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            table = write_mds_encodings(Path(scratch), [rows], compression=codec)
+            shutil.copyfile(max(Path(scratch).glob("shard.*")), folder / f"{name}.mds")
+            shutil.copyfile(Path(scratch, "index.json"), folder / f"{name}.mds.json")
+        write_values(folder / f"{name}.mds", table)
+
+
 def write_random(folder, seeds):
     for seed, (name, write) in itertools.product(range(seeds), RANDOM_WRITERS.items()):
         with contextlib.redirect_stdout(io.StringIO()):
@@ -177,6 +191,7 @@ def main(folder, seeds):
     for path in sorted(tables.iterdir()):
         write_values(path, read_with_pyarrow(path))
     write_what_pyarrow_cannot_read(tables)
+    write_mds(tables)
 
 
 if __name__ == "__main__":

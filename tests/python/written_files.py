@@ -11,6 +11,9 @@ from headrace.writing.shard import ShardFile
 IS_OLD_PYARROW = pa.__version__.startswith("17.")
 needs_recent_pyarrow = pytest.mark.skipif(IS_OLD_PYARROW, reason="pyarrow 17 is no oracle here")
 
+# The formats that hold any table, and whose files stand alone.
+FORMATS = ("parquet", "arrow", "arrow-stream")
+
 FIXED_WIDTH = Vocabulary(
     [
         *INTEGERS,

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import headrace
-from headrace.cli import bench, convert, datagen, head, inspect, status, tune, verify
+from headrace.cli import bench, convert, datagen, head, index, inspect, status, tune, verify
 from headrace.cli.outcome import ExitCode, Outcome, to_json
 from headrace.cli.terminal import Style, escape, styled
 from headrace.errors import CorruptError, Error, UsageError
@@ -21,6 +21,7 @@ _COMMANDS = {
     "inspect": inspect,
     "head": head,
     "verify": verify,
+    "index": index,
     "bench": bench,
     "tune": tune,
     "convert": convert,
@@ -77,7 +78,7 @@ def _parse(argv: Sequence[str] | None, arguments: argparse.Namespace) -> None:
 def _make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="headrace",
-        description="Look at, check and time the Parquet and Arrow datasets that Headrace loads.",
+        description="Look at, check and time the datasets that Headrace loads.",
         epilog="Exit codes: 0 success, 1 bad data or a missed pass mark, 2 could not run.",
     )
     parser.add_argument("--version", action="version", version=f"headrace {headrace.__version__}")

@@ -29,6 +29,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_columns(parser)
     add_job_options(parser)
     add_write_options(parser)
+    add = parser.add_argument_group("MDS").add_argument
+    add("--hashes", type=_names, metavar="A,B", help="the hashes of each shard to store (default: xxh3_64)")
+    add(
+        "--encoding",
+        action="append",
+        metavar="COLUMN=NAME",
+        help="a column's encoding, such as image=jpeg; may be repeated",
+    )
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",") if text else []
 
 
 def run(arguments: Namespace) -> Outcome:
@@ -41,6 +53,8 @@ def run(arguments: Namespace) -> Outcome:
             columns=arguments.columns,
             split=arguments.split,
             source_format=arguments.source_format,
+            hashes=arguments.hashes,
+            encodings=arguments.encoding and dict(pair.rpartition("=")[::2] for pair in arguments.encoding),
             progress=progress,
             **view_options(arguments),
             **write_options(arguments),

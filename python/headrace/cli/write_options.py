@@ -24,7 +24,12 @@ def add_write_options(parser: ArgumentParser, layouts: Sequence[str] = LAYOUTS) 
     add("--layout", choices=layouts, default="tuned", help="tuned, the default, is the fastest to read")
     add("--block-rows", type=int, metavar="N", help="rows in a row group or record batch")
     add("--page-bytes", metavar="SIZE", help="the size of a Parquet page, such as 1MB")
-    add("--codec", choices=CODECS, help="compression; Arrow IPC has only lz4 and zstd")
+    add(
+        "--codec",
+        metavar="NAME",
+        help=f"one of {', '.join(CODECS)}; Arrow IPC has only lz4 and zstd; "
+        "MDS has bz2 in place of lz4, and takes a level as in zstd:7",
+    )
     add("--dictionary", action=BooleanOptionalAction, help="dictionary-encode all Parquet columns, or none")
 
 

@@ -16,7 +16,7 @@ from headrace.writing.settings import WriteSettings
 
 if TYPE_CHECKING:
     import os
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
 
     from headrace.commands import Progress
     from headrace.dataset import Condition, Dataset, MapFunction, Source
@@ -45,6 +45,8 @@ def convert(
     page_bytes: int | None = None,
     codec: str | None = None,
     dictionary: bool | None = None,
+    hashes: Iterable[str] | None = None,
+    encodings: Mapping[str, str] | None = None,
     workers: int | None = None,
     executor: ExecutorChoice = None,
     progress: Progress | None = None,
@@ -54,9 +56,10 @@ def convert(
     Args:
         source: A dataset, or whatever `headrace.open` takes.
         out: A new or empty folder or URL outside the input, or one that the same call wrote to before.
-        format: "parquet", "arrow" or "arrow-stream".
+        format: "parquet", "arrow", "arrow-stream" or "mds".
         max_rows: The most rows in a shard.
-        max_bytes: The largest shard, in bytes or as text such as "1GB". With neither cap, "256MB".
+        max_bytes: The largest shard, in bytes or as text such as "1GB". With neither cap, "256MB",
+            or 64 MiB for MDS.
         where: Keep only these rows, as for `Dataset.where`.
         map: Then pass them through this, as for `Dataset.map`.
         columns: Then keep only these.
@@ -64,11 +67,13 @@ def convert(
         filesystem: The source's, as for `headrace.open`.
         out_filesystem: That of `out`.
         source_format: The `format` of `headrace.open`.
-        layout: This and the next four are as for `Writer`.
+        layout: This and the next six are as for `Writer`.
         block_rows: Rows in a row group or record batch.
         page_bytes: The size of a Parquet page.
         codec: The compression.
         dictionary: Whether Parquet columns are dictionary-encoded.
+        hashes: Those that MDS's index gives of each shard.
+        encodings: MDS encodings, by column.
         workers: How many work at once. It never changes a byte of the output, and nor does `executor`.
         executor: "local" for threads, "processes", or any `concurrent.futures.Executor`.
         progress: Told the input rows that are done.
@@ -76,8 +81,9 @@ def convert(
     from headrace.jobs.conversion import Conversion
 
     start = time.perf_counter()
-    settings = WriteSettings(format, layout, block_rows, page_bytes, codec, dictionary)
+    settings = WriteSettings(format, layout, block_rows, page_bytes, codec, dictionary, hashes, encodings)
     max_rows, max_bytes = checked_caps(max_rows, max_bytes)
+    max_bytes = settings.shard_bytes(max_rows, max_bytes)
     if max_rows is None and max_bytes is None:
         max_bytes = _DEFAULT_MAX_BYTES
     threads = Workforce(executor, workers).own_cores

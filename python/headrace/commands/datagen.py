@@ -160,7 +160,7 @@ class _Generation:
                 shard.write(batch)
                 unit.advance(batch.num_rows)
                 del batch
-            shard.commit()
+            unit.describe(shard.commit())
         return len(numbers)
 
     def estimate_bytes(self) -> int:

@@ -74,7 +74,7 @@ class Conversion:
                 for result in scan.apply(steps, batch):
                     series.write(result)
                 unit.advance(batch.num_rows)
-            series.commit()
+            unit.describe(series.commit())
         return series.rows
 
     @property
@@ -111,7 +111,8 @@ class Conversion:
 
     def _compression(self, sample: pa.RecordBatch) -> float:
         codec = self._settings.codec
-        if codec in (None, "none"):
+        # MDS caps a shard's size before compression.
+        if codec in (None, "none") or self._settings.format == "mds":
             return 1
         plain = sample.serialize()
         return min(plain.size / len(pa.compress(plain, codec)), _BEST_COMPRESSION)  # type: ignore[call-overload,no-any-return]

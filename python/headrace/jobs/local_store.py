@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Literal
 
+from headrace import _core
 from headrace.jobs import lock
 from headrace.jobs.store import Carrier, Hold
 
@@ -41,6 +42,11 @@ class LocalStore:
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
             file.write(data)
             file.truncate()
+
+    def publish(self, path: PurePath, data: bytes) -> None:
+        output = _core.create_local_file(os.fsencode(path), False)
+        output.write(data)
+        output.commit()
 
     def touch(self, paths: Iterable[PurePath]) -> None:
         for path in paths:

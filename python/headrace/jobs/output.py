@@ -18,14 +18,28 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 from headrace.errors import Error, StorageError, UsageError
 from headrace.jobs.local_store import LocalStore
 from headrace.jobs.plan import Plan
-from headrace.jobs.records import LAST_LABEL, MARKER_STEM, RUNNING, VERSION, Records, UnitRecord, total_size
+from headrace.jobs.records import (
+    LAST_LABEL,
+    MARKER_STEM,
+    RUNNING,
+    VERSION,
+    Records,
+    UnitRecord,
+    is_mds,
+    total_size,
+)
+from headrace.jobs.shard_index import forget_other_units, mds_index
 from headrace.jobs.store import Hold, OutputStore
 from headrace.jobs.unit import Unit
 from headrace.locations import Filesystem, locate
+
+if TYPE_CHECKING:
+    from headrace.remote.stores import Stores
 
 _MARKER_TEXT = b"This dataset is not finished. Run the command that writes it again.\n"
 _HARMLESS_NAMES = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep"}
@@ -37,14 +51,19 @@ def open_store(out: object, filesystem: Filesystem = None) -> OutputStore:
     if not isinstance(out, str | os.PathLike) or not os.fspath(out):
         raise UsageError(f"out must be the path of a folder, not {out!r}")
     (name,), stores = locate(out, filesystem)
+    # Messages and results keep the user's own spelling of a plain path.
+    is_plain = filesystem is None and "://" not in os.fsdecode(out)
+    return store_at(os.path.expanduser(os.fsdecode(out if is_plain else name)), stores)  # noqa: PTH111
+
+
+def store_at(name: str, stores: "Stores | None") -> OutputStore:
+    """For what `locate` gave."""
     if stores is None:
-        # Messages and results keep the user's own spelling of a plain path.
-        is_plain = filesystem is None and "://" not in os.fsdecode(out)
-        return LocalStore(Path(os.path.expanduser(os.fsdecode(out if is_plain else name))))  # noqa: PTH111
+        return LocalStore(Path(name))
 
     from headrace.jobs.remote_store import RemoteStore
 
-    return RemoteStore(stores, os.fsdecode(name))
+    return RemoteStore(stores, name)
 
 
 @contextmanager
@@ -114,12 +133,15 @@ class Output:
         records, store = self.records, self.store
         with writing_to(self.path):
             records.check_running(self.run)
+            store.sync(records.index)
             store.sync(records.units)
             places = records.shard_places(self._labels)
             store.move(places)
             store.sync(records.folder)
             if records.labels() != self._labels or not records.has_all_bytes(self._labels):
                 raise StorageError(f"{self.path}: something else has changed it during the run", "run again")
+            if is_mds(self._labels):
+                store.publish(records.mds_index, mds_index(records, places))
             store.remove_folder(records.work)
             store.touch([records.root / f"finished={len(places)},{self._plan.suffix.removeprefix('.')}"])
             store.sync(records.root)
@@ -150,10 +172,15 @@ class Output:
             # Where there is no lock, the folder may be another run's by now.
             if records.has_ended() or any(map(records.is_running, set(records.runs()) - {self.run})):
                 return
+            self._remove_mds_index()
             store.remove(records.shard_places(self._labels).values())
             store.remove(records.markers())
             store.remove([self._label_path(LAST_LABEL)])
             store.remove_folder(records.root)
+
+    def _remove_mds_index(self) -> None:
+        if is_mds(self._labels):
+            self.store.remove([self.records.mds_index])
 
     def _label_path(self, name: str) -> PurePath:
         return self.records.plan / f"{name}={self._labels[name]}"
@@ -173,6 +200,8 @@ class Output:
             if self.is_whole():
                 return
             names -= {shard.name for shard in records.shard_places(labels).values()}
+            if is_mds(labels):
+                names -= {records.mds_index.name, f".{records.mds_index.name}.draft"}
         if records.root.name in names:
             names = {name for name in names if not name.startswith(f"{MARKER_STEM}.")}
             names.remove(records.root.name)
@@ -187,6 +216,7 @@ class Output:
             store.take_away(stale)
         store.write(records.folder / f"{MARKER_STEM}{self._plan.suffix}", _MARKER_TEXT)
         store.sync(records.folder)
+        self._remove_mds_index()
         store.remove(records.endings())
         store.make_folder(records.staged)
         store.make_folder(self.run)
@@ -227,3 +257,5 @@ class Output:
             return resume and total_size(shards, staged) == unit.bytes
 
         store.remove(records.units / unit.name for unit in records.done_units().values() if not is_kept(unit))
+        store.make_folder(records.index)
+        forget_other_units(records, records.done_units())

@@ -1,11 +1,13 @@
 """What an output folder says about itself.
 
     part-00000.parquet ...                 moved here once every unit is done
+    index.json                             of MDS alone, written after the shards are in place
     UNFINISHED.parquet                     named like a shard, so that other readers fail on it
     _headrace/version=1
     _headrace/lock                         held by the run that is writing, in a local folder
     _headrace/plan/NAME=VALUE              one for each label of the plan
     _headrace/units/unit=0,shards=2,...    one for each unit that is done
+    _headrace/index/0,0,...                what each unit's shards hold: see shard_index.py
     _headrace/finished=2,parquet           how many shards there are, and their suffix
     _headrace/work/inputs.json             the stamps of the input files
     _headrace/work/staged/0-1              the second shard of unit 0
@@ -55,6 +57,8 @@ class Records:
         self.root = self.folder / "_headrace"
         self.plan = self.root / "plan"
         self.units = self.root / "units"
+        self.index = self.root / "index"
+        self.mds_index = self.folder / "index.json"
         self.work = self.root / "work"
         self.inputs = self.work / "inputs.json"
         self.staged = self.work / "staged"
@@ -122,7 +126,8 @@ class Records:
         return bool(shards) and total_size(shards, self.store.sizes(self.folder)) == self.published_bytes()
 
     def is_whole(self, labels: Mapping[str, str]) -> bool:
-        return self.has_ended() and self.has_all_bytes(labels)
+        has_index = not is_mds(labels) or self.store.kind(self.mds_index) == "file"
+        return self.has_ended() and self.has_all_bytes(labels) and has_index
 
     def _find(self, folder: PurePath, prefix: str = "") -> list[PurePath]:
         names = sorted(self.store.sizes(folder))
@@ -135,6 +140,10 @@ class Records:
         except (TypeError, ValueError):
             name = self.store.name_of(path)
             raise CorruptError(f"{name}: it is not a unit's record", "delete it") from None
+
+
+def is_mds(labels: Mapping[str, str]) -> bool:
+    return unquote(labels["suffix"]).startswith(".mds")
 
 
 def total_size(files: Sequence[PurePath], sizes: Mapping[str, int]) -> int | None:

@@ -74,6 +74,9 @@ class RemoteStore:
     def write(self, path: PurePath, data: bytes) -> None:
         self._ask(path, lambda filesystem, name: _send(pa.BufferReader(data), filesystem, name))
 
+    # An object appears only once all of it is there.
+    publish = write
+
     def upload(self, source: Path, target: PurePath) -> None:
         """Each attempt starts from the top of the file."""
         with source.open("rb", buffering=0) as file:

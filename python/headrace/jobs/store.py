@@ -48,6 +48,9 @@ class OutputStore(Protocol):
 
     def write(self, path: PurePath, data: bytes) -> None: ...
 
+    def publish(self, path: PurePath, data: bytes) -> None:
+        """Writes a file that appears whole or not at all, and survives a power cut."""
+
     def touch(self, paths: Iterable[PurePath]) -> None: ...
 
     def move(self, targets: Mapping[PurePath, PurePath]) -> None:

@@ -1,12 +1,20 @@
 """One unit of a job, as the worker that does it sees it."""
 
+from __future__ import annotations
+
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 from headrace.jobs.records import Records, UnitRecord
+from headrace.jobs.shard_index import record_shards
 from headrace.jobs.store import Carrier
+
+if TYPE_CHECKING:
+    from headrace.writing.series import WrittenShard
 
 
 class Unit:
@@ -24,6 +32,7 @@ class Unit:
         self._run = run
         self._suffix = suffix
         self._shards = 0
+        self._written: Sequence[WrittenShard] = ()
         self._done = 0
         self._tallies: list[PurePath] = []
         self._reported_at = float("-inf")
@@ -45,9 +54,14 @@ class Unit:
                 self._store.write(self._tallies[0], str(self._done).encode())
             self._reported_at = time.monotonic()
 
+    def describe(self, shards: Sequence[WrittenShard]) -> None:
+        """Says what its shards hold, for the output's index. Without this there is none."""
+        self._written = shards
+
     def commit(self, rows: int) -> None:
         record = UnitRecord(self.index, self.size, self._shards, rows, self._carrier.deliver())
         self._records.check_running(self._run)
+        record_shards(self._records, self.index, self._written)
         self._store.remove(self._tallies)
         self._store.touch([self._records.units / record.name])
 

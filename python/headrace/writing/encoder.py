@@ -1,6 +1,6 @@
 """What a format gives to `ShardSeries`. `format/shard_writer.h` is the same seam for native formats."""
 
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from headrace import _core
 
@@ -16,7 +16,8 @@ class FileEncoder(Protocol[_Encoded_contra]):
 
     def append(self, block: _Encoded_contra) -> None: ...
 
-    def finish(self) -> None: ...
+    def finish(self) -> dict[str, Any] | None:
+        """Gives the file's entry in the format's own index, if it has one."""
 
 
 class Encoder(Protocol[_Encoded]):

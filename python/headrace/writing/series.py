@@ -35,6 +35,8 @@ class WrittenShard:
     path: Path
     rows: int
     bytes: int
+    fingerprint: int
+    mds_entry: dict[str, Any] | None
 
 
 @dataclass
@@ -185,10 +187,11 @@ class ShardSeries:
         return self._draft
 
     def _finish(self, draft: _Draft) -> None:
-        draft.encoder.finish()
+        entry = draft.encoder.finish()
         draft.output.commit()
         self._draft = None
-        self.shards.append(WrittenShard(draft.path, draft.rows, draft.output.size))
+        fingerprint = _core.fingerprint_file(os.fsencode(draft.path), draft.rows)
+        self.shards.append(WrittenShard(draft.path, draft.rows, draft.output.size, fingerprint, entry))
 
 
 def _choose_encoder(schema: pa.Schema, settings: WriteSettings) -> Encoder[Any]:
@@ -196,6 +199,10 @@ def _choose_encoder(schema: pa.Schema, settings: WriteSettings) -> Encoder[Any]:
         from headrace.writing.parquet import ParquetEncoder
 
         return ParquetEncoder(schema, settings)
+    if settings.format == "mds":
+        from headrace.writing.mds import MdsEncoder
+
+        return MdsEncoder(schema, settings)
     from headrace.writing.ipc import IpcEncoder
 
     return IpcEncoder(schema, settings)

@@ -1,16 +1,31 @@
 """How a shard is laid out."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
-from headrace import arguments
+from headrace import _core, arguments
 from headrace.errors import UsageError
 
-_SUFFIXES = {"parquet": ".parquet", "arrow": ".arrow", "arrow-stream": ".arrows"}
+_SUFFIXES = {"parquet": ".parquet", "arrow": ".arrow", "arrow-stream": ".arrows", "mds": ".mds"}
 
 FORMATS = tuple(_SUFFIXES)
 LAYOUTS = ("tuned", "general")
 CODECS = ("none", "snappy", "lz4", "zstd", "gzip", "brotli")
 IPC_CODECS = ("none", "lz4", "zstd")
+# Each codec's name in MDS, which is also its extension, and its levels.
+_MDS_CODECS = {
+    "none": ("", range(0)),
+    "zstd": ("zstd", range(1, 23)),
+    "gzip": ("gz", range(1, 10)),
+    "brotli": ("br", range(12)),
+    "bz2": ("bz2", range(1, 10)),
+    "snappy": ("snappy", range(0)),
+}
+MDS_MOST_BYTES = 2**32 - 1
+_MDS_DEFAULT_BYTES = 64 << 20
+
+Encodings: TypeAlias = Mapping[str, str] | Iterable[tuple[str, str]]
 
 # pyarrow writes no larger row group, and Parquet counts a page's bytes in 32 bits.
 _BLOCK_ROWS = range(1, 2**26 + 1)
@@ -29,6 +44,10 @@ class WriteSettings:
     page_bytes: int | None = None
     codec: str | None = None
     dictionary: bool | None = None
+    hashes: Iterable[str] | None = None
+    """Those that MDS's index gives of each shard. They become a sorted tuple."""
+    encodings: Encodings | None = None
+    """MDS encodings, by column. They become a tuple of pairs."""
 
     def __post_init__(self) -> None:
         arguments.choice("format", self.format, dict.fromkeys(FORMATS))
@@ -41,7 +60,12 @@ class WriteSettings:
         if self.page_bytes is not None:
             size = arguments.byte_size("page_bytes", self.page_bytes)
             object.__setattr__(self, "page_bytes", arguments.integer("page_bytes", size, _PAGE_BYTES))
-        if self.codec is not None:
+        if self.format == "mds":
+            self._settle_mds()
+        elif self.hashes is not None or self.encodings is not None:
+            name = "encodings" if self.hashes is None else "hashes"
+            raise UsageError(f"{name} is a setting of MDS, not of {self.format}", hint="leave it out")
+        elif self.codec is not None:
             codecs = CODECS if self.format == "parquet" else IPC_CODECS
             arguments.choice(f"codec for {self.format}", self.codec, dict.fromkeys(codecs))
         if not isinstance(self.dictionary, bool | None):
@@ -52,4 +76,49 @@ class WriteSettings:
 
     @property
     def suffix(self) -> str:
+        if self.format == "mds" and self.codec not in (None, "none"):
+            return f".mds.{_MDS_CODECS[str(self.codec).partition(':')[0]][0]}"
         return _SUFFIXES[self.format]
+
+    def shard_bytes(self, max_rows: int | None, max_bytes: int | None) -> int | None:
+        """The cap on a shard's size. MDS always has one, since a shard is built in memory."""
+        if self.format != "mds":
+            return max_bytes
+        if max_bytes is None:
+            return _MDS_DEFAULT_BYTES if max_rows is None else MDS_MOST_BYTES
+        if max_bytes > MDS_MOST_BYTES:
+            raise UsageError("an MDS shard must be smaller than 4 GiB", "lower max_bytes")
+        return max_bytes
+
+    def _settle_mds(self) -> None:
+        if self.codec is not None:
+            object.__setattr__(self, "codec", _mds_codec(self.codec))
+        if self.hashes is not None:
+            given = self.hashes if isinstance(self.hashes, list | tuple | set) else [self.hashes]
+            known = {name: name for name in _core.mds_hashes()}
+            hashes = {arguments.choice("a hash", name, known) for name in given}
+            object.__setattr__(self, "hashes", tuple(sorted(hashes)))
+        if self.encodings is not None:
+            object.__setattr__(self, "encodings", _pairs_of_text(self.encodings))
+
+
+def _mds_codec(given: object) -> str:
+    """Takes Streaming's names too, and a level as in "zstd:7"."""
+    name, has_level, level = str(given).partition(":")
+    names = {codec: codec for codec in _MDS_CODECS} | {"gz": "gzip", "br": "brotli"}
+    codec = arguments.choice("codec for mds", name, names)
+    levels = _MDS_CODECS[codec][1]
+    if has_level and level not in map(str, levels):
+        known = f"its levels are {levels[0]} to {levels[-1]}" if levels else "it has no levels"
+        raise UsageError(f"the codec {codec} has no level {level!r}", known)
+    return codec + has_level + level
+
+
+def _pairs_of_text(encodings: Any) -> tuple[tuple[str, str], ...]:
+    try:
+        pairs = dict(encodings).items()
+    except (TypeError, ValueError):
+        pairs = None
+    if pairs is None or not all(isinstance(text, str) for pair in pairs for text in pair):
+        raise UsageError(f"encodings must map column names to MDS encodings, not {encodings!r}")
+    return tuple(sorted(pairs))

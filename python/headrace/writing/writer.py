@@ -55,12 +55,17 @@ class Writer:
         page_bytes: int | None = None,
         codec: str | None = None,
         dictionary: bool | None = None,
+        hashes: Iterable[str] | None = None,
+        encodings: Mapping[str, str] | None = None,
         filesystem: Filesystem = None,
     ) -> None:
         from headrace.writing.rows import RowBuffer
 
-        self._settings = WriteSettings(format, layout, block_rows, page_bytes, codec, dictionary)
-        self._caps = checked_caps(max_rows, max_bytes)
+        self._settings = WriteSettings(
+            format, layout, block_rows, page_bytes, codec, dictionary, hashes, encodings
+        )
+        max_rows, max_bytes = checked_caps(max_rows, max_bytes)
+        self._caps = max_rows, self._settings.shard_bytes(max_rows, max_bytes)
         if workers is None:
             workers = min(_core.available_cores(), _DEFAULT_WORKERS)
         self._workers = arguments.integer("workers", workers, _WORKERS)
@@ -199,7 +204,7 @@ class Writer:
         self._flush_rows()
         if self._series is None:
             raise UsageError("nothing was written", hint="give a schema to write a dataset without rows")
-        self._series.commit()
+        self._unit.describe(self._series.commit())
         with writing_to(self._output.path):
             self._unit.commit(self._series.rows)
         self._unit.close()

@@ -44,7 +44,8 @@ class CatalogBuilder {
                      .first_row = catalog_.rows,
                      .rows = record.rows,
                      .fingerprint = record.fingerprint,
-                     .notes = std::move(record.notes)};
+                     .notes = std::move(record.notes),
+                     .index = std::move(found.index)};
     const auto check = [&] {
       file.partitions = unstored_partitions(found, record.kind->schema);
       file.column_map = find_group(record.kind, file.partitions);
@@ -82,6 +83,7 @@ class CatalogBuilder {
       }
       catalog_.column_maps.push_back({hash_fields(kind.schema.fields), std::move(matched.places[map])});
     }
+    catalog_.is_checked = std::vector<std::atomic<bool>>(catalog_.files.size());
     return std::move(catalog_);
   }
 
@@ -114,7 +116,8 @@ Catalog read_catalog(const std::vector<std::string>& sources, const OpenOptions&
                      std::shared_ptr<const Storage> storage, Formats formats, const Poll& poll) {
   const Recogniser recogniser(std::move(formats), options.format);
   ScopedSession session(*storage, IoMode::Pread, options.cache);
-  std::vector<FoundFile> found = Discovery{*storage, session, recogniser, options.split, poll}.find_files(sources);
+  std::vector<FoundFile> found =
+      Discovery{*storage, session, recogniser, options.split, poll, options.index}.find_files(sources);
   survey(found, session, recogniser, poll);
   CatalogBuilder builder(found.size());
   for (FoundFile& file : found) builder.add(std::move(file));

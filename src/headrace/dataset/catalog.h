@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -27,6 +28,8 @@ struct CatalogFile {
   uint64_t fingerprint = 0;
   /// See ShardRecord.
   std::string notes;
+  /// The path of the index that it was counted by. Such a file is checked when it is first read.
+  std::shared_ptr<const std::string> index;
   /// Which of the catalog's maps.
   size_t column_map = 0;
   /// Only those whose keys are not stored columns.
@@ -39,6 +42,8 @@ struct Catalog {
   std::optional<CacheSettings> cache;
   /// At least one.
   std::vector<CatalogFile> files;
+  /// For each file, whether it has been checked against its index.
+  mutable std::vector<std::atomic<bool>> is_checked;
   /// The columns that all files agree on.
   Schema schema;
   std::vector<ColumnMap> column_maps;

@@ -14,6 +14,15 @@
 
 namespace headrace {
 
+/// Which of our own indexes to use. A format's manifest is always used.
+struct IndexChoice {
+  bool is_enabled = false;
+  /// An index file, to use in place of any other.
+  std::optional<std::string> file;
+  /// A folder for the indexes of data that cannot be written beside.
+  std::optional<std::string> own_folder;
+};
+
 struct OpenOptions {
   std::optional<std::string> split;
   std::optional<std::string> format;
@@ -21,6 +30,7 @@ struct OpenOptions {
   std::optional<std::vector<std::string>> columns;
   /// For what opening and `take` download.
   std::optional<CacheSettings> cache;
+  IndexChoice index;
 };
 
 /// The part of one file that a dataset covers.

@@ -40,11 +40,11 @@ void append(std::vector<FoundFile>& files, std::vector<FoundFile> more) {
 }
 
 std::vector<FoundFile> files_of_folder(const Discovery& discovery, const FileStatus& folder,
-                                       const fs::path& below_source) {
-  auto files = search_folder(discovery, folder, below_source);
+                                       const fs::path& below_source, bool is_indexed) {
+  auto files = search_folder(discovery, folder, below_source, is_indexed);
   discovery.manifests.resolve(files);
   discovery.recogniser.keep_data_files(files, discovery.session, discovery.poll);
-  if (!discovery.split) at_place([&] { require_one_split(files); }, folder.path);
+  if (!discovery.split && !discovery.takes_all_splits) at_place([&] { require_one_split(files); }, folder.path);
   return files;
 }
 
@@ -74,17 +74,19 @@ std::vector<FoundFile> files_of_glob(const Discovery& discovery, const fs::path&
     throw Error(ErrorKind::Usage, concat(glob.native(), ": the glob matches nothing"),
                 "* stays within one folder and ** crosses them; neither matches a name that starts with . or _");
   }
+  const std::optional<FoundIndex> index = discovery.indexes.find_for_glob(root->path, pattern);
   const bool names_extension = pattern.has_extension() && !has_wildcard(extension_of(pattern));
   std::vector<FoundFile> files;
   for (const FileStatus& match : matches) {
     const fs::path below_source = fs::path(match.path).lexically_relative(prefix);
     if (match.is_directory) {
-      append(files, files_of_folder(discovery, match, below_source));
+      append(files, files_of_folder(discovery, match, below_source, index.has_value()));
     } else {
       files.push_back({.status = match, .below_source = below_source, .is_named = names_extension});
     }
   }
   discovery.manifests.resolve(files);
+  if (index) discovery.indexes.apply(*index, root->path, pattern, files);
   discovery.recogniser.keep_data_files(files, discovery.session, discovery.poll);
   return files;
 }
@@ -95,7 +97,7 @@ std::vector<FoundFile> files_of_source(const Discovery& discovery, const fs::pat
   if (!status) {
     files = files_of_glob(discovery, path);
   } else if (status->is_directory) {
-    files = files_of_folder(discovery, *status, {});
+    files = files_of_folder(discovery, *status, {}, /*is_indexed=*/false);
   } else {
     job_output::require_finished(discovery.storage, path);
     files.push_back({.status = *status, .below_source = path.filename(), .is_named = true});
@@ -135,8 +137,21 @@ class FileOrigins {
 
 }  // namespace
 
+SourcePlace Discovery::place_of(const std::string& source) const {
+  const fs::path path = absolute_path(source);
+  if (const std::optional<FileStatus> status = storage.stat(path)) {
+    if (status->is_directory) return {.root = status->path};
+    throw Error(ErrorKind::Usage, concat(source, ": a single file has no index"), "name a folder, or a glob in quotes");
+  }
+  const auto [prefix, root] = root_of_glob(storage, path);
+  if (!root) fail_missing(path);
+  return {root->path, path.lexically_relative(prefix)};
+}
+
 std::vector<FoundFile> Discovery::find_files(const std::vector<std::string>& sources) const {
   if (sources.empty()) fail(ErrorKind::Usage, "the list of sources is empty");
+  if (index_choice.file && sources.size() > 1) fail(ErrorKind::Usage, "an index covers one folder or glob, not a list");
+  if (index_choice.file) place_of(sources[0]);
   std::vector<FoundFile> files;
   FileOrigins origins(storage);
   if (std::ranges::count_if(sources, is_url) > 1) {

@@ -1,5 +1,7 @@
 #include "headrace/dataset/folder_search.h"
 
+#include <utility>
+
 #include "headrace/base/error.h"
 #include "headrace/dataset/file_names.h"
 #include "headrace/dataset/folder_walker.h"
@@ -24,14 +26,16 @@ void refuse_versioned_table(const FileStatus& folder, std::span<const FileStatus
 
 class FolderSearch {
  public:
-  FolderSearch(const Discovery& discovery, const FileStatus& root)
+  FolderSearch(const Discovery& discovery, const FileStatus& root, bool is_indexed)
       : session_(discovery.session),
         manifests_(discovery.manifests),
-        walker_(discovery.storage, root.path, discovery.poll) {}
+        indexes_(discovery.indexes),
+        walker_(discovery.storage, root.path, discovery.poll),
+        is_indexed_(is_indexed) {}
 
   void add(FoundFile found) {
     if (found.status.is_directory) {
-      walker_.enter(found.status, [&](std::span<const FileStatus> entries) { add_entries(found, entries); });
+      walker_.enter(found.status, [&](std::span<const FileStatus> entries) { add_folder(found, entries); });
     } else {
       files_.push_back(std::move(found));
     }
@@ -40,6 +44,17 @@ class FolderSearch {
   std::vector<FoundFile> files() && { return std::move(files_); }
 
  private:
+  void add_folder(const FoundFile& folder, std::span<const FileStatus> entries) {
+    std::optional<FoundIndex> index;
+    if (!is_indexed_) index = indexes_.find_apart(folder.status.path, "");
+    if (!is_indexed_ && !index) index = indexes_.find_in(entries);
+    const size_t first = files_.size();
+    const bool was_indexed = std::exchange(is_indexed_, is_indexed_ || index);
+    add_entries(folder, entries);
+    is_indexed_ = was_indexed;
+    if (index) indexes_.apply(*index, folder.status.path, "", std::span(files_).subspan(first));
+  }
+
   void add_entries(const FoundFile& folder, std::span<const FileStatus> entries) {
     const auto add_entry = [&](const FileStatus& entry, bool is_named, const std::string& split) {
       add({entry, folder.below_source / name_of(entry), is_named, split});
@@ -61,15 +76,17 @@ class FolderSearch {
 
   ScopedSession& session_;
   const Manifests& manifests_;
+  const Indexes& indexes_;
   FolderWalker walker_;
+  bool is_indexed_;
   std::vector<FoundFile> files_;
 };
 
 }  // namespace
 
 std::vector<FoundFile> search_folder(const Discovery& discovery, const FileStatus& folder,
-                                     const std::filesystem::path& below_source) {
-  FolderSearch search(discovery, folder);
+                                     const std::filesystem::path& below_source, bool is_indexed) {
+  FolderSearch search(discovery, folder, is_indexed);
   search.add({.status = folder, .below_source = below_source});
   return std::move(search).files();
 }

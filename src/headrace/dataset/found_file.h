@@ -22,12 +22,19 @@ struct FoundFile {
   std::string stated_split;
   /// Its kind is null until a manifest, an index or a survey has supplied it.
   ShardRecord record;
+  /// The path of an index of ours that covers it. If there is no record, that index lacks the file.
+  std::shared_ptr<const std::string> index;
 };
 
 inline std::string_view name_in(const FileStatus& entry) {
   return std::string_view(entry.path).substr(entry.path.rfind('/') + 1);
 }
 inline std::string name_of(const FileStatus& entry) { return std::string(name_in(entry)); }
+
+/// The entry lies in or below the folder.
+inline std::string_view path_below(std::string_view folder, const FileStatus& entry) {
+  return std::string_view(entry.path).substr(folder.find_last_not_of('/') + 2);
+}
 
 /// Searches a folder's listing. Null if it has no such entry.
 inline const FileStatus* find_entry(std::span<const FileStatus> entries, std::string_view name) {

@@ -12,7 +12,6 @@
 namespace headrace::job_output {
 namespace {
 
-constexpr std::string_view kRecords = "_headrace";
 constexpr std::string_view kMarker = "UNFINISHED.";
 constexpr std::string_view kVersion = "version=";
 constexpr std::string_view kKnownVersion = "version=1";
@@ -57,6 +56,17 @@ Ending read_ending(const Storage& storage, const std::string& folder, const File
   return *ending;
 }
 
+// A name is UNIT,FIRST and then ROWS-BYTES-FINGERPRINT for each of some shards. Nothing for any other.
+std::vector<uint64_t> numbers_in(std::string_view name) {
+  std::vector<uint64_t> numbers;
+  for (const char* next = name.begin();; ++next) {
+    const auto [end, error] = std::from_chars(next, name.end(), numbers.emplace_back());
+    if (error != std::errc()) return {};
+    if (end == name.end()) return numbers.size() % 3 == 2 ? numbers : std::vector<uint64_t>();
+    next = end;
+  }
+}
+
 }  // namespace
 
 void require_whole(const Storage& storage, const FileStatus& folder, std::span<const FileStatus> entries) {
@@ -81,6 +91,31 @@ void require_finished(const Storage& storage, const std::filesystem::path& file)
   const std::filesystem::path folder = file.parent_path();
   const std::optional<FileStatus> records = storage.stat(folder / kRecords);
   if (records && records->is_directory) read_ending(storage, folder, *records);
+}
+
+std::optional<FoundIndex> read_index(const Storage& storage, const std::filesystem::path& folder) {
+  const std::optional<FileStatus> records = storage.stat(folder / kRecords);
+  if (!records || !records->is_directory) return std::nullopt;
+  const Ending ending = read_ending(storage, folder, *records);
+  const std::optional<FileStatus> status = storage.stat(folder / kRecords / "index");
+  if (!status || !status->is_directory) return std::nullopt;
+  std::vector<std::vector<uint64_t>> names;
+  for (const FileStatus& record : storage.list(status->path)) names.push_back(numbers_in(name_in(record)));
+  std::ranges::sort(names);
+
+  FoundIndex found{.status = *status};
+  std::vector<IndexEntry>& entries = found.index.entries;
+  for (const std::vector<uint64_t>& numbers : names) {
+    for (size_t at = 2; at < numbers.size(); at += 3) {
+      const auto rows = static_cast<int64_t>(numbers[at]);
+      // A shard without rows is published only where there is no other.
+      if (rows <= 0) continue;
+      entries.push_back({.path = ending.shard_name(entries.size()),
+                         .size = static_cast<int64_t>(numbers[at + 1]),
+                         .record = {.rows = rows, .fingerprint = numbers[at + 2]}});
+    }
+  }
+  return !entries.empty() && entries.size() == ending.shards ? std::optional(std::move(found)) : std::nullopt;
 }
 
 }  // namespace headrace::job_output

@@ -21,9 +21,12 @@ std::shared_ptr<const Format> find_format(const Formats& formats, const Predicat
 }  // namespace
 
 Recogniser::Recogniser(Formats formats, const std::optional<std::string>& given_format) : formats_(std::move(formats)) {
-  if (!given_format) return;
-  given_ = find_format(formats_, [&](const Format& format) { return format.name() == *given_format; });
-  if (!given_) throw Error(ErrorKind::Usage, concat("unknown format '", *given_format, "'"), describe_formats());
+  if (given_format) given_ = format_named(*given_format);
+}
+
+std::shared_ptr<const Format> Recogniser::format_named(const std::string& name) const {
+  if (auto format = find_format(formats_, [&](const Format& known) { return known.name() == name; })) return format;
+  throw Error(ErrorKind::Usage, concat("unknown format '", name, "'"), describe_formats());
 }
 
 void Recogniser::keep_data_files(std::vector<FoundFile>& files, ScopedSession& session, const Poll& poll) const {

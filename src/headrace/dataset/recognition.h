@@ -24,6 +24,9 @@ class Recogniser {
   /// The format of a data file that starts with `head`. Content counts for more than the extension.
   std::shared_ptr<const Format> format_of(const std::filesystem::path& path, Bytes head) const;
 
+  /// An unknown name is an error.
+  std::shared_ptr<const Format> format_named(const std::string& name) const;
+
   /// Those of the formats that files may have.
   std::vector<const Manifest*> manifests() const;
 

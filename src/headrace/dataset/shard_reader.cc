@@ -6,6 +6,7 @@
 #include "headrace/dataset/catalog.h"
 #include "headrace/dataset/constant_column.h"
 #include "headrace/dataset/schema_matching.h"
+#include "headrace/dataset/survey.h"
 
 namespace headrace {
 
@@ -25,9 +26,17 @@ struct ShardReader::OpenFile {
 
   void open(ReadSession& session, const std::vector<size_t>& catalog_columns) {
     bytes = session.open(entry.status);
+    std::atomic<bool>& is_checked = catalog->is_checked[&entry - catalog->files.data()];
+    const bool needs_check = entry.index && !is_checked;
+    if (needs_check) check_fingerprint(*bytes, entry.rows, entry.fingerprint, *entry.index);
     shard = entry.format->open_with_notes(*bytes, pool, entry.notes);
     const std::vector<Field>& stored = shard->schema().fields;
     const ColumnMap& map = catalog->column_maps[entry.column_map];
+    if (needs_check) {
+      if (shard->count_rows() != entry.rows) fail_stale(*entry.index, "its number of rows has changed");
+      if (hash_fields(stored) != map.stored_hash) fail_stale(*entry.index, "its columns have changed");
+      is_checked = true;
+    }
     if (hash_fields(stored) != map.stored_hash) fail(ErrorKind::Io, "its columns changed after the dataset was opened");
     std::vector<size_t> selection;
     columns.reserve(catalog_columns.size());

@@ -47,13 +47,19 @@ class DistinctKinds {
 };
 
 /// The head, the middle and the tail.
-std::array<ByteRange, 3> samples_of(const File& file) {
+std::array<ByteRange, 3> samples_of(const ByteSource& file) {
   const int64_t size = std::min(file.size(), kSampleBytes);
   const int64_t last = file.size() - size;
   return {{{0, size}, {last / 2, size}, {last, size}}};
 }
 
-uint64_t fingerprint_of(File& file, Bytes head, int64_t rows) {
+/// Asks for the other samples too.
+Buffer read_head(ByteSource& file) {
+  for (const ByteRange sample : samples_of(file)) file.will_read(sample);
+  return file.read(samples_of(file).front());
+}
+
+uint64_t fingerprint_of(ByteSource& file, Bytes head, int64_t rows) {
   uint64_t hash = hash_bytes(head, hash_combine(file.size(), rows));
   for (const ByteRange sample : samples_of(file)) {
     if (sample.offset > 0) hash = hash_bytes(file.read(sample).bytes(), hash);
@@ -63,7 +69,19 @@ uint64_t fingerprint_of(File& file, Bytes head, int64_t rows) {
 
 }  // namespace
 
-void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser& recogniser, const Poll& poll) {
+uint64_t fingerprint_of(ByteSource& file, int64_t rows) { return fingerprint_of(file, read_head(file).bytes(), rows); }
+
+void fail_stale(const std::string& index, std::string_view cause) {
+  throw Error(ErrorKind::Corrupt, concat(cause, ", so the index ", index, " is stale"),
+              "if the data was meant to change, run `headrace index` on it");
+}
+
+void check_fingerprint(ByteSource& file, int64_t rows, uint64_t fingerprint, const std::string& index) {
+  if (fingerprint_of(file, rows) != fingerprint) fail_stale(index, "its contents have changed");
+}
+
+void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser& recogniser, const Poll& poll,
+            Counter* surveyed) {
   std::vector<FoundFile*> unknown;
   for (FoundFile& file : files) {
     if (!file.record.kind) unknown.push_back(&file);
@@ -71,15 +89,16 @@ void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser
   DistinctKinds kinds;
   const auto read_record = [&](size_t index) {
     FoundFile& file = *unknown[index];
+    if (file.index) fail_stale(*file.index, "it is new");
     if (is_broken_link(file.status)) fail(ErrorKind::Io, "it is a link that leads nowhere");
     const std::shared_ptr<File> bytes = session.open(file.status);
-    for (const ByteRange sample : samples_of(*bytes)) bytes->will_read(sample);
-    const Buffer head = bytes->read(samples_of(*bytes).front());
+    const Buffer head = read_head(*bytes);
     std::shared_ptr<const Format> format = recogniser.format_of(file.below_source, head.bytes());
     const std::unique_ptr<Shard> shard = format->open(*bytes, session.pool());
     file.record.rows = shard->count_rows();
     file.record.fingerprint = fingerprint_of(*bytes, head.bytes(), file.record.rows);
     file.record.kind = kinds.add(index, std::move(format), *shard);
+    if (surveyed != nullptr) surveyed->add(1);
   };
   const auto read_one = [&](size_t index) { at_place([&] { read_record(index); }, unknown[index]->status.path); };
   const bool is_remote = std::ranges::any_of(unknown, [](const FoundFile* file) { return is_url(file->status.path); });

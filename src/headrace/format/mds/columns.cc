@@ -23,6 +23,8 @@ constexpr auto kNumberTypes = std::to_array<NumberType>({
     {"float64", "g", 66},
 });
 
+constexpr auto kOpaqueEncodings = std::to_array<std::string_view>({"bytes", "jpeg", "png", "pil", "pkl"});
+
 const NumberType* find_number_type(std::string_view name) {
   const auto* found = std::ranges::find(kNumberTypes, name, &NumberType::name);
   return found == kNumberTypes.end() ? nullptr : found;
@@ -63,6 +65,8 @@ Column::Column(std::string name, std::string encoding_name, std::optional<int64_
     coding = Coding::Items;
     has_prefix = encoding.starts_with("list[");
     set_type("+l", {Field("item", "z")});
+  } else {
+    is_known = std::ranges::count(kOpaqueEncodings, encoding) > 0;
   }
   if (stated_size && stated_size != size) {
     corrupt("column '", field.name, "' is said to take ", *stated_size, " bytes, which ", encoding, " does not");

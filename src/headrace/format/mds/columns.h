@@ -52,6 +52,8 @@ struct Column {
   std::optional<int64_t> size;
   /// Null unless it holds numbers of a known type.
   const NumberType* number = nullptr;
+  /// Whether Streaming has the encoding built in.
+  bool is_known = true;
   /// Whether a value has the part that is in brackets above.
   bool has_prefix = false;
 

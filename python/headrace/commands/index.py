@@ -1,0 +1,76 @@
+"""Counts a dataset's files once, so that opening it need not."""
+
+import os
+import time
+from dataclasses import dataclass
+
+from headrace import _core, arguments
+from headrace.commands import Progress
+from headrace.dataset import Location
+from headrace.errors import StorageError, UnsupportedError, UsageError
+from headrace.indexes import own_index_folder
+from headrace.jobs.output import open_store, store_at, writing_to
+from headrace.jobs.store import OutputStore
+from headrace.locations import Filesystem, locate
+
+
+@dataclass(frozen=True)
+class Indexing:
+    index: str | None
+    """Where it was stored. None for MDS, which has an index of its own."""
+    is_beside_data: bool
+    files: int
+    rows: int
+    stored_bytes: int
+    seconds: float
+
+
+def index(
+    source: Location,
+    *,
+    out: Location | None = None,
+    format: str | None = None,
+    filesystem: Filesystem = None,
+    progress: Progress | None = None,
+) -> Indexing:
+    """Stores each file's row count, schema and fingerprint, in place of any earlier index.
+
+    Args:
+        source: A folder or glob, or its URL. All its splits are indexed.
+        out: The file to write, which `headrace.open` then takes as `index`. By default the index lies beside
+            the data or, if that is read-only, in the user's cache folder, and `open` finds it.
+        format: As for `headrace.open`.
+        filesystem: Likewise. `out` is then a path of it too.
+        progress: Counts files.
+    """
+    start = time.perf_counter()
+    names, stores = locate(source, filesystem)
+    if len(names) != 1:
+        raise UsageError("an index covers one folder or glob, not a list")
+    encoded_format = None if format is None else arguments.encoded_name("format", format)
+    built = _core.build_index(names[0], stores, encoded_format, progress)
+    place, is_beside_data = None, False
+    if built["contents"] and out is not None:
+        (path,), out_stores = locate(out, filesystem)
+        folder, name = os.path.split(os.fsdecode(path))
+        place = _publish(store_at(folder, out_stores), name, built["contents"])
+    elif built["contents"]:
+        apart = own_index_folder() / built["name_apart"]
+        try:
+            place = _publish(store_at(built["root"], stores), built["name_beside"], built["contents"])
+        except (StorageError, UnsupportedError):
+            place = _publish(open_store(apart.parent), apart.name, built["contents"])
+        else:
+            is_beside_data = True
+            # It would outrank the new one.
+            if apart.is_file():
+                apart.unlink()
+    seconds = time.perf_counter() - start
+    return Indexing(place, is_beside_data, built["files"], built["rows"], built["stored_bytes"], seconds)
+
+
+def _publish(store: OutputStore, name: str, contents: bytes) -> str:
+    with writing_to(store.name):
+        store.make_folder(store.folder)
+        store.publish(store.folder / name, contents)
+    return str(store.name_of(store.folder / name))

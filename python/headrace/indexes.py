@@ -1,0 +1,36 @@
+"""Where `headrace.open` looks for an index."""
+
+import os
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from headrace import _core
+from headrace.errors import UsageError
+from headrace.locations import Filesystem, Locations, locate
+
+IndexChoice: TypeAlias = str | os.PathLike[str] | Literal[False] | None
+LocatedIndex: TypeAlias = bytes | Literal[False] | None
+
+
+def own_index_folder() -> Path:
+    """For the indexes of data that cannot be written beside. Unlike the node cache, it is never evicted."""
+    home = os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache")  # noqa: PTH111 (there may be none)
+    return Path(home, "headrace-indexes").absolute()
+
+
+def locate_with_index(
+    source: object, index: object, filesystem: Filesystem
+) -> tuple[Locations, LocatedIndex]:
+    """Together, since the index may lie in a store too."""
+    if index is None or index is False:
+        return locate(source, filesystem), index
+    if not isinstance(index, str | os.PathLike) or not os.fspath(index):
+        raise UsageError("index must be the path of a file that `headrace index` wrote, False or None")
+    names, stores = locate([*(source if isinstance(source, list | tuple) else [source]), index], filesystem)
+    return Locations(names[:-1], stores), names[-1]
+
+
+def native_index(index: LocatedIndex) -> _core.IndexChoice:
+    folder = own_index_folder()
+    usable_folder = os.fsencode(folder) if os.access(folder, os.X_OK) else None
+    return _core.IndexChoice(index is not False, index or None, usable_folder)

@@ -1,0 +1,65 @@
+"""The index that an output gets, so that opening it takes no request for each shard.
+
+Each unit records its own shards under `_headrace/index`, where the records stay in case another unit is done
+again. Most formats take empty files named `UNIT,FIRST,ROWS-BYTES-FINGERPRINT,...`, which job_output.cc reads.
+MDS takes `UNIT,entries.json`, and those are joined into its index.json.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from headrace.jobs.records import Records
+    from headrace.writing.series import WrittenShard
+
+# As many as surely fit in a name's 255 bytes.
+_SHARDS_IN_NAME = 4
+_READERS = 16
+
+
+def record_shards(records: Records, unit: int, shards: Sequence[WrittenShard]) -> None:
+    if any(shard.mds_entry for shard in shards):
+        entries = json.dumps([shard.mds_entry for shard in shards])
+        records.store.publish(_entries_path(records, unit), entries.encode())
+        return
+    facts = [f"{shard.rows}-{shard.bytes}-{shard.fingerprint}" for shard in shards]
+    records.store.touch(
+        records.index / ",".join([str(unit), str(first), *facts[first : first + _SHARDS_IN_NAME]])
+        for first in range(0, len(facts), _SHARDS_IN_NAME)
+    )
+
+
+def forget_other_units(records: Records, kept: Collection[int]) -> None:
+    numbers = set(map(str, kept))
+    names = records.store.sizes(records.index)
+    records.store.remove(records.index / name for name in names if name.partition(",")[0] not in numbers)
+
+
+def mds_index(records: Records, places: Mapping[PurePath, PurePath]) -> bytes:
+    """`places` are those of the staged shards, in order."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    units = [unit.unit for unit in records.done_units().values() if unit.shards]
+    with ThreadPoolExecutor(_READERS) as readers:
+        texts = list(readers.map(lambda unit: records.store.read(_entries_path(records, unit)), units))
+    entries = {
+        records.staged_shard(unit, number): entry
+        for unit, text in zip(units, texts, strict=True)
+        for number, entry in enumerate(json.loads(text))
+    }
+    for staged, place in places.items():
+        entry = entries[staged]
+        if entry["zip_data"]:
+            entry["zip_data"]["basename"] = place.name
+        entry["raw_data"]["basename"] = place.stem if entry["zip_data"] else place.name
+    return json.dumps(
+        {"shards": [entries[staged] for staged in places], "version": 2}, sort_keys=True
+    ).encode()
+
+
+def _entries_path(records: Records, unit: int) -> PurePath:
+    return records.index / f"{unit},entries.json"
