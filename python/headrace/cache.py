@@ -14,7 +14,7 @@ from headrace.errors import UsageError
 if TYPE_CHECKING:
     from headrace.dataset import Dataset
 
-_DEFAULT_LIMIT = "50GB"
+DEFAULT_LIMIT = "50GB"
 
 
 class Cache:
@@ -27,7 +27,7 @@ class Cache:
         limit: The most disk space to take, in bytes or as text such as `"200GB"`.
     """
 
-    def __init__(self, path: str | os.PathLike[str], limit: int | str = _DEFAULT_LIMIT) -> None:
+    def __init__(self, path: str | os.PathLike[str], limit: int | str = DEFAULT_LIMIT) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "://" in os.fsdecode(path):
             raise UsageError("a cache's path must be a local folder")
         self.path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (a name may start with a tilde)

@@ -171,7 +171,7 @@ def test_the_recommended_commands_run_and_give_the_trial(tuned, tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     write_clicks(tmp_path / name)
     target = target_of(name, columns=["price"], batch_size=500)
-    sample = sample_dataset(target.rows, 500, ROOMY, is_view=False)
+    sample = sample_dataset(target.rows, 500, ROOMY, can_copy=True)
     trials = next(each.trials for each in tuned.comparisons if each.stage == "combined")
     recommendation = recommend(trials[index], trials[0], sample, target)
     shell(recommendation.convert_command)
@@ -215,7 +215,7 @@ def test_the_datagen_command_runs(tuned, tmp_path, monkeypatch):
 )
 def test_the_layout_of_today_is_recognised(tmp_path, settings, expected):
     headrace.convert(write_clicks(tmp_path / "clicks"), tmp_path / "out", block_rows=300, **settings)
-    files = sample_dataset(headrace.open(tmp_path / "out"), 100, ROOMY, is_view=False).baseline
+    files = sample_dataset(headrace.open(tmp_path / "out"), 100, ROOMY, can_copy=True).baseline
     assert (files.format, files.codec, files.dictionary, files.block_rows) == (*expected, 300)
 
 

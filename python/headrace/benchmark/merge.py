@@ -28,12 +28,13 @@ _VARYING_FIGURES = (
 )
 
 
-def merge_run(reports: Sequence[Report], hosts: list[Host]) -> Run:
+def merge_run(reports: Sequence[Report], hosts: list[Host], *, is_remote: bool) -> Run:
     accelerators = [
         AcceleratorFigures(**vars(_figures([report])), rank=rank, host=report.host)
         for rank, report in enumerate(reports)
     ]
-    return Run(**vars(_figures(reports)), accelerators=accelerators, hosts=hosts, cache=_cache_state(hosts))
+    cache = "remote" if is_remote else _cache_state(hosts)
+    return Run(**vars(_figures(reports)), accelerators=accelerators, hosts=hosts, cache=cache)
 
 
 def median_run(runs: Sequence[Run]) -> Run:
@@ -68,6 +69,8 @@ def _figures(reports: Sequence[Report]) -> Figures:
         bytes_delivered=delivered,
         bytes_read=read,
         bytes_from_disk=sum(report.bytes_from_disk for report in reports),
+        bytes_downloaded=sum(report.remote.downloaded_bytes for report in reports),
+        remote_requests=sum(report.remote.requests for report in reports),
         seconds=seconds,
         first_batch_seconds=max(report.first_batch_seconds for report in reports),
         utilisation=_mean_utilisation(reports),

@@ -14,6 +14,7 @@ from headrace import _core
 from headrace.benchmark.process_usage import CpuMeter, anonymous_bytes, bytes_from_disk
 from headrace.benchmark.results import Epoch, Pacing
 from headrace.loader import Loader
+from headrace.remote import traffic
 
 if TYPE_CHECKING:
     from headrace.commands import Progress
@@ -51,6 +52,7 @@ class Report:
     cpu_seconds: float
     thread_cpu_seconds: dict[str, list[float]]
     bytes_from_disk: int
+    remote: traffic.Traffic
     peak_memory_bytes: int
     loader_stats: dict[str, Any]
 
@@ -72,6 +74,7 @@ def run_rank(task: Task, rank: int, meet: Callable[[], None] | None, progress: P
     device = _core.EmulatedAccelerator(row_seconds, _core.Pacing[task.pacing.upper()])
     if meet:
         meet()
+    earlier_traffic = traffic.total()
     cpu, disk_start, start = CpuMeter(), bytes_from_disk(), time.perf_counter()
     share = task.open_dataset().slice(rank * task.share_rows, (rank + 1) * task.share_rows)
     with (
@@ -113,6 +116,7 @@ def run_rank(task: Task, rank: int, meet: Callable[[], None] | None, progress: P
             cpu_seconds=cpu_seconds,
             thread_cpu_seconds=thread_cpu_seconds,
             bytes_from_disk=bytes_from_disk() - disk_start,
+            remote=traffic.total(since=earlier_traffic),
             peak_memory_bytes=max(peak_memory, anonymous_bytes()),
             loader_stats=loader.stats(),
         )

@@ -8,7 +8,7 @@ from typing import Literal
 from headrace.latency import Latency
 
 Pacing = Literal["deadline", "blocking"]
-CacheState = Literal["warm", "partly warm", "cold", "unknown"]
+CacheState = Literal["warm", "partly warm", "cold", "unknown", "remote"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,9 @@ class Figures:
     """What the loader asked of the files, cached or not."""
     bytes_from_disk: int
     """What the kernel fetched from a block device."""
+    bytes_downloaded: int
+    remote_requests: int
+    """Downloads, listings and checks of a file's version, retries and opening included."""
     seconds: float
     first_batch_seconds: float
     utilisation: float | None

@@ -8,17 +8,18 @@ example:
 """
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from typing import get_args
+from typing import Literal, get_args
 
 from headrace.benchmark.mpi import is_follower
 from headrace.benchmark.pace import DEFAULT_BATCH_SIZE, number
 from headrace.benchmark.results import Pacing
+from headrace.cache import DEFAULT_LIMIT, Cache
 from headrace.cli.arguments import add_columns, add_source, source_options
 from headrace.cli.bench_text import describe_benchmark
 from headrace.cli.outcome import ExitCode, Outcome
 from headrace.cli.terminal import progress_bar
 from headrace.commands.bench import IoMode, Shuffle, bench
-from headrace.errors import Error
+from headrace.errors import Error, UsageError
 from headrace.workload import ACCELERATORS, WORKLOADS
 
 SHUFFLES: dict[str, Shuffle] = {"none": False, "blocks": "blocks", "rows": True}
@@ -48,6 +49,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--memory", metavar="SIZE", help="the loader's budget, such as 512MB")
     add("--prefetch", type=int, metavar="N", help="batches to decode ahead")
     add("--io", choices=get_args(IoMode), default="auto", help="how files are read (default: auto)")
+    add("--cache", metavar="DIR", help="keep downloads in this folder (default: keep none)")
+    add("--cache-limit", metavar="SIZE", help=f"the most that it holds (default: {DEFAULT_LIMIT})")
 
     add = parser.add_argument_group("measuring").add_argument
     add("--cold", action="store_true", help="evict the files from the page cache before each run")
@@ -62,6 +65,12 @@ def thread_count(text: str) -> int | str:
 
 def percentage(text: str) -> float:
     return number("--pass-mark", float(text.removesuffix("%")), 0, 100) / 100
+
+
+def _cache(arguments: Namespace) -> Cache | Literal[False]:
+    if arguments.cache is None and arguments.cache_limit is not None:
+        raise UsageError("--cache-limit is given, but no --cache")
+    return arguments.cache is not None and Cache(arguments.cache, arguments.cache_limit or DEFAULT_LIMIT)
 
 
 def run(arguments: Namespace) -> Outcome:
@@ -87,6 +96,7 @@ def run(arguments: Namespace) -> Outcome:
                 memory=arguments.memory,
                 prefetch=arguments.prefetch,
                 io=arguments.io,
+                cache=_cache(arguments),
                 cold=arguments.cold,
                 warm=arguments.warm,
                 repeats=arguments.repeats,

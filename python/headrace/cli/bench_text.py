@@ -35,6 +35,7 @@ def describe_benchmark(result: Benchmark) -> Iterator[str]:
             "utilisation": _utilisation(result),
             "delivered": f"{_rate(result.delivered_bytes_per_second)}  ({delivered})",
             "read": f"{_rate(result.read_bytes_per_second)}  ({read})",
+            "downloaded": _downloads(result),
             "rows": f"{result.rows_per_second:,.0f} rows/s  ({batches})",
             "spread": _spread(result),
             "reads": f"{result.reads_per_second:,.0f} a second, of {describe_size(result.mean_read_bytes)}",
@@ -80,6 +81,14 @@ def _utilisation(result: Benchmark) -> str:
     return f"{result.utilisation:.1%}  ({verdict} the pass mark of {100 * result.pass_mark:g}%)"
 
 
+def _downloads(result: Benchmark) -> str:
+    if result.cache != "remote":
+        return ""
+    requests = describe_count(result.remote_requests, "request")
+    rate = _rate(result.bytes_downloaded / result.seconds)
+    return f"{rate}  ({describe_size(result.bytes_downloaded)}; {requests} in all)"
+
+
 def _spread(result: Benchmark) -> str:
     if len(result.runs) == 1:
         return ""
@@ -107,6 +116,8 @@ def _each_thread(seconds: list[float]) -> str:
 
 
 def _cache(result: Benchmark) -> str:
+    if result.cache == "remote":
+        return ""
     shares = [host.cached_share for host in result.hosts if host.cached_share is not None]
     if result.cache == "unknown":
         return "unknown  (the kernel does not say for these files; see the bytes from disk)"

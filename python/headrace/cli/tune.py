@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_source(parser)
     add = parser.add_argument
     add("--out", default=DEFAULT_OUT, metavar="DIR", help="for the HTML, JSON and CSV (default: %(default)s)")
-    add("--scratch", metavar="DIR", help="on the storage under test (default: beside the data, or here)")
+    add("--scratch", metavar="DIR|URL", help="the storage under test (default: beside the data, or here)")
     add("--values", choices=VALUES, help="of a workload: random bytes (default), or compressible data")
 
     add_columns(parser)

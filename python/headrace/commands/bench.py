@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from headrace import _core, arguments
@@ -28,9 +27,12 @@ from headrace.workload import DLRM, host_memory, load_workload, valid_rows
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
+    from pathlib import Path
 
     from headrace.benchmark.cluster import Cluster
+    from headrace.cache import CacheChoice
     from headrace.commands import Progress
+    from headrace.locations import Filesystem
     from headrace.workload import Workload, WorkloadSource
 
 __all__ = ["Benchmark", "IoMode", "Shuffle", "bench"]
@@ -73,6 +75,7 @@ def bench(
     memory: int | str | None = None,
     prefetch: int | None = None,
     io: IoMode = "auto",
+    cache: CacheChoice = False,
     cold: bool = False,
     warm: bool = False,
     repeats: int = 1,
@@ -80,6 +83,7 @@ def bench(
     mpi: bool | None = None,
     split: str | None = None,
     format: str | None = None,
+    filesystem: Filesystem = None,
     progress: Progress | None = None,
 ) -> Benchmark:
     """Arguments that are not listed are the `Loader`'s, and apply to each accelerator's.
@@ -94,6 +98,7 @@ def bench(
         step_threads: How many threads read a batch, each taking whole columns.
         pacing: "deadline" models an asynchronous device. "blocking" sleeps through each step, as DLIO does.
         pass_mark: The utilisation to reach, from 0 to 1.
+        cache: Unlike the loader's, it is off by default, so that the store is what is measured.
         cold: Before each run, evict the files from the page cache.
         warm: Read the files into the page cache, and again before any run by which they have left it.
         repeats: How many runs to take the median of.
@@ -109,8 +114,15 @@ def bench(
         usual = chosen or DLRM
         pace = choose_pace(chosen, accelerator, batch_size, step_seconds)
         wanted = chosen.read_columns if columns is None and chosen else columns
-        open_dataset = partial(as_dataset, source, split=split, format=format, columns=wanted)
+        open_dataset = partial(
+            as_dataset, source, split=split, format=format, columns=wanted, filesystem=filesystem, cache=cache
+        )
         dataset = open_dataset()
+        if dataset.is_remote and (cold or warm):
+            raise UsageError(
+                "cold and warm are states of the page cache, which remote files are not in",
+                hint="every run downloads all that it reads, unless it is given a cache",
+            )
         share_rows = _share_rows(len(dataset), pace.batch_size, cluster.accelerators)
         cores = max(1, _core.available_cores() // cluster.sharing_cores)
         readers = cores if step_threads == "all" else step_threads
@@ -129,12 +141,13 @@ def bench(
                 "memory": memory,
                 "prefetch": prefetch,
                 "io": io,
+                "cache": cache,
             },
         )
         return _Plan(
             task=task,
             dataset=dataset,
-            bytes_on_disk=sum(Path(file).stat().st_size for file in dataset.files),
+            bytes_on_disk=sum(size for size, _, _ in dataset.stored.stamps),
             workload=chosen,
             pass_mark=number(
                 "pass_mark", usual.passing_utilisation if pass_mark is None else pass_mark, 0, 1
@@ -147,7 +160,7 @@ def bench(
     for repeat in range(repeats):
         hosts = cluster.on_each_host(partial(_prepare_host, plan, repeat, cold=cold, warm=warm))
         told = progress and partial(_tell_progress, progress, repeat, repeats)
-        runs.append(merge_run(cluster.run(plan.task, told), hosts))
+        runs.append(merge_run(cluster.run(plan.task, told), hosts, is_remote=plan.dataset.is_remote))
     result = _conclude(plan, runs, accelerator, cold=cold)
     if plan.summary:
         write_summary(result, plan.workload, plan.summary)
@@ -225,7 +238,7 @@ def _prepare_host(plan: _Plan, repeat: int, *, cold: bool, warm: bool) -> Host:
         (keep_in_page_cache if repeat else load_into_page_cache)(files)
     if cold:
         evict_from_page_cache(files)
-    return Host(host_name(), memory, cached_share(files))
+    return Host(host_name(), memory, None if plan.dataset.is_remote else cached_share(files))
 
 
 def _tell_progress(progress: Progress, repeat: int, repeats: int, done: int, total: int) -> None:

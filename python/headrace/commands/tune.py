@@ -47,8 +47,8 @@ def tune(
     Args:
         source: A dataset, or a workload: "dlrm" or a DLIO workload file.
         out: The folder for tune.html, tune.json and tune.csv. `None` writes no report.
-        scratch: A folder on the storage under test. By default the one that holds the source, or for a
-            workload the current one.
+        scratch: A folder or URL on the storage under test. By default the folder that holds a local
+            source, or for a workload the current one.
         workload: For a dataset, gives the defaults of `columns`, `batch_size` and `shuffle`.
         columns: Those that training reads. Every trial stores them all.
         all_columns: Read every column, whatever the workload says.

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.fs
 
 from headrace.errors import StorageError
+from headrace.remote import traffic
 from headrace.remote.store import Entry, PerProcess, Store, TransientError, cut_short
 
 Connect = Callable[[], tuple[pyarrow.fs.FileSystem, str]]
@@ -56,11 +57,13 @@ class ArrowStore(Store):
 
     def stat(self, path: str) -> Entry | None:
         filesystem, full_path = self._locate(path)
+        traffic.count(requests=1)
         info = filesystem.get_file_info(full_path)
         return None if info.type == pyarrow.fs.FileType.NotFound else _entry_of(info)
 
     def list(self, folder: str) -> list[Entry]:
         filesystem, full_path = self._locate(folder)
+        traffic.count(requests=1)
         entries = [_entry_of(info) for info in filesystem.get_file_info(pyarrow.fs.FileSelector(full_path))]
         _outwait_coarse_times(entries)
         return entries
@@ -71,6 +74,7 @@ class ArrowStore(Store):
             with handle.lock:
                 if handle.file is None:
                     handle.file = self._open(path, file)
+            traffic.count(requests=1)
             # Unlike the file itself, a stream on it has a position of its own.
             received = handle.file.get_stream(offset, len(into)).readinto(into)
             if received != len(into):
@@ -101,6 +105,7 @@ class ArrowStore(Store):
 
     def _open(self, path: str, file: Entry) -> pa.NativeFile:  # noqa: ARG002
         filesystem, full_path = self._locate(path)
+        traffic.count(requests=1)
         return filesystem.open_input_file(full_path)
 
 

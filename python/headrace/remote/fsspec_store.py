@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow.fs
 
 from headrace.errors import StorageError
+from headrace.remote import traffic
 from headrace.remote.store import Entry, PerProcess, Store, TransientError, cut_short
 
 # Each implementation has its own names. The first that is there counts.
@@ -22,6 +23,7 @@ class FsspecStore(Store):
 
     def stat(self, path: str) -> Entry | None:
         filesystem, full_path = self._locate(path)
+        traffic.count(requests=1)
         try:
             return _entry_of(filesystem.info(full_path))
         except FileNotFoundError:
@@ -29,12 +31,14 @@ class FsspecStore(Store):
 
     def list(self, folder: str) -> list[Entry]:
         filesystem, full_path = self._locate(folder)
+        traffic.count(requests=1)
         # Object stores list the object that stands for the folder too.
         infos = filesystem.ls(full_path, detail=True)
         return [_entry_of(info) for info in infos if info["name"].rstrip("/") != full_path.rstrip("/")]
 
     def read(self, path: str, file: Entry, offset: int, into: memoryview) -> bool:
         filesystem, full_path = self._locate(path)
+        traffic.count(requests=1)
         try:
             data = filesystem.cat_file(full_path, start=offset, end=offset + len(into))
         except FileNotFoundError:

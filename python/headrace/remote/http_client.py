@@ -15,6 +15,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 import urllib3
 
 from headrace.errors import StorageError, UnsupportedError
+from headrace.remote import traffic
 from headrace.remote.store import TransientError, cut_short, timeout_seconds
 
 Response = urllib3.BaseHTTPResponse
@@ -62,6 +63,7 @@ class HttpClient:
             public["Range"] = f"bytes={byte_range.start}-{byte_range.stop - 1}"
         for _ in range(_MOST_REDIRECTS):
             origin = urlsplit(location)[:2]
+            traffic.count(requests=1)
             response = self._pool_behind(self._proxy_for(*origin)).request(
                 "GET",
                 location,

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.fs
 
 from headrace.errors import StorageError, UsageError
+from headrace.remote import traffic
 from headrace.remote.arrow_store import SECOND, ArrowStore
 from headrace.remote.credentials import redacted
 from headrace.remote.store import Entry, PerProcess, TransientError, changed, timeout_seconds
@@ -123,6 +124,7 @@ class S3Store(ArrowStore):
 
     def _head(self, path: str) -> pa.NativeFile:
         filesystem, _ = self._readers[hash(path) % _READING_CLIENTS].get()
+        traffic.count(requests=1)
         return filesystem.open_input_file(f"{self._bucket}/{path}" if self._bucket else path)
 
     def _open(self, path: str, file: Entry) -> pa.NativeFile:

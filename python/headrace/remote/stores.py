@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 from urllib.parse import unquote
 
 from headrace.errors import Error, UnsupportedError, UsageError
+from headrace.remote import traffic
 from headrace.remote.choice import Url, store_for_filesystem, store_for_url
 from headrace.remote.credentials import redacted
 from headrace.remote.store import Entry, Store, attempts
@@ -71,7 +72,9 @@ class Stores:
 
     def read(self, name: bytes, stamp: tuple[int, int, bytes], offset: int, into: memoryview) -> bool:
         _, store, path = self.route(os.fsdecode(name))
-        return _ask(store, store.read, path, _entry(*stamp), offset, into)
+        is_confirmed = _ask(store, store.read, path, _entry(*stamp), offset, into)
+        traffic.count(downloaded_bytes=len(into))
+        return is_confirmed
 
     def confirm(self, name: bytes, stamp: tuple[int, int, bytes]) -> None:
         _, store, path = self.route(os.fsdecode(name))

@@ -43,6 +43,7 @@ FIGURES = {
     "read_bytes_per_second": Figure("Read", describe_rate),
     "bytes_read": Figure("Read in an epoch", describe_size),
     "bytes_from_disk": Figure("From disk in an epoch", describe_size),
+    "remote_requests": Figure("Remote requests in an epoch", "{:,.0f}".format),
     "reads_per_second": Figure("Read IOPS", "{:,.0f}".format),
     "mean_read_bytes": Figure("Mean request", describe_size),
     **{f"read_{name}_seconds": Figure(f"Read {name}", describe_time) for name in _PERCENTILES},
@@ -60,6 +61,7 @@ def figures_of(result: Benchmark, epochs: int) -> dict[str, float]:
         "cores_busy": result.cpu_seconds / result.seconds,
         "bytes_read": result.bytes_read / epochs,
         "bytes_from_disk": result.bytes_from_disk / epochs,
+        "remote_requests": result.remote_requests / epochs,
         "cached_share": result.hosts[0].cached_share,
         **{
             f"{kind}_{name}_seconds": getattr(latency, name)

@@ -8,19 +8,20 @@ from pathlib import Path
 
 import headrace
 from headrace import _core
+from headrace.locations import Locations
 from headrace.tuning.result import Machine
 from headrace.workload import host_memory
 
 
-def describe_machine(scratch: Path) -> Machine:
+def describe_machine(scratch: Path, remote: Locations | None) -> Machine:
     model = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
     return Machine(
         processor=model[1] if model else platform.machine(),
         cores=_core.available_cores(),
         memory_bytes=host_memory(),
         system=f"{platform.system()} {platform.release()}",
-        scratch=str(scratch),
-        file_system=_file_system_of(scratch),
+        scratch=remote.describe()[0] if remote else str(scratch),
+        file_system="a remote store, read without a cache" if remote else _file_system_of(scratch),
         versions={"headrace": headrace.__version__, "pyarrow": version("pyarrow")},
     )
 

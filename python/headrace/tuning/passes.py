@@ -8,6 +8,7 @@ from typing import Any
 import headrace
 from headrace.benchmark.page_cache import evict_from_page_cache, keep_in_page_cache
 from headrace.benchmark.results import Benchmark
+from headrace.locations import Locations
 from headrace.tuning.setups import Files
 
 # Uneven files take these shares of the rows in turn: one file is 16 times the size of another.
@@ -31,7 +32,8 @@ def rewrite(source: Path, files: Files, folder: Path) -> None:
         shutil.rmtree(part)
 
 
-def read(folder: Path, *, cold: bool = False, **options: Any) -> Benchmark:
-    # `bench` would start another process for a cold run, but this one is already fresh.
-    (evict_from_page_cache if cold else keep_in_page_cache)(headrace.open(folder).files)
-    return headrace.bench(folder, mpi=False, **options)
+def read(source: Path | Locations, *, cold: bool = False, **options: Any) -> Benchmark:
+    if isinstance(source, Path):
+        # `bench` would start another process for a cold run, but this one is already fresh.
+        (evict_from_page_cache if cold else keep_in_page_cache)(headrace.open(source).files)
+    return headrace.bench(source, mpi=False, **options)

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Literal
 from headrace import arguments
 from headrace.dataset import Location
 from headrace.errors import StorageError, UsageError
+from headrace.locations import Locations, locate
 from headrace.tuning.comparison import Cache
 from headrace.tuning.knobs import KNOBS
 from headrace.tuning.sample import Limits
@@ -32,6 +34,8 @@ _SCRATCH_HINT = "name a folder on the storage under test with --scratch"
 class Request:
     out: Path | None
     scratch: Path
+    remote: Locations | None
+    """The folder under test, if it is remote. `scratch` is then a local one to write the layouts in."""
     step_threads: int | Literal["all"]
     caches: list[Cache]
     settings: list[str]
@@ -61,16 +65,28 @@ def check_request(
             f"repeats must be from 2 to {_MOST_REPEATS}, not {repeats}", "one repeat shows no noise"
         )
     names: dict[object, str] = {name: name for name in KNOBS}
-    folder = _scratch_folder(scratch, target)
+    chosen = [arguments.choice("each of settings", name, names) for name in settings or KNOBS]
+    caches = arguments.choice("cache", cache, _CACHES)
+    remote = None if scratch is None or "://" not in os.fsdecode(scratch) else locate(scratch)
+    if remote and not remote.stores:
+        scratch, remote = remote.describe()[0], None
+    if remote:
+        if cache == "warm":
+            raise UsageError(
+                "remote files are never warm", "every trial downloads them, so leave the cache out"
+            )
+        caches, chosen = ["cold"], [name for name in chosen if name != "io"]
+    folder = Path(tempfile.gettempdir()) if remote else _scratch_folder(scratch, target)
     sample_bytes = _size("sample", sample)
     return Request(
         out=None if out is None else _report_folder(out, target),
         scratch=folder,
+        remote=remote,
         step_threads="all"
         if step_threads == "all"
         else arguments.integer("step_threads", step_threads, _POSITIVE),
-        caches=arguments.choice("cache", cache, _CACHES),
-        settings=[arguments.choice("each of settings", name, names) for name in settings or KNOBS],
+        caches=caches,
+        settings=chosen,
         repeats=repeats,
         limits=Limits(sample_bytes, _disk_bytes(disk_budget, sample_bytes, folder)),
         seconds=_seconds(time_budget),
@@ -102,6 +118,8 @@ def _disk_bytes(budget: int | str | None, sample_bytes: int, scratch: Path) -> i
 def _scratch_folder(scratch: Location | None, target: Target) -> Path:
     if scratch is not None:
         folder = Path(scratch).expanduser().absolute()
+    elif target.is_remote:
+        raise UsageError("the source is remote, and nothing is written to a store unasked", _SCRATCH_HINT)
     elif target.root is None:
         folder = Path.cwd()
     else:

@@ -120,7 +120,7 @@ def sample_workload(workload: Workload, batch_size: int, limits: Limits, values:
     )
 
 
-def sample_dataset(dataset: Dataset, batch_size: int, limits: Limits, *, is_view: bool) -> Sample:
+def sample_dataset(dataset: Dataset, batch_size: int, limits: Limits, *, can_copy: bool) -> Sample:
     """The first rows. Whole files are copied. Part of one is rewritten in the same layout."""
     if len(dataset) == 0:
         raise UsageError("there are no rows to time", hint="give a dataset that has rows")
@@ -129,11 +129,11 @@ def sample_dataset(dataset: Dataset, batch_size: int, limits: Limits, *, is_view
     fits = shape.rows_within(limits) >= len(dataset)
     rows = len(dataset) if fits else _whole_units(shape, limits, batch_size)
 
-    copies, copied_rows = ([], 0) if is_view else _leading_files(dataset, rows)
+    copies, copied_rows = _leading_files(dataset, rows) if can_copy else ([], 0)
     layout = headrace.inspect(copies or dataset)
     source_rows_per_file = -(-layout.rows // layout.files)
     rows = copied_rows or rows
-    baseline = _describe_files(layout, _format_of(layout, dataset.files[0]), min(source_rows_per_file, rows))
+    baseline = _describe_files(layout, _format_of(layout), min(source_rows_per_file, rows))
     rewrite = partial(
         headrace.convert, dataset.slice(0, rows), max_rows=baseline.rows_per_file, **baseline.write_options()
     )
@@ -190,12 +190,11 @@ def _copy_files(paths: Sequence[str], folder: Path) -> None:
         shutil.copyfile(path, folder / f"part-{index:05}{Path(path).suffix}")
 
 
-def _format_of(layout: Layout, first_file: str) -> Format:
+def _format_of(layout: Layout) -> Format:
     if "parquet" in layout.formats:
         is_ours = all(writer.startswith("headrace") for writer in layout.writers)
         return "aligned-parquet" if layout.writers and is_ours else "parquet"
-    with Path(first_file).open("rb") as file:
-        return "arrow" if file.read(6) == b"ARROW1" else "arrow-stream"
+    return "arrow" if "arrow file" in layout.formats else "arrow-stream"
 
 
 def _describe_files(layout: Layout, format: Format, rows_per_file: int) -> Files:

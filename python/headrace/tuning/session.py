@@ -1,8 +1,11 @@
 """One run of the tuner, from the sample to the reports."""
 
+from __future__ import annotations
+
 import time
 from dataclasses import replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from headrace.commands import Progress
 from headrace.errors import UsageError
@@ -22,6 +25,9 @@ from headrace.tuning.trials import Trials
 from headrace.tuning.workshop import OutOfTimeError, open_workshop
 from headrace.workload import Workload
 
+if TYPE_CHECKING:
+    from headrace.tuning.mirror import Mirror
+
 
 def run_session(target: Target, request: Request, progress: Progress | None) -> Tuning:
     started, start = datetime.now().astimezone(), time.monotonic()
@@ -33,8 +39,11 @@ def run_session(target: Target, request: Request, progress: Progress | None) -> 
             by_clock = int((time.monotonic() - start) / request.seconds * trials.expected)
             progress(min(max(trials.done, by_clock), trials.expected), trials.expected)
 
-    with open_workshop(request.scratch, start + request.seconds, tick) as workshop:
-        shelf = Shelf(sample, workshop, request.limits.disk_bytes)
+    mirror = _mirror(request)
+    with open_workshop(
+        request.scratch, start + request.seconds, tick, mirror.clear if mirror else None
+    ) as workshop:
+        shelf = Shelf(sample, workshop, request.limits.disk_bytes, mirror)
         reading = {"shuffle": target.shuffle, "step_threads": request.step_threads}
         trials = Trials(shelf, target.loader_options() | reading, request.caches, request.repeats)
         trials.left_out += _ruled_out(sample, request)
@@ -66,7 +75,7 @@ def run_session(target: Target, request: Request, progress: Progress | None) -> 
     tuning = Tuning(
         started=started.isoformat(" ", "seconds"),
         subject=subject,
-        machine=describe_machine(request.scratch),
+        machine=describe_machine(request.scratch, request.remote),
         caches=request.caches,
         repeats=request.repeats,
         budget=Budget(request.seconds, time.monotonic() - start, shelf.budget, shelf.peak_bytes),
@@ -82,10 +91,24 @@ def run_session(target: Target, request: Request, progress: Progress | None) -> 
     return tuning
 
 
+def _mirror(request: Request) -> Mirror | None:
+    if request.remote is None:
+        return None
+
+    from headrace.tuning.mirror import Mirror
+
+    return Mirror(request.remote)
+
+
 def _take_sample(target: Target, request: Request) -> Sample:
     if isinstance(target.rows, Workload):
         return sample_workload(target.rows, target.batch_size, request.limits, target.values or "random")
-    return sample_dataset(target.rows, target.batch_size, request.limits, is_view=not target.paths)
+    return sample_dataset(
+        target.rows,
+        target.batch_size,
+        request.limits,
+        can_copy=bool(target.paths) and not target.rows.is_remote,
+    )
 
 
 def _ruled_out(sample: Sample, request: Request) -> list[Omission]:
@@ -94,6 +117,10 @@ def _ruled_out(sample: Sample, request: Request) -> list[Omission]:
         omissions.append(Omission("Part of the sample", "the disk budget must hold it in several layouts"))
     if "format" in request.settings and "aligned-parquet" not in sample.formats:
         omissions.append(Omission("Format: aligned Parquet", "it holds only columns of a fixed width"))
-    if unasked := [knob.title for name, knob in KNOBS.items() if name not in request.settings]:
+    unasked = [knob.title for name, knob in KNOBS.items() if name not in request.settings]
+    if request.remote:
+        unasked.remove(KNOBS["io"].title)
+        omissions.append(Omission(KNOBS["io"].title, "it applies only to local files"))
+    if unasked:
         omissions.append(Omission(", ".join(unasked), "not among the settings asked for"))
     return omissions

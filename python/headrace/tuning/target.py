@@ -1,8 +1,10 @@
 """What the user asked to tune: a workload or a dataset, and how training reads it."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +37,10 @@ class Target:
         return self.rows if isinstance(self.rows, Workload) else None
 
     @property
+    def is_remote(self) -> bool:
+        return isinstance(self.rows, Dataset) and self.rows.is_remote
+
+    @property
     def root(self) -> Path | None:
         """The file or folder that holds all that was named, which may include other splits."""
         if isinstance(self.rows, Workload):
@@ -46,6 +52,8 @@ class Target:
     @property
     def tuned_path(self) -> str:
         """Beside the source, since `convert` refuses a folder inside it."""
+        if isinstance(self.rows, Dataset) and self.is_remote:
+            return _beside_urls(self.rows)
         root = self.root
         if root is None:
             return f"{self.paths[0]}-tuned"
@@ -106,7 +114,7 @@ def choose_target(
         )
 
     dataset = _open(source, split, format, columns)
-    paths = _paths_of(source)
+    paths = _paths_of(source, dataset)
     options = {name: value for name, value in (("split", split), ("format", format)) if value is not None}
     return Target(" ".join(paths or dataset.sources), dataset, paths, batch_size, columns, shuffle, options)
 
@@ -134,9 +142,21 @@ def _open(
     return dataset
 
 
-def _paths_of(source: Dataset | Source) -> list[str]:
+def _beside_urls(dataset: Dataset) -> str:
+    """A local folder for what fills a bucket, or lies where nothing can be written."""
+    folders = [re.split(r"/[^/]*[*?[]", source)[0].split("/") for source in dataset.sources]
+    common = [
+        names[0] for names in takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
+    ]
+    is_writable = len(common) > 3 and common[0] not in ("http:", "https:", "hf:")
+    return "/".join(common) + "-tuned" if is_writable else "data/tuned"
+
+
+def _paths_of(source: Dataset | Source, dataset: Dataset) -> list[str]:
     if isinstance(source, Dataset):
         return []
+    if dataset.is_remote:
+        return dataset.sources  # Without credentials.
     locations: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     # A quoted tilde means nothing to the shell.
     return [os.path.expanduser(os.fsdecode(location)) for location in locations]  # noqa: PTH111

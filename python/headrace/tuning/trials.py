@@ -164,7 +164,7 @@ class Trials:
     def _bench(self, setup: Setup, **options: Any) -> Benchmark:
         options = {**self.bench_options, **setup.reading.loader_options(), **options}
         try:
-            return self.shelf.workshop.run(passes.read, self.shelf.stored[setup.files].folder, **options)
+            return self.shelf.workshop.run(passes.read, self.shelf.stored[setup.files].source, **options)
         except CorruptError as error:
             raise CorruptError(
                 f"{describe_setup(setup, self.shelf.sample)}: {error}",

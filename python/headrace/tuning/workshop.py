@@ -64,8 +64,10 @@ class Workshop:
 
 
 @contextmanager
-def open_workshop(parent: Path, deadline: float, tick: Callable[[], None]) -> Iterator[Workshop]:
-    """`tick` is called several times a second while work runs."""
+def open_workshop(
+    parent: Path, deadline: float, tick: Callable[[], None], tidy: Callable[[], None] | None = None
+) -> Iterator[Workshop]:
+    """`tick` is called several times a second while work runs. The helper calls `tidy` at the end."""
     try:
         # Readers skip a folder whose name starts with a dot, so a dataset around it stays as it was.
         scratch = tempfile.TemporaryDirectory(prefix=".headrace-tune-", dir=parent)
@@ -77,6 +79,7 @@ def open_workshop(parent: Path, deadline: float, tick: Callable[[], None]) -> It
     ours, theirs = multiprocessing.Pipe()
     with scratch as folder, _start_helper(theirs, folder), ours:
         theirs.close()
+        ours.send(pickle.dumps(tidy))
         yield Workshop(Path(folder), deadline, ours, tick)
 
 
@@ -102,11 +105,19 @@ def serve(descriptor: str, folder: str) -> None:
     # A batch scheduler signals every process of a job. This one stops when the tuner has.
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
+    pickled_tidy = pickle.dumps(None)
     with Connection(int(descriptor)) as tuner, suppress(EOFError, ConnectionError):
+        # Unpickling it may start a client's threads, so that waits until the last fork.
+        pickled_tidy = tuner.recv()
         while True:
             work, seconds = tuner.recv()
             tuner.send(_run_in_child(work, seconds, tuner))
     shutil.rmtree(folder, ignore_errors=True)
+    try:
+        if tidy := pickle.loads(pickled_tidy):
+            tidy()
+    except Error as error:
+        sys.exit(f"warning: scratch files were left: {error}")
 
 
 def _run_in_child(work: bytes, seconds: float, tuner: Connection) -> object:
