@@ -1,5 +1,7 @@
 #include "batch.h"
 
+#include <nanobind/stl/optional.h>
+
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -39,7 +41,7 @@ std::shared_ptr<const ColumnTable> table_of(const std::shared_ptr<const Schema>&
 }
 
 // Another library's memory may be read-only, so it cannot be delivered as it is.
-PythonBatch copy_batch(nb::handle record_batch, int64_t real_rows) {
+PythonBatch copy_batch(nb::handle record_batch, int64_t real_rows, const std::optional<nb::bytes>& stream) {
   const auto [root, rows] = import_array_from(record_batch);
   const auto schema = std::make_shared<const Schema>(Schema{.fields = root.children, .metadata = root.metadata});
   const auto arrays = std::make_shared<std::vector<Array>>();
@@ -49,7 +51,13 @@ PythonBatch copy_batch(nb::handle record_batch, int64_t real_rows) {
     builder.append(rows.children[i], rows.offset, rows.length);
     arrays->push_back(builder.finish());
   }
-  return PythonBatch({.schema = schema, .arrays = arrays, .first_row = 0, .rows = rows.length, .real_rows = real_rows});
+  const auto name = stream ? std::make_shared<const std::string>(from_bytes(*stream)) : nullptr;
+  return PythonBatch({schema, arrays, 0, rows.length, real_rows, name});
+}
+
+nb::object stream_of(const PythonBatch& self) {
+  const std::shared_ptr<const std::string>& name = self.batch().stream;
+  return name ? nb::object(to_name(*name)) : nb::none();
 }
 
 nb::str describe(const PythonBatch& self) {
@@ -110,6 +118,7 @@ void bind_batch(nb::module_& module) {
       .def_prop_ro(
           "num_rows", [](const PythonBatch& self) { return self.batch().rows; }, "The rows, padding included.")
       .def_prop_ro("is_real", &PythonBatch::is_real, "A boolean for each row, false on padding.")
+      .def_prop_ro("stream", &stream_of, "The name of the stream that all its rows come from, or None.")
       .def("__arrow_c_schema__", [](const PythonBatch& self) { return schema_capsule(*self.batch().schema); })
       .def(
           "__arrow_c_array__",
@@ -129,7 +138,7 @@ void bind_batch(nb::module_& module) {
   }
   mapping.attr("register")(type);
 
-  module.def("copy_batch", &copy_batch);
+  module.def("copy_batch", &copy_batch, nb::arg("rows"), nb::arg("real_rows"), nb::arg("stream") = nb::none());
 }
 
 }  // namespace headrace::bindings

@@ -25,8 +25,8 @@ std::vector<std::weak_ptr<Loader>>& live_loaders() {
 /// A share in a loader. The last one waits for threads that may need the GIL, so each is dropped without it.
 class SharedLoader {
  public:
-  SharedLoader(const Dataset& dataset, const LoaderSettings& settings)
-      : loader_(without_gil([&] { return std::make_shared<Loader>(dataset, settings); })) {
+  SharedLoader(const std::vector<Stream>& streams, const LoaderSettings& settings)
+      : loader_(without_gil([&] { return std::make_shared<Loader>(streams, settings); })) {
     std::erase_if(live_loaders(), [](const std::weak_ptr<Loader>& loader) { return loader.expired(); });
     live_loaders().emplace_back(loader_);
   }
@@ -94,37 +94,6 @@ nb::dict statistics_of(const SharedLoader& loader) {
   return converted;
 }
 
-void bind_settings(nb::module_& module) {
-  nb::enum_<Shuffle>(module, "Shuffle")
-      .value("NONE", Shuffle::None)
-      .value("BLOCKS", Shuffle::Blocks)
-      .value("ROWS", Shuffle::Rows);
-  nb::enum_<LastBatch>(module, "LastBatch")
-      .value("SHORT", LastBatch::Short)
-      .value("PAD", LastBatch::Pad)
-      .value("DROP", LastBatch::Drop);
-  nb::enum_<IoMode>(module, "IoMode")
-      .value("AUTO", IoMode::Auto)
-      .value("MMAP", IoMode::Mmap)
-      .value("PREAD", IoMode::Pread)
-      .value("DIRECT", IoMode::Direct);
-
-  nb::class_<LoaderSettings>(module, "LoaderSettings")
-      .def(nb::init<>())
-      .def_rw("batch_size", &LoaderSettings::batch_size)
-      .def_rw("shuffle", &LoaderSettings::shuffle)
-      .def_rw("seed", &LoaderSettings::seed)
-      .def_rw("shuffle_window", &LoaderSettings::shuffle_window)
-      .def_rw("last_batch", &LoaderSettings::last_batch)
-      .def_rw("epochs", &LoaderSettings::epochs)
-      .def_rw("steps", &LoaderSettings::steps)
-      .def_rw("threads", &LoaderSettings::threads)
-      .def_rw("memory", &LoaderSettings::memory)
-      .def_rw("prefetch", &LoaderSettings::prefetch)
-      .def_rw("io", &LoaderSettings::io)
-      .def_rw("cache", &LoaderSettings::cache);
-}
-
 }  // namespace
 
 void close_live_loaders() {
@@ -136,8 +105,6 @@ void close_live_loaders() {
 }
 
 void bind_loader(nb::module_& module) {
-  bind_settings(module);
-
   nb::class_<BatchIterator>(module, "BatchIterator")
       .def("__iter__", [](nb::object self) { return self; })
       .def("__next__", &BatchIterator::next);
@@ -145,19 +112,23 @@ void bind_loader(nb::module_& module) {
   // Even a query may wait for a lock, behind a thread that is stopping an iteration.
   const nb::call_guard<ReleasedGil> released;
   nb::class_<SharedLoader>(module, "Loader")
-      .def(nb::init<const Dataset&, const LoaderSettings&>())
+      .def(nb::init<const std::vector<Stream>&, const LoaderSettings&>())
       .def("start", [](const SharedLoader& self) { return std::make_unique<BatchIterator>(self); })
       .def("statistics", &statistics_of)
       .def(
           "length", [](const SharedLoader& self) { return self->length(); }, released)
       .def(
-          "shuffle_window", [](const SharedLoader& self) { return self->shuffle_window(); }, released)
+          "order", [](const SharedLoader& self) { return self->order(); }, released)
+      .def(
+          "download_factor", [](const SharedLoader& self) { return self->download_factor(); }, released)
       .def(
           "close", [](const SharedLoader& self) { self->close(); }, released)
       .def(
           "save_state", [](const SharedLoader& self) { return self->save_state(); }, released)
       .def(
-          "load_state", [](const SharedLoader& self, const std::string& json) { self->load_state(json); }, released)
+          "load_state",
+          [](const SharedLoader& self, const std::string& json, bool remix) { self->load_state(json, remix); },
+          released)
       .def("set_epoch", [](const SharedLoader& self, int64_t epoch) { self->set_epoch(epoch); }, released);
 }
 

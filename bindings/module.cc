@@ -19,6 +19,7 @@ void bind_module(nb::module_& module) {
   bind_dataset(module);
   bind_delegate(module);
   bind_digest(module);
+  bind_order(module);
   bind_loader(module);
   bind_jobs(module);
   bind_tokenizer(module);

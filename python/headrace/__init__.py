@@ -9,6 +9,7 @@ from headrace.commands.datagen import GeneratedDataset, datagen
 from headrace.commands.head import head
 from headrace.commands.index import Indexing, index
 from headrace.commands.inspect import Inspection, inspect
+from headrace.commands.plan import Plan, Shards, plan
 from headrace.commands.status import JobStatus, status
 from headrace.commands.tune import tune
 from headrace.commands.verify import Verification, verify
@@ -16,8 +17,10 @@ from headrace.dataset import Dataset, open
 from headrace.errors import CorruptError, Error, StorageError, UnsupportedError, UsageError
 from headrace.jobs.runner import JobResult
 from headrace.loader import Loader
+from headrace.stream import Stream
 from headrace.tokenizing.tokenizer import Tokenizer
 from headrace.tuning.result import Tuning
+from headrace.world import World
 from headrace.writing.writer import Writer
 
 __version__ = "0.1.0"
@@ -36,12 +39,16 @@ __all__ = [
     "JobResult",
     "JobStatus",
     "Loader",
+    "Plan",
+    "Shards",
     "StorageError",
+    "Stream",
     "Tokenizer",
     "Tuning",
     "UnsupportedError",
     "UsageError",
     "Verification",
+    "World",
     "Writer",
     "bench",
     "convert",
@@ -50,6 +57,7 @@ __all__ = [
     "index",
     "inspect",
     "open",
+    "plan",
     "status",
     "tune",
     "verify",

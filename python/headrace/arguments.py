@@ -50,8 +50,12 @@ def encoded_name(name: str, value: object) -> bytes:
     return value.encode(errors="surrogateescape")
 
 
-def column_names(columns: object) -> list[bytes]:
+def listed_names(columns: object) -> list[str]:
     # A set has no order, and a string would be taken letter by letter.
     if isinstance(columns, str | bytes | set | frozenset) or not isinstance(columns, Iterable):
         raise UsageError(f"columns must be a list of names, not {columns!r}")
-    return [encoded_name("each of columns", column) for column in columns]
+    return list(columns)
+
+
+def column_names(columns: object) -> list[bytes]:
+    return [encoded_name("each of columns", column) for column in listed_names(columns)]

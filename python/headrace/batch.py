@@ -3,7 +3,7 @@
 import json
 import math
 
-from headrace import _core
+from headrace import _core, arguments
 from headrace._core import Batch
 
 __all__ = ["Batch"]
@@ -36,10 +36,11 @@ def reduce(batch: Batch, real_rows: int) -> tuple[object, ...]:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, record_batch.schema) as writer:
         writer.write_batch(record_batch)
-    return _restore, (sink.getvalue().to_pybytes(), real_rows)
+    return _restore, (sink.getvalue().to_pybytes(), real_rows, batch.stream)
 
 
-def _restore(stream: bytes, real_rows: int) -> Batch:
+def _restore(stream: bytes, real_rows: int, name: str | None) -> Batch:
     import pyarrow as pa
 
-    return _core.copy_batch(pa.ipc.open_stream(stream).read_next_batch(), real_rows)
+    encoded = None if name is None else arguments.encoded_name("name", name)
+    return _core.copy_batch(pa.ipc.open_stream(stream).read_next_batch(), real_rows, encoded)

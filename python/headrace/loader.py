@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from headrace import _core, arguments
 from headrace.cache import CacheChoice, loader_cache
-from headrace.dataset import Dataset, Source, as_dataset
+from headrace.dataset import as_dataset
 from headrace.errors import UsageError
 from headrace.latency import Latency
+from headrace.order import Batching, LastBatch, Shuffle, order_settings
+from headrace.stream import Sources, open_streams
+from headrace.world import World, find_world
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -18,34 +22,35 @@ if TYPE_CHECKING:
     from headrace.batch import Batch
     from headrace.locations import Filesystem
 
-_SHUFFLES: dict[object, _core.Shuffle] = {
-    False: _core.Shuffle.NONE,
-    True: _core.Shuffle.ROWS,
-    "blocks": _core.Shuffle.BLOCKS,
-}
-_LAST_BATCHES: dict[object, _core.LastBatch] = {policy.name.lower(): policy for policy in _core.LastBatch}
+_log = logging.getLogger("headrace")
 _IO_MODES: dict[object, _core.IoMode] = {mode.name.lower(): mode for mode in _core.IoMode}
 
 
 class Loader:
-    """Delivers a dataset as batches, which threads read and decode ahead of the loop.
+    """Delivers one rank's batches of a dataset or a mix, which threads read and decode ahead of the loop.
 
     Each `for` loop starts from the top, or from a state just loaded, and stops the loop before it. If that
     one delivered anything, this is the next epoch. `threads`, `memory`, `prefetch` and `io` never change the
     order of rows.
 
     Args:
-        source: A dataset, or whatever `headrace.open` takes.
-        batch_size: The rows in a batch.
+        source: A dataset, whatever `headrace.open` takes, or a list of `Stream`s to mix.
+        batch_size: The rows in a batch of this rank.
         columns: Read only these.
         shuffle: `True` shuffles rows; `"blocks"` shuffles only files and row groups.
         seed: With the epoch, decides the shuffled order.
-        shuffle_window: How many rows are shuffled together. By default it follows from the size of a row.
+        shuffle_window: How many rows a lane shuffles together. By default it follows from the size of a row.
+        batching: How streams share batches: row by row (`"random"`), alike in every global batch
+            (`"stratified"`), a global batch each (`"per_stream"`) or a batch each (`"device_per_stream"`).
         epochs: How many passes one loop makes. `None` is endless.
-        steps: How many batches one loop gives, across epochs. It overrides `epochs`.
+        steps: How many global batches one loop gives, across epochs. It overrides `epochs`.
         last_batch: Whether an epoch's last batch is left `"short"`, filled (`"pad"`) or left out (`"drop"`).
+        global_batch_size: The rows of a step over all ranks, which each yields in as many batches as it takes.
+        lanes: How many parts of the data a global batch draws on. With the global batch, it decides the order.
+            By default it follows from `global_batch_size`, or else is the first run's world size.
+        world: This rank and the others. By default from torchrun, Slurm, MPI or JAX.
         cache: Where downloads are kept, or `False`. By default the dataset's, or else `Cache.default()`.
-        threads: By default, the cores that the process may use.
+        threads: By default, this rank's share of the cores.
         memory: The budget for buffers, in bytes or as text such as `"512MB"`.
         prefetch: How many batches to decode ahead.
         io: How local files are read. `"auto"` chooses by whether they are in the page cache.
@@ -56,16 +61,20 @@ class Loader:
 
     def __init__(
         self,
-        source: Source | Dataset,
+        source: Sources,
         batch_size: int,
         *,
         columns: Iterable[str] | None = None,
-        shuffle: bool | Literal["blocks"] = False,
+        shuffle: Shuffle = False,
         seed: int = 0,
         shuffle_window: int | None = None,
+        batching: Batching = "random",
         epochs: int | None = 1,
         steps: int | None = None,
-        last_batch: Literal["short", "pad", "drop"] = "short",
+        last_batch: LastBatch = "short",
+        global_batch_size: int | None = None,
+        lanes: int | None = None,
+        world: World | None = None,
         cache: CacheChoice = None,
         threads: int | None = None,
         memory: int | str | None = None,
@@ -75,32 +84,65 @@ class Loader:
         format: str | None = None,
         filesystem: Filesystem = None,
     ) -> None:
-        settings = _core.LoaderSettings()
-        settings.batch_size = arguments.integer("batch_size", batch_size)
-        settings.shuffle = arguments.choice("shuffle", shuffle, _SHUFFLES)
-        settings.seed = arguments.integer("seed", seed, range(2**64))
-        settings.shuffle_window = arguments.optional_integer("shuffle_window", shuffle_window)
+        self.world, launcher = find_world() if world is None else (world, None)
+        settings = order_settings(
+            batch_size=batch_size,
+            shuffle=shuffle,
+            seed=seed,
+            shuffle_window=shuffle_window,
+            batching=batching,
+            last_batch=last_batch,
+            global_batch_size=global_batch_size,
+            lanes=lanes,
+            world=self.world,
+        )
         settings.epochs = arguments.optional_integer("epochs", epochs)
         settings.steps = arguments.optional_integer("steps", steps)
-        settings.last_batch = arguments.choice("last_batch", last_batch, _LAST_BATCHES)
         settings.threads = None if threads is None else arguments.integer("threads", threads, range(2**31))
         settings.memory = None if memory is None else arguments.byte_size("memory", memory)
         settings.prefetch = arguments.optional_integer("prefetch", prefetch)
         settings.io = arguments.choice("io", io, _IO_MODES)
         self.batch_size = settings.batch_size
-        self.dataset = as_dataset(
-            source, split=split, format=format, columns=columns, filesystem=filesystem, cache=cache
+        names = None if columns is None else arguments.listed_names(columns)
+        self.datasets, streams = open_streams(
+            source,
+            lambda one: as_dataset(
+                one, split=split, format=format, columns=names, filesystem=filesystem, cache=cache
+            ),
         )
-        settings.cache = loader_cache(cache, [self.dataset])
-        self._native = _core.Loader(self.dataset.native, settings)
+        settings.cache = loader_cache(cache, self.datasets)
+        self._native = _core.Loader(streams, settings)
+        self._launcher = launcher
+        self._has_logged = False
+
+    @property
+    def global_batch_size(self) -> int:
+        return self._native.order().global_batch_size
+
+    @property
+    def lanes(self) -> int:
+        return self._native.order().lanes
 
     @property
     def shuffle_window(self) -> int | None:
-        """How many rows are shuffled together, or `None` unless rows are shuffled."""
-        return self._native.shuffle_window()
+        """How many rows a lane shuffles together, or `None` unless rows are shuffled."""
+        return self._native.order().shuffle_window or None
 
     def __iter__(self) -> Iterator[Batch]:
+        if not self._has_logged:
+            self._has_logged = True
+            self._log_start()
         return self._native.start()
+
+    def _log_start(self) -> None:
+        """Not before the first loop, since a loaded state may bring other lanes."""
+        factor = self._native.download_factor()
+        text = f"rank {self.world.rank} of {self.world.size}"
+        text += f" (from {self._launcher})" if self._launcher else ""
+        text += f", global batch {self.global_batch_size} in {self.lanes} lanes"
+        text += f"; the nodes download {factor:.2f} times the data" if factor else ""
+        is_wasteful = factor is not None and factor > 1 and self.world.rank == 0
+        _log.log(logging.WARNING if is_wasteful else logging.INFO, text)
 
     def __len__(self) -> int:
         """The batches in a whole loop."""
@@ -118,13 +160,17 @@ class Loader:
         state: dict[str, Any] = json.loads(self._native.save_state())
         return state
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop resume from `state`. A state from other data or other settings is refused."""
+    def load_state_dict(self, state: Mapping[str, Any], *, remix: bool = False) -> None:
+        """Makes the next loop resume from any one rank's `state`, in any world that keeps the global batch.
+
+        A state from other data or other settings is refused. With `remix`, this loader's weights take over from
+        the state's, and each stream goes on where it was. Streams may then be added at the end of the list.
+        """
         try:
             text = json.dumps(dict(state))
         except (TypeError, ValueError):
             raise UsageError("state must be a dictionary from a loader's state_dict()") from None
-        self._native.load_state(text)
+        self._native.load_state(text, bool(remix))
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop start at this epoch, counted from 0."""
@@ -153,7 +199,7 @@ class Loader:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<headrace.Loader batch_size={self.batch_size} of {self.dataset!r}>"
+        return f"<headrace.Loader batch_size={self.batch_size} of {', '.join(map(repr, self.datasets))}>"
 
     def __reduce__(self) -> tuple[object, ...]:
         raise TypeError("a loader cannot be pickled: pickle its dataset, and save its state_dict()")

@@ -85,6 +85,19 @@ TEST(LoaderThreads, AShuffleResumesExactlyOnOtherThreads) {
   EXPECT_TRUE(rows == stored);
 }
 
+TEST(LoaderThreads, LanesAndStreamsAreAssembledAlikeOnAnyThreads) {
+  const auto read_mix = [](int threads, int64_t rank) {
+    LoaderSettings settings = shuffled_on(threads);
+    settings.lanes = 5;
+    settings.world = {rank, 2};
+    Loader loader({{.dataset = open_files()}, {.dataset = open_files(), .weight = {.choose = 5000}}}, settings);
+    return read_batches(loader);
+  };
+  const RowTexts first_rank = read_mix(4, 0);
+  EXPECT_TRUE(first_rank == read_mix(1, 0));
+  EXPECT_EQ(std::ssize(first_rank) + std::ssize(read_mix(3, 1)), open_files().rows() + 5000);
+}
+
 TEST(LoaderThreads, AnotherThreadMayWatchAndClose) {
   LoaderSettings endless = shuffled_on(3);
   endless.epochs = std::nullopt;

@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
+from numbered_rows import numbered_table
 
 import headrace
-from numbered_rows import numbered_table
 
 
 @pytest.mark.parametrize(

@@ -103,9 +103,9 @@ def test_the_window_in_use_is_reported_and_reproduces_the_order(folder):
 @pytest.mark.parametrize(
     ("order", "checksum"),
     [
-        ({"shuffle": "blocks"}, 465076828),
-        ({"shuffle": True}, 2743695893),
-        ({"shuffle": True, "shuffle_window": 200, "last_batch": "drop"}, 397322985),
+        ({"shuffle": "blocks"}, 228881858),
+        ({"shuffle": True}, 268609534),
+        ({"shuffle": True, "shuffle_window": 200, "last_batch": "drop"}, 3569609518),
     ],
     ids=str,
 )

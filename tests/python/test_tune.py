@@ -176,8 +176,8 @@ def test_the_recommended_commands_run_and_give_the_trial(tuned, tmp_path, monkey
     recommendation = recommend(trials[index], trials[0], sample, target)
     shell(recommendation.convert_command)
     loader = eval(recommendation.loader_call)
-    assert headrace.bench(loader.dataset).checksum == tuned.subject.checksum
-    assert sum(Path(file).stat().st_size for file in loader.dataset.files) == trials[index].stored_bytes
+    assert headrace.bench(loader.datasets[0]).checksum == tuned.subject.checksum
+    assert sum(Path(file).stat().st_size for file in loader.datasets[0].files) == trials[index].stored_bytes
 
 
 def test_a_workload_file_from_the_command_line(tmp_path, monkeypatch):

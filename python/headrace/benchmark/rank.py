@@ -15,6 +15,7 @@ from headrace.benchmark.process_usage import CpuMeter, anonymous_bytes, bytes_fr
 from headrace.benchmark.results import Epoch, Pacing
 from headrace.loader import Loader
 from headrace.remote import traffic
+from headrace.world import World
 
 if TYPE_CHECKING:
     from headrace.commands import Progress
@@ -78,7 +79,7 @@ def run_rank(task: Task, rank: int, meet: Callable[[], None] | None, progress: P
     cpu, disk_start, start = CpuMeter(), bytes_from_disk(), time.perf_counter()
     share = task.open_dataset().slice(rank * task.share_rows, (rank + 1) * task.share_rows)
     with (
-        Loader(share, task.batch_size, steps=task.steps, **task.loader_options) as loader,
+        Loader(share, task.batch_size, steps=task.steps, world=World(), **task.loader_options) as loader,
         closing(_core.BatchReader(task.step_threads)) as reader,
     ):
         # Never asked for a batch past its last, so that its threads are still there to be measured.

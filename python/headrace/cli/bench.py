@@ -14,15 +14,13 @@ from headrace.benchmark.mpi import is_follower
 from headrace.benchmark.pace import DEFAULT_BATCH_SIZE, number
 from headrace.benchmark.results import Pacing
 from headrace.cache import DEFAULT_LIMIT, Cache
-from headrace.cli.arguments import add_columns, add_source, source_options
+from headrace.cli.arguments import SHUFFLES, add_columns, add_source, source_options
 from headrace.cli.bench_text import describe_benchmark
 from headrace.cli.outcome import ExitCode, Outcome
 from headrace.cli.terminal import progress_bar
-from headrace.commands.bench import IoMode, Shuffle, bench
+from headrace.commands.bench import IoMode, bench
 from headrace.errors import Error, UsageError
 from headrace.workload import ACCELERATORS, WORKLOADS
-
-SHUFFLES: dict[str, Shuffle] = {"none": False, "blocks": "blocks", "rows": True}
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -10,8 +10,8 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from headrace.cli.arguments import add_columns, add_source, source_options
-from headrace.cli.bench import SHUFFLES, thread_count
+from headrace.cli.arguments import SHUFFLES, add_columns, add_source, source_options
+from headrace.cli.bench import thread_count
 from headrace.cli.outcome import Outcome
 from headrace.cli.terminal import progress_bar
 from headrace.commands.tune import DEFAULT_OUT, DEFAULT_REPEATS, DEFAULT_SAMPLE, DEFAULT_TIME_BUDGET, tune

@@ -22,6 +22,7 @@ from headrace.benchmark.rank import Task, host_name, steps_in_epoch
 from headrace.benchmark.results import Benchmark, Host, Pacing, Run
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
+from headrace.order import Shuffle
 from headrace.units import describe_count, describe_size
 from headrace.workload import DLRM, host_memory, load_workload, valid_rows
 
@@ -35,9 +36,8 @@ if TYPE_CHECKING:
     from headrace.locations import Filesystem
     from headrace.workload import Workload, WorkloadSource
 
-__all__ = ["Benchmark", "IoMode", "Shuffle", "bench"]
+__all__ = ["Benchmark", "IoMode", "bench"]
 
-Shuffle = bool | Literal["blocks"]
 IoMode = Literal["auto", "mmap", "pread", "direct"]
 
 _ACCELERATORS_ON_A_HOST = range(1, 257)

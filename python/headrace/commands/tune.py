@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from headrace.commands import Progress
-    from headrace.commands.bench import Shuffle
     from headrace.dataset import Dataset, Location, Source
+    from headrace.order import Shuffle
     from headrace.tuning.result import Tuning
     from headrace.workload import WorkloadSource
 

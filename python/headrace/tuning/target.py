@@ -10,9 +10,9 @@ from typing import Any
 
 from headrace import arguments
 from headrace.benchmark.pace import DEFAULT_BATCH_SIZE
-from headrace.commands.bench import Shuffle
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
+from headrace.order import Shuffle
 from headrace.workload import WORKLOADS, Workload, WorkloadSource, load_workload
 from headrace.workload.rows import VALUES
 

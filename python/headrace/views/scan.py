@@ -46,7 +46,7 @@ def read(
     settings = _core.LoaderSettings()
     settings.batch_size = rows
     settings.threads = threads
-    with closing(_core.Loader(stored, settings)) as loader:
+    with closing(_core.Loader([_core.Stream(stored, None, None, None, None)], settings)) as loader:
         for batch in loader.start():
             yield pa.record_batch(batch)
 

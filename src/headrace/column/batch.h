@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "headrace/column/array.h"
@@ -17,6 +18,8 @@ struct Batch {
   int64_t rows = 0;
   /// The rows after these are padding.
   int64_t real_rows = 0;
+  /// The name of the stream that all the rows come from, if it has one.
+  std::shared_ptr<const std::string> stream;
 
   Array column(size_t index) const { return (*arrays)[index].slice(first_row, rows); }
 };

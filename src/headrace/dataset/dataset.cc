@@ -40,6 +40,7 @@ bool Dataset::is_remote() const {
 size_t Dataset::count_files() const { return catalog_->files.size(); }
 const FileStatus& Dataset::file(size_t index) const { return catalog_->files[index].status; }
 const Format& Dataset::format(size_t file) const { return *catalog_->files[file].format; }
+int64_t Dataset::rows_of(size_t file) const { return catalog_->files[file].rows; }
 
 std::vector<std::string> Dataset::delegated_columns() const {
   std::vector<std::string> names;

@@ -62,6 +62,8 @@ class Dataset {
   size_t count_files() const;
   const FileStatus& file(size_t index) const;
   const Format& format(size_t file) const;
+  /// All of a file's rows, whatever the slice.
+  int64_t rows_of(size_t file) const;
   /// The columns that another library decodes in some file.
   std::vector<std::string> delegated_columns() const;
   /// Tells these rows from others, wherever the files lie and whichever columns are selected.

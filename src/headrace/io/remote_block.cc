@@ -36,7 +36,8 @@ int64_t window_of(const RangeSet& block, int64_t budget) {
   return std::max(budget / 2 / std::max<int64_t>(std::ssize(block.ranges()), 1), kLeastWindow);
 }
 
-RemoteExtents::Settings with_sizes(RemoteExtents::Settings settings, const RangeSet& block, int64_t budget, bool is_whole) {
+RemoteExtents::Settings with_sizes(RemoteExtents::Settings settings, const RangeSet& block, int64_t budget,
+                                   bool is_whole) {
   settings.most_ahead = is_whole ? 0 : window_of(block, budget);
   settings.kept_bytes = is_whole ? INT64_MAX : settings.most_ahead * std::ssize(block.ranges());
   return settings;

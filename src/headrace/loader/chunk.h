@@ -8,7 +8,7 @@
 
 #include "headrace/dataset/shard_reader.h"
 #include "headrace/loader/context.h"
-#include "headrace/order/epoch_order.h"
+#include "headrace/loader/job.h"
 
 namespace headrace {
 
@@ -27,43 +27,48 @@ struct Segment {
   bool hands_over = false;
 };
 
-/// Whole batches that are decoded together, one column at a time.
+/// Rows of one lane and stream that are decoded together, one column at a time.
 struct Chunk {
   struct Shuffled {
-    EpochOrder order;
     Window window;
     /// Rows of the permuted window that were delivered before a resume.
     int64_t skipped_rows = 0;
   };
 
+  size_t stream = 0;
   std::vector<Segment> segments;
   std::optional<Shuffled> shuffled;
-  /// Whether it takes over the cursors of the chunk before, and so must wait for it, column by column.
-  bool continues = false;
-  int64_t real_rows = 0;
-  int64_t padding_rows = 0;
+  int64_t rows = 0;
   /// An estimate of its decoded size.
   int64_t bytes = 0;
 };
 
-/// Decodes a chunk's columns. Different columns may be decoded at the same time.
-class ChunkColumns {
+/// Decodes a chunk into `arrays`, with a task for each group of columns.
+class ChunkDecoding final : public Work {
  public:
-  ChunkColumns(const LoaderContext& context, Chunk chunk) : context_(context), chunk_(std::move(chunk)) {}
+  ChunkDecoding(const LoaderContext& context, Chunk chunk, std::shared_ptr<std::vector<Array>> arrays)
+      : context_(context),
+        source_(context.source(chunk.stream)),
+        chunk_(std::move(chunk)),
+        arrays_(std::move(arrays)) {}
 
-  Array decode(size_t column);
+  size_t count_tasks() const override { return context_.sizing.chunks[chunk_.stream].group_ends.size(); }
+  void run(size_t task) override;
 
  private:
+  Array decode(size_t column);
   int64_t variable_bytes(size_t column) const;
   void read(size_t column, ArrayBuilder& into) const;
 
   const LoaderContext& context_;
+  const StreamSource& source_;
   Chunk chunk_;
+  std::shared_ptr<std::vector<Array>> arrays_;
   std::once_flag is_permuted_;
   std::vector<uint32_t> permutation_;
 };
 
 /// What a column of a block takes, when decoded.
-double bytes_per_row(const LoaderContext& context, const BlockRun& run, size_t column);
+double bytes_per_row(const StreamSource& source, const BlockRun& run, size_t column);
 
 }  // namespace headrace

@@ -6,23 +6,53 @@
 #include <utility>
 
 #include "headrace/base/error.h"
+#include "headrace/base/hash.h"
 #include "headrace/base/process.h"
+#include "headrace/loader/forecast.h"
 #include "headrace/loader/meter.h"
 #include "headrace/loader/pipeline.h"
 #include "headrace/loader/progress.h"
+#include "headrace/loader/resume.h"
 
 namespace headrace {
 namespace {
 
-LoaderContext make_context(Dataset dataset, const LoaderSettings& settings) {
-  LoaderContext context;
-  context.order = choose_order(dataset, settings);
-  context.io = settings.io;
-  context.profile = Profile::measure(dataset);
-  context.sizing = Sizing::choose(context.profile, dataset.rows(), context.order, settings);
-  context.counters = std::make_shared<StageCounters>();
-  context.dataset = std::move(dataset);
+void check_cache(const Streams& streams, const OrderSettings& order, const LoaderSettings& settings) {
+  if (!settings.cache) return;
+  int64_t minimum = 0;
+  for (size_t i = 0; i < streams.sources.size(); ++i) {
+    if (streams.sources[i].is_remote) minimum += least_cache_bytes(streams.shapes[i], i, order, settings.world);
+  }
+  if (settings.cache->limit >= minimum) return;
+  throw Error(ErrorKind::Usage,
+              concat("the cache is too small: it holds ", describe_size(settings.cache->limit),
+                     ", and this run needs at least ", describe_size(minimum), " on each node"),
+              "raise the cache's limit, or pass cache=False and download some bytes more than once");
+}
+
+uint64_t identify_run(const Streams& streams, const OrderSettings& order) {
+  uint64_t run = hash_combine(hash_combine(order.seed, order.global_batch_size), order.lanes);
+  for (const StreamIdentity& stream : identify(streams)) run = hash_combine(run, stream.fingerprint);
+  return run;
+}
+
+/// Refuses an order that the memory budget or the cache cannot serve.
+LoaderContext with_order(LoaderContext context, OrderSettings order) {
+  const LoaderSettings& settings = context.settings;
+  context.seat = Seat(order, settings.world.rank, 1, settings.world.size);
+  context.sizing = Sizing::choose(*context.streams, order, context.seat, settings);
+  check_cache(*context.streams, order, settings);
+  context.run = identify_run(*context.streams, order);
+  context.schedule = make_schedule(context.streams->shapes, std::move(order));
   return context;
+}
+
+LoaderContext make_context(std::vector<Stream> streams, const LoaderSettings& settings) {
+  LoaderContext context{.settings = settings,
+                        .streams = std::make_shared<const Streams>(Streams::measure(std::move(streams), settings)),
+                        .counters = std::make_shared<StageCounters>()};
+  OrderSettings order = choose_order(context.streams->shapes, settings);
+  return with_order(std::move(context), std::move(order));
 }
 
 /// Stops a pipeline at the end of the scope. Declared before a lock, it waits for the threads once that is free.
@@ -41,10 +71,8 @@ struct Retired {
 
 class Loader::Implementation {
  public:
-  Implementation(Dataset dataset, const LoaderSettings& settings)
-      : settings(settings),
-        context(make_context(std::move(dataset), settings)),
-        progress(EpochOrder(context.order, context.dataset.rows(), 0).batches(), settings) {}
+  Implementation(std::vector<Stream> streams, const LoaderSettings& settings)
+      : context(make_context(std::move(streams), settings)), progress(context.schedule, settings, {}) {}
 
   std::unique_lock<std::mutex> lock() {
     if (!owner_.is_current()) [[unlikely]] {
@@ -61,10 +89,11 @@ class Loader::Implementation {
     // The pool lasts from one iteration to the next, since fresh memory is slow to touch.
     if (!context.pool) context.pool = std::make_shared<BufferPool>(context.sizing.budget);
     pipeline = std::make_shared<Pipeline>(context, progress.remaining());
+    batches_to_skip = progress.position().batch;
   }
 
   void retire(Retired& retired) {
-    meter.note_chunk(std::exchange(chunk, {}));
+    meter.note_delivery(std::exchange(delivery, {}));
     retired.pipeline = std::move(pipeline);
   }
 
@@ -75,28 +104,31 @@ class Loader::Implementation {
   }
 
   std::optional<Batch> cut_batch() {
-    if (chunk.first_row == chunk.rows) {
-      std::optional<Batch> next = pipeline->try_pop();
+    if (delivery.is_empty()) {
+      std::optional<Delivery> next = pipeline->try_pop();
       if (!next) return std::nullopt;
-      meter.note_chunk(std::exchange(chunk, *std::move(next)));
+      meter.note_delivery(std::exchange(delivery, *std::move(next)));
       meter.note_arrival(!progress.has_delivered());
+      for (; batches_to_skip > 0; --batches_to_skip) delivery.take();
     }
-    Batch batch = chunk;
-    batch.rows = std::min(context.order.batch_size, chunk.rows - chunk.first_row);
-    batch.real_rows = std::min(batch.rows, chunk.real_rows - chunk.first_row);
-    chunk.first_row += batch.rows;
+    Batch batch = delivery.take();
+    // Even a short batch is never empty.
+    const int64_t least_rows = context.settings.last_batch == LastBatch::Pad ? context.settings.batch_size : 1;
+    if (batch.rows < least_rows) [[unlikely]] {
+      batch = padded(batch, least_rows, *context.pool);
+    }
     progress.note_delivery();
     meter.note_batch(batch);
     return batch;
   }
 
   SavedState state() const {
-    return {progress.position(), context.order, context.dataset.rows(), context.dataset.fingerprint()};
+    return {progress.position(), context.order(), identify(*context.streams), context.settings.batch_size,
+            context.settings.world.size};
   }
 
   int64_t peak_bytes() const { return std::max(earlier_peak_bytes, context.pool ? context.pool->peak_bytes() : 0); }
 
-  const LoaderSettings settings;
   LoaderContext context;
   Progress progress;
   DeliveryMeter meter;
@@ -108,8 +140,9 @@ class Loader::Implementation {
   Iteration exhausted = 0;
   /// Null unless `iteration` is running.
   std::shared_ptr<Pipeline> pipeline;
-  /// Its `first_row` is the next to deliver, and its `rows` count from the start.
-  Batch chunk;
+  Delivery delivery;
+  /// Those of the first step that were delivered before a resume.
+  int64_t batches_to_skip = 0;
 
  private:
   // The parent's threads are gone, and may have held any lock. What they used is left as it is, for good.
@@ -124,17 +157,26 @@ class Loader::Implementation {
   std::mutex mutex_;
 };
 
-Loader::Loader(Dataset dataset, const LoaderSettings& settings)
-    : implementation_(std::make_unique<Implementation>(std::move(dataset), settings)) {}
+Loader::Loader(std::vector<Stream> streams, const LoaderSettings& settings)
+    : implementation_(std::make_unique<Implementation>(std::move(streams), settings)) {}
 
 Loader::~Loader() { close(); }
 
-std::optional<int64_t> Loader::length() const { return implementation_->progress.length(); }
-
-std::optional<int64_t> Loader::shuffle_window() const {
+std::optional<int64_t> Loader::length() const {
   const auto lock = implementation_->lock();
-  const OrderSettings& order = implementation_->context.order;
-  return order.shuffle == Shuffle::Rows ? std::optional(order.window_rows) : std::nullopt;
+  return implementation_->progress.length();
+}
+
+OrderSettings Loader::order() const {
+  const auto lock = implementation_->lock();
+  return implementation_->context.order();
+}
+
+std::optional<double> Loader::download_factor() const {
+  const auto lock = implementation_->lock();
+  const LoaderContext& context = implementation_->context;
+  if (std::ranges::none_of(context.streams->sources, &StreamSource::is_remote)) return std::nullopt;
+  return lane_duplication(context.order(), context.settings.world);
 }
 
 Loader::Iteration Loader::start() {
@@ -218,21 +260,17 @@ std::string Loader::save_state() const {
   return implementation_->state().to_json();
 }
 
-void Loader::load_state(const std::string& json) {
+void Loader::load_state(const std::string& json, bool remix) {
   Implementation& self = *implementation_;
   const SavedState saved = SavedState::from_json(json);
   Retired retired;
   const auto lock = self.lock();
   self.check_open();
-  // What was worked out from the data yields to the state, so that a release that works it out differently resumes too.
-  SavedState current = self.state();
-  current.order.piece_rows = saved.order.piece_rows;
-  if (!self.settings.shuffle_window) current.order.window_rows = saved.order.window_rows;
-  saved.check_matches(current);
-  self.context.sizing = Sizing::choose(self.context.profile, current.rows, current.order, self.settings);
-  self.context.order = current.order;
+  const LoaderSettings& settings = self.context.settings;
+  LoaderContext context = with_order(self.context, resumed_order(saved, *self.context.streams, settings, remix));
   const bool had_delivered = self.progress.has_delivered();
-  self.progress.restore(saved.position);
+  self.progress = Progress(context.schedule, settings, saved.position);
+  self.context = std::move(context);
   self.reposition(had_delivered, retired);
 }
 
@@ -248,9 +286,13 @@ void Loader::set_epoch(int64_t epoch) {
 LoaderStatistics Loader::statistics() const {
   Implementation& self = *implementation_;
   const auto lock = self.lock();
-  LoaderStatistics statistics = self.meter.report(self.chunk, *self.context.counters);
+  LoaderStatistics statistics = self.meter.report(self.delivery, *self.context.counters);
   statistics.peak_buffer_bytes = self.peak_bytes();
-  statistics.delegated_columns = self.context.dataset.delegated_columns();
+  for (const StreamSource& source : self.context.streams->sources) {
+    for (const std::string& name : source.dataset.delegated_columns()) {
+      if (std::ranges::count(statistics.delegated_columns, name) == 0) statistics.delegated_columns.push_back(name);
+    }
+  }
   return statistics;
 }
 

@@ -4,6 +4,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "headrace/dataset/dataset.h"
 #include "headrace/loader/settings.h"
@@ -11,23 +13,27 @@
 
 namespace headrace {
 
-/// Turns a dataset into batches. Thread-safe. Calls that stop an iteration, and the destructor, wait for its threads,
-/// which may be in a delegate: hold no lock that a delegate takes.
+/// Turns datasets into one rank's batches. Thread-safe. Calls that stop an iteration, and the destructor, wait for its
+/// threads, which may be in a delegate: hold no lock that a delegate takes.
 class Loader {
  public:
   /// Names one pass of a `for` loop.
   using Iteration = uint64_t;
 
-  /// Checks the settings, and refuses a memory budget that is too small.
-  Loader(Dataset dataset, const LoaderSettings& settings);
+  /// Checks the settings, and refuses a memory budget or a cache that is too small.
+  Loader(std::vector<Stream> streams, const LoaderSettings& settings);
+  Loader(Dataset dataset, const LoaderSettings& settings)
+      : Loader(std::vector<Stream>{{.dataset = std::move(dataset)}}, settings) {}
   ~Loader();
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
 
   /// The batches in a whole iteration. Nothing if it is endless.
   std::optional<int64_t> length() const;
-  /// Nothing unless rows are shuffled.
-  std::optional<int64_t> shuffle_window() const;
+  /// With the defaults filled in, and what a loaded state brought.
+  OrderSettings order() const;
+  /// How many times over the nodes download the data, because they share lanes. Nothing if it is all local.
+  std::optional<double> download_factor() const;
 
   /// Starts an iteration, and stops the one before.
   Iteration start();
@@ -43,7 +49,8 @@ class Loader {
   /// A small JSON object that describes what has been delivered.
   std::string save_state() const;
   /// Applies to the next iteration. Refuses a state from other data or settings, naming the difference.
-  void load_state(const std::string& json);
+  /// With `remix`, this loader's weights take over from the state's.
+  void load_state(const std::string& json, bool remix = false);
   void set_epoch(int64_t epoch);
 
   LoaderStatistics statistics() const;

@@ -8,18 +8,9 @@ namespace {
 // A consumer that waits for less than this share of its time is the bottleneck itself.
 constexpr int64_t kWaitingPercent = 5;
 
-int64_t delivered_bytes(const Batch& chunk) {
-  if (!chunk.arrays) return 0;
-  int64_t bytes = 0;
-  for (const Array& array : *chunk.arrays) bytes += array.byte_size(0, chunk.first_row);
-  return bytes;
-}
-
 double in_seconds(int64_t nanoseconds) { return static_cast<double>(nanoseconds) * 1e-9; }
 
 }  // namespace
-
-void DeliveryMeter::note_chunk(const Batch& chunk) { bytes_ += delivered_bytes(chunk); }
 
 void DeliveryMeter::note_wait(int64_t nanoseconds, bool is_first) {
   (is_first ? first_waits_ : later_waits_) += nanoseconds;
@@ -33,11 +24,11 @@ void DeliveryMeter::note_arrival(bool is_first) {
   is_first_batch_ = is_first;
 }
 
-LoaderStatistics DeliveryMeter::report(const Batch& chunk, const StageCounters& stages) const {
+LoaderStatistics DeliveryMeter::report(const Delivery& current, const StageCounters& stages) const {
   LoaderStatistics report;
   report.batches = batches_;
   report.rows = rows_;
-  report.bytes_delivered = bytes_ + delivered_bytes(chunk);
+  report.bytes_delivered = bytes_ + current.bytes_taken();
   report.bytes_read = stages.storage.bytes.value();
   report.read_requests = stages.storage.requests.value();
   report.read_latencies = stages.storage.latencies.buckets();

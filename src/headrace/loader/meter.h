@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <utility>
 
-#include "headrace/column/batch.h"
 #include "headrace/loader/context.h"
+#include "headrace/loader/delivery.h"
 #include "headrace/loader/statistics.h"
 
 namespace headrace {
 
-/// Counts what the consumer gets and how long it waits. Sizes are worked out once a chunk, not once a batch.
+/// Counts what the consumer gets and how long it waits. Sizes are worked out once a delivery, not once a batch.
 class DeliveryMeter {
  public:
   void note_batch(const Batch& batch) {
@@ -18,15 +18,14 @@ class DeliveryMeter {
     if (!std::exchange(is_first_batch_, false)) waits_.add(current_wait_);
     current_wait_ = 0;
   }
-  /// Called when the consumer leaves a chunk, of which it had the rows before `chunk.first_row`.
-  void note_chunk(const Batch& chunk);
+  /// Called when the consumer leaves a delivery.
+  void note_delivery(const Delivery& delivery) { bytes_ += delivery.bytes_taken(); }
   /// The wait for an iteration's first batch says nothing of the steady state, so it names no bottleneck.
   void note_wait(int64_t nanoseconds, bool is_first);
-  /// Called as each chunk arrives.
+  /// Called as each delivery arrives.
   void note_arrival(bool is_first);
 
-  /// `chunk` is the one being delivered.
-  LoaderStatistics report(const Batch& chunk, const StageCounters& stages) const;
+  LoaderStatistics report(const Delivery& current, const StageCounters& stages) const;
 
  private:
   int64_t batches_ = 0;

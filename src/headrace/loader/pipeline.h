@@ -3,20 +3,17 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
-#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <vector>
 
-#include "headrace/column/batch.h"
 #include "headrace/exec/thread_pool.h"
 #include "headrace/loader/planner.h"
 
 namespace headrace {
 
-/// One iteration's threads: a planner that runs ahead, and workers that decode its chunks. Thread-safe.
-/// Chunks come out in order, and so do errors.
+/// One iteration's threads: a planner that runs ahead, and workers that do its jobs. Thread-safe.
+/// Deliveries come out in order, and so do errors.
 class Pipeline {
  public:
   Pipeline(LoaderContext context, StepRange steps);
@@ -24,45 +21,31 @@ class Pipeline {
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
-  /// The next chunk, as one long batch, if it is ready.
-  std::optional<Batch> try_pop();
-  /// Returns once the next chunk is ready, the pipeline is stopped or the time is up. Throws if the chunk failed.
+  /// The next delivery, if it is ready.
+  std::optional<Delivery> try_pop();
+  /// Returns once the next delivery is ready, the pipeline is stopped or the time is up. Throws if it failed.
   void wait(std::chrono::milliseconds timeout);
   /// Waits for the threads, and frees the files and memory.
   void stop();
 
  private:
-  enum class TaskState : uint8_t { Waiting, Running, Done };
-
-  struct Job {
-    std::unique_ptr<ChunkColumns> columns;
-    bool continues = false;
-    int64_t bytes = 0;
-    Batch batch;
-    std::shared_ptr<std::vector<Array>> arrays;
-    /// One for each group of columns.
-    std::vector<TaskState> tasks;
-    size_t unfinished = 0;
-    bool is_started = false;
-    /// That of the first group to fail, by column order.
-    std::exception_ptr error;
-    size_t failed_group = 0;
-  };
-
   struct Task {
     Job* job;
-    size_t group;
+    size_t index;
   };
 
   void plan();
   bool may_plan() const;
-  Job make_job(Chunk chunk) const;
+  void supply(std::shared_ptr<Job> job);
 
   void work();
-  std::optional<Task> find_task();
-  std::exception_ptr run(Task task) const;
+  std::optional<Task> find_task() const;
+  std::optional<Task> find_delivery_task() const;
+  static std::optional<Task> free_task_of(Job& job);
+  static std::exception_ptr run(Task task);
+  void finish(Job& job, std::unique_lock<std::mutex>& lock);
 
-  bool is_front_finished() const { return !jobs_.empty() && jobs_.front().unfinished == 0; }
+  bool is_front_finished() const { return !deliveries_.empty() && deliveries_.front()->unfinished == 0; }
 
   const LoaderContext context_;
   std::unique_ptr<Planner> planner_;
@@ -71,10 +54,12 @@ class Pipeline {
   std::condition_variable planner_has_room_;
   std::condition_variable has_task_;
   std::condition_variable front_finished_;
-  /// Planned and not yet delivered, in order.
-  std::deque<Job> jobs_;
+  /// Planned and not yet taken, in order.
+  std::deque<std::shared_ptr<Job>> deliveries_;
+  /// Chunks for assembly that are not yet decoded. The planner bounds them, so they run as soon as they can.
+  std::deque<std::shared_ptr<Job>> supplies_;
   int64_t planned_bytes_ = 0;
-  int64_t delivered_chunks_ = 0;
+  int64_t deliveries_taken_ = 0;
   bool is_stopped_ = false;
 
   std::once_flag stopped_once_;

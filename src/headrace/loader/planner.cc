@@ -1,120 +1,189 @@
 #include "headrace/loader/planner.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "headrace/loader/assembly.h"
 
 namespace headrace {
 namespace {
 
-constexpr int64_t kLeastChunkBytes = 256 * kKiB;
-// A chain of chunks is broken only once it has done this many times the work that the break wastes.
-constexpr double kWorkPerWaste = 16;
-// Bounds what tiny blocks hold, in cursors and open files, however few bytes they have.
-constexpr size_t kEnoughSegments = 64;
-
-std::shared_ptr<BlockRun> start_run(std::shared_ptr<const FetchedBlock> block, int64_t rows, size_t columns) {
-  return std::make_shared<BlockRun>(BlockRun{std::move(block), rows, std::vector<std::unique_ptr<Cursor>>(columns)});
-}
+// A row's place in an assembly takes memory too, which for narrow rows is most of it.
+constexpr double kPlaceBytes = 16;
 
 }  // namespace
 
-std::optional<Chunk> Planner::next() {
-  if (steps_.end && steps_.first >= *steps_.end) return std::nullopt;
-  const int64_t batch_size = context_.order.batch_size;
-  const int64_t batches = EpochOrder(context_.order, context_.dataset.rows(), 0).batches();
-  const EpochOrder order(context_.order, context_.dataset.rows(), steps_.epoch + steps_.first / batches);
-  const int64_t batch = steps_.first % batches;
-  const int64_t end_batch = steps_.end ? batch + std::min(batches - batch, *steps_.end - steps_.first) : batches;
-  const int64_t row = batch * batch_size;
-  const int64_t rows_left = std::min(end_batch * batch_size, order.real_rows()) - row;
+/// A delivery that is being put together.
+class Planner::Draft {
+ public:
+  explicit Draft(const LoaderContext& context) : context_(context), parts_(context.streams->sources.size()) {}
 
-  const bool shuffles_rows = context_.order.shuffle == Shuffle::Rows;
-  const Window window = shuffles_rows ? order.window_of(batch) : Window{row, 0};
-  if (batch == 0 || !is_positioned_) {
-    current_ = {};
-    is_handed_over_ = false;
-    pieces_.seek(order, window.first_row);
-    is_positioned_ = true;
-  }
-
-  Chunk chunk;
-  chunk.continues = is_handed_over_;
-  if (shuffles_rows) {
-    while (chunk.real_rows < window.rows) {
-      refill();
-      take(window.rows - chunk.real_rows, chunk);
+  size_t part_of(size_t stream) {
+    const std::shared_ptr<const Schema>& mixed = context_.streams->mixed_schema;
+    std::optional<size_t>& part = parts_[mixed ? 0 : stream];
+    if (!part) {
+      collages.push_back(std::make_unique<Collage>(mixed ? mixed : context_.source(stream).dataset.schema()));
+      Batch batch = collages.back()->batch();
+      if (!mixed) batch.stream = context_.source(stream).name;
+      part = delivery.add_part(std::move(batch));
     }
-    chunk.shuffled = {order, window, row - window.first_row};
-    chunk.real_rows = std::min(rows_left, window.first_row + window.rows - row);
-  } else {
-    cut_in_order(rows_left, chunk);
+    return *part;
   }
-  if (context_.order.last_batch == LastBatch::Pad) {
-    chunk.padding_rows = round_up(chunk.real_rows, batch_size) - chunk.real_rows;
-  }
-  hand_over_or_break(chunk);
-  steps_.first += ceil_div(chunk.real_rows, batch_size);
-  return chunk;
-}
 
-// A chunk that lies within one block may be delivered without a copy. So large blocks get chunks of their own, and
-// only the batches that straddle them are put together.
-void Planner::cut_in_order(int64_t rows_left, Chunk& chunk) {
-  const int64_t batch_size = context_.order.batch_size;
-  int64_t end = rows_left;
-  while (chunk.real_rows < end) {
-    refill();
-    const int64_t bytes_left = std::max<int64_t>(context_.sizing.chunk_bytes - chunk.bytes, 0);
-    const auto rows_that_fit = static_cast<int64_t>(static_cast<double>(bytes_left) / current_row_bytes_);
-    const int64_t next_boundary = round_up(std::max<int64_t>(chunk.real_rows, 1), batch_size);
-    end = std::max(round_down(chunk.real_rows + rows_that_fit, batch_size), next_boundary);
-    if (chunk.segments.empty()) {
-      if (is_worth_own_chunk(current_.rows)) end = std::min(end, round_down(current_.rows, batch_size));
-    } else if (chunk.segments.size() >= kEnoughSegments ||
-               is_worth_own_chunk(current_.rows - (next_boundary - chunk.real_rows))) {
-      end = next_boundary;
+  std::shared_ptr<Job> finish() && {
+    const auto size = static_cast<int64_t>(bytes);
+    const auto job = std::make_shared<Job>(std::make_unique<Assembly>(context_, std::move(collages), size));
+    job->inputs = std::move(inputs);
+    job->bytes = size;
+    job->delivery = std::move(delivery);
+    return job;
+  }
+
+  /// One for each part.
+  std::vector<std::unique_ptr<Collage>> collages;
+  std::vector<std::shared_ptr<const Job>> inputs;
+  Delivery delivery;
+  /// With the rows that are decoded and passed over.
+  double bytes = 0;
+
+ private:
+  const LoaderContext& context_;
+  std::vector<std::optional<size_t>> parts_;
+};
+
+Planner::Planner(const LoaderContext& context, StepRange steps, Supply supply)
+    : context_(context), steps_(steps), supply_(std::move(supply)), opener_(context) {
+  for (int64_t lane = context.seat.first_lane; lane < context.seat.end_lane; ++lane) {
+    for (size_t stream = 0; stream < context.streams->sources.size(); ++stream) {
+      taps_.push_back({.feed = Feed(context, opener_, lane, stream)});
     }
-    end = std::min(end, rows_left);
-    if (end > chunk.real_rows) take(end - chunk.real_rows, chunk);
   }
 }
 
-bool Planner::is_worth_own_chunk(int64_t rows) const {
-  return static_cast<double>(round_down(rows, context_.order.batch_size)) * current_row_bytes_ >= kLeastChunkBytes;
+Planner::Tap& Planner::tap_of(int64_t lane, size_t stream) {
+  return taps_[(lane - context_.seat.first_lane) * context_.streams->sources.size() + stream];
 }
 
-void Planner::refill() {
-  if (current_.rows > 0) return;
-  FetchedPiece piece = pieces_.next();
-  const size_t columns = context_.profile.columns.size();
-  current_ = {start_run(std::move(piece.block), piece.block_rows, columns), piece.first_row, piece.rows};
-  double row_bytes = 0;
-  for (size_t column = 0; column < columns; ++column) row_bytes += bytes_per_row(context_, *current_.run, column);
-  current_row_bytes_ = std::max(row_bytes, 1.0);
+std::shared_ptr<Job> Planner::next() {
+  if (step_ == end_step_) {
+    if (steps_.end && steps_.first >= *steps_.end) return nullptr;
+    enter_leg();
+  }
+  return context_.sizing.is_direct && taps_[0].feed.has_rows() ? deliver_chunk() : assemble();
 }
 
-void Planner::take(int64_t rows, Chunk& chunk) {
-  rows = std::min(rows, current_.rows);
-  chunk.segments.push_back({current_.run, current_.first_row, rows});
-  chunk.real_rows += rows;
-  chunk.bytes += static_cast<int64_t>(std::min(static_cast<double>(rows) * current_row_bytes_, 0x1p40));
-  current_.first_row += rows;
-  current_.rows -= rows;
-  if (current_.rows == 0) current_.run.reset();
+void Planner::enter_leg() {
+  const Schedule& schedule = *context_.schedule;
+  const Place start = schedule.locate({steps_.epoch, steps_.first});
+  const Leg leg = schedule.leg_at(start);
+  const int64_t steps = std::min(leg.end_step - start.step, steps_.end.value_or(INT64_MAX) - steps_.first);
+  steps_.first += steps;
+  mix_ = leg.mix;
+  step_ = start.step - leg.first_step;
+  end_step_ = step_ + steps;
+
+  // Every feed starts to open its files before any is waited for.
+  for (int64_t lane = context_.seat.first_lane; lane < context_.seat.end_lane; ++lane) {
+    const std::vector<int64_t> before = schedule.taken(lane, start);
+    const std::vector<int64_t> after = schedule.taken(lane, {start.epoch, start.step + steps});
+    for (size_t stream = 0; stream < before.size(); ++stream) {
+      tap_of(lane, stream).feed.seek(start.epoch, {before[stream], after[stream] - before[stream]});
+    }
+  }
 }
 
-void Planner::hand_over_or_break(Chunk& chunk) {
-  chain_bytes_ = (chunk.continues ? chain_bytes_ : 0) + chunk.bytes;
-  is_handed_over_ = false;
-  if (current_.run != chunk.segments.back().run) return;
+std::shared_ptr<Job> Planner::deliver_chunk() {
+  const Slots slots = context_.seat.slots;
+  const int64_t batch_size = context_.settings.batch_size;
+  const PlannedChunk chunk = taps_[0].feed.next(slots.size());
+  Delivery& delivery = chunk.job->delivery;
+  const StreamSource& source = context_.source(0);
+  const size_t part =
+      delivery.add_part({.schema = source.dataset.schema(), .arrays = chunk.arrays, .stream = source.name});
+  const int64_t full_steps = chunk.rows / slots.size();
+  delivery.add_batches(part, batch_size, full_steps * slots.size() / batch_size);
+  step_ += full_steps;
+  if (chunk.rows % slots.size() > 0) {
+    for (int64_t slot = slots.begin; slot < slots.end; slot += batch_size) {
+      delivery.add_batches(part, mix_->real_rows(step_, {slot, slot + batch_size}));
+    }
+    ++step_;
+  }
+  return chunk.job;
+}
 
-  const Profile& profile = context_.profile;
-  const double waste =
-      static_cast<double>(profile.cursor_bytes) + profile.list_bytes * static_cast<double>(current_.first_row);
-  const bool is_cheap_to_break = static_cast<double>(chain_bytes_) >= kWorkPerWaste * waste;
-  if (!context_.sizing.keeps_cursors || (context_.sizing.needs_parallel_chunks && is_cheap_to_break)) {
-    current_.run = start_run(current_.run->block, current_.run->block_rows, profile.columns.size());
-  } else {
-    is_handed_over_ = chunk.segments.back().hands_over = true;
+std::shared_ptr<Job> Planner::assemble() {
+  if (context_.order().shuffle == Shuffle::Rows) decode_next_windows();
+  Draft draft(context_);
+  for (Tap& tap : taps_) tap.source.reset();
+  while (step_ < end_step_ && draft.bytes < static_cast<double>(context_.sizing.delivery_bytes)) {
+    for (int64_t lane = context_.seat.first_lane; lane < context_.seat.end_lane; ++lane) draft_lane(lane, draft);
+    draft_batches(draft);
+    ++step_;
+  }
+  return std::move(draft).finish();
+}
+
+// A window outlasts what is planned ahead, so the next one is begun while half of it is left.
+void Planner::decode_next_windows() {
+  for (Tap& tap : taps_) {
+    if (tap.chunks.size() == 1 && tap.feed.has_rows() && 2 * tap.next_row >= tap.chunks[0].rows) plan_chunk(tap);
+  }
+}
+
+void Planner::plan_chunk(Tap& tap) {
+  tap.chunks.push_back(tap.feed.next(1));
+  supply_(tap.chunks.back().job);
+}
+
+// A rank that serves part of a lane passes over the other ranks' rows.
+void Planner::draft_lane(int64_t lane, Draft& draft) {
+  const int64_t width = context_.order().lane_slots();
+  const Slots all{lane * width, (lane + 1) * width};
+  const Slots own{std::max(all.begin, context_.seat.slots.begin), std::min(all.end, context_.seat.slots.end)};
+  for (const Slots slots : {Slots{all.begin, own.begin}, own, Slots{own.end, all.end}}) {
+    if (slots.size() == 0) continue;
+    runs_.clear();
+    mix_->append_runs(step_, slots, runs_);
+    for (const Run run : runs_) {
+      draft.bytes += static_cast<double>(run.rows) * kPlaceBytes;
+      draw(lane, run, slots.begin == own.begin, draft);
+    }
+  }
+}
+
+void Planner::draw(int64_t lane, Run run, bool is_own, Draft& draft) {
+  Tap& tap = tap_of(lane, run.stream);
+  while (run.rows > 0) {
+    if (tap.chunks.empty()) plan_chunk(tap);
+    const PlannedChunk& chunk = tap.chunks.front();
+    const int64_t rows = std::min(run.rows, chunk.rows - tap.next_row);
+    draft.bytes += static_cast<double>(rows) * chunk.row_bytes;
+    if (is_own) {
+      const size_t part = draft.part_of(run.stream);
+      Collage& collage = *draft.collages[part];
+      if (!tap.source) {
+        tap.source = collage.add_chunk(chunk.arrays, tap.next_row);
+        draft.inputs.push_back(chunk.job);
+      }
+      collage.add_run(*tap.source, tap.next_row, rows);
+    }
+    run.rows -= rows;
+    tap.next_row += rows;
+    if (tap.next_row < chunk.rows) continue;
+    tap.chunks.pop_front();
+    tap.next_row = 0;
+    tap.source.reset();
+  }
+}
+
+void Planner::draft_batches(Draft& draft) const {
+  const Slots slots = context_.seat.slots;
+  const int64_t batch_size = context_.settings.batch_size;
+  const bool has_one_part = context_.streams->mixed_schema || context_.streams->sources.size() == 1;
+  for (int64_t slot = slots.begin; slot < slots.end; slot += batch_size) {
+    const size_t part = draft.part_of(has_one_part ? 0 : mix_->stream_at(step_, slot));
+    draft.delivery.add_batches(part, mix_->real_rows(step_, {slot, slot + batch_size}));
   }
 }
 

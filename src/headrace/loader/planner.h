@@ -1,50 +1,71 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
 #include <optional>
+#include <vector>
 
-#include "headrace/loader/chunk.h"
-#include "headrace/loader/piece_stream.h"
+#include "headrace/loader/feed.h"
 
 namespace headrace {
 
-/// A run of batches, which may cross epochs. They are counted from the start of `epoch`.
+/// A run of steps, which may cross epochs. They are counted from the start of `epoch`.
 struct StepRange {
   int64_t epoch = 0;
   int64_t first = 0;
   std::optional<int64_t> end;
 };
 
-/// Cuts a run of batches into chunks, fetching their blocks as it goes. It outlives the chunks.
+/// Turns a rank's slots of a run of steps into jobs. It outlives them.
 class Planner {
  public:
-  Planner(const LoaderContext& context, StepRange steps) : context_(context), steps_(steps), pieces_(context) {}
+  /// Takes each job that decodes a chunk for assembly, before any that needs it.
+  using Supply = std::function<void(std::shared_ptr<Job>)>;
 
-  /// Nothing at the end.
-  std::optional<Chunk> next();
+  Planner(const LoaderContext& context, StepRange steps, Supply supply);
+
+  /// The job that makes the next delivery. Null at the end.
+  std::shared_ptr<Job> next();
   /// Any thread may call this.
-  void cancel() { pieces_.cancel(); }
+  void cancel() { opener_.cancel(); }
 
  private:
-  void cut_in_order(int64_t rows_left, Chunk& chunk);
-  /// Makes sure that `current_` has rows.
-  void refill();
-  void take(int64_t rows, Chunk& chunk);
-  bool is_worth_own_chunk(int64_t rows) const;
-  void hand_over_or_break(Chunk& chunk);
+  /// A feed, and its chunks that still have rows to give.
+  struct Tap {
+    Feed feed;
+    std::deque<PlannedChunk> chunks;
+    /// In the first chunk.
+    int64_t next_row = 0;
+    /// The first chunk's number in the collage that is being planned, once it has one.
+    std::optional<uint32_t> source;
+  };
+  class Draft;
+
+  void enter_leg();
+  std::shared_ptr<Job> deliver_chunk();
+  std::shared_ptr<Job> assemble();
+  void decode_next_windows();
+  void plan_chunk(Tap& tap);
+  void draft_lane(int64_t lane, Draft& draft);
+  void draw(int64_t lane, Run run, bool is_own, Draft& draft);
+  void draft_batches(Draft& draft) const;
+  Tap& tap_of(int64_t lane, size_t stream);
 
   const LoaderContext& context_;
-  /// The batches yet to be planned.
+  /// The steps after those of the present leg.
   StepRange steps_;
-  PieceStream pieces_;
-  bool is_positioned_ = false;
+  Supply supply_;
+  ShardOpener opener_;
+  /// By lane, and then by stream.
+  std::deque<Tap> taps_;
 
-  /// What is left of the piece at hand.
-  Segment current_;
-  double current_row_bytes_ = 0;
-  bool is_handed_over_ = false;
-  /// The size of the chunks that wait for one another, up to the last.
-  int64_t chain_bytes_ = 0;
+  /// The present leg's mix, and its steps that are yet to be planned, as the mix counts them.
+  const Mix* mix_ = nullptr;
+  int64_t step_ = 0;
+  int64_t end_step_ = 0;
+  std::vector<Run> runs_;
 };
 
 }  // namespace headrace

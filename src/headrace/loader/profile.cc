@@ -12,31 +12,26 @@ bool holds_list(const Field& field) {
          std::ranges::any_of(field.children, holds_list);
 }
 
-std::vector<ColumnCost> measure_first_block(const Dataset& dataset, ShardExtent shard) {
+void measure_first_block(const Dataset& dataset, const std::optional<CacheSettings>& cache, Profile& profile) {
+  const ShardExtent shard = dataset.shards().front();
   BufferPool pool;
   IoCounters counters;
-  ReadOptions options;
-  options.pool = &pool;
-  options.counters = &counters;
-  const auto session = dataset.storage().start_reading(options);
+  const auto session = dataset.storage().start_reading({.pool = &pool, .counters = &counters, .cache = cache});
   ShardReader reader(dataset, shard.file, *session, pool);
   size_t index = 0;
-  for (auto block = reader.block(0); block && block->first_row + block->rows <= shard.first_row;) {
-    block = reader.block(++index);
-  }
-  return reader.measure(index);
+  std::optional<BlockExtent> block = reader.block(0);
+  while (block && block->first_row + block->rows <= shard.first_row) block = reader.block(++index);
+  profile.file = dataset.file(shard.file).path;
+  profile.block_rows = block ? block->rows : 1;
+  profile.columns = reader.measure(index);
 }
 
 }  // namespace
 
-Profile Profile::measure(const Dataset& dataset) {
+Profile Profile::measure(const Dataset& dataset, const std::optional<CacheSettings>& cache) {
   Profile profile;
   profile.columns.resize(dataset.schema()->fields.size());
-  if (dataset.rows() > 0) {
-    const ShardExtent shard = dataset.shards().front();
-    profile.file = dataset.file(shard.file).path;
-    profile.columns = measure_first_block(dataset, shard);
-  }
+  if (dataset.rows() > 0) measure_first_block(dataset, cache, profile);
   double row_bytes = 0;
   for (size_t i = 0; i < profile.columns.size(); ++i) {
     const ColumnCost cost = profile.columns[i];

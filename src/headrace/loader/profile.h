@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,10 +11,11 @@ namespace headrace {
 
 /// What a dataset's columns cost to read, measured on its first block.
 struct Profile {
-  static Profile measure(const Dataset& dataset);
+  static Profile measure(const Dataset& dataset, const std::optional<CacheSettings>& cache);
 
   /// The file that was measured. Empty if the dataset is.
   std::string file;
+  int64_t block_rows = 1;
   std::vector<ColumnCost> columns;
   /// Sums over the columns. A row counts as at least a byte.
   double row_bytes = 1;

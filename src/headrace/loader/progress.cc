@@ -1,42 +1,55 @@
 #include "headrace/loader/progress.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "headrace/base/error.h"
 
 namespace headrace {
 
-Progress::Progress(int64_t batches_in_epoch, const LoaderSettings& settings)
-    : batches_in_epoch_(batches_in_epoch), counts_epochs_(!settings.steps), length_(settings.steps) {
-  if (counts_epochs_ && settings.epochs) {
-    if (__builtin_mul_overflow(*settings.epochs, batches_in_epoch, &length_.emplace())) {
-      throw Error(ErrorKind::Usage, "epochs is too large", "pass epochs=None for an endless loop");
-    }
-  }
-  if (batches_in_epoch == 0 && length_ != 0) {
-    throw Error(ErrorKind::Usage, "an epoch has no batch, so the loop could never deliver one",
-                "the dataset is empty, or has fewer rows than batch_size with last_batch=\"drop\"");
-  }
-}
-
-int64_t Progress::epochs_touched() const {
-  return position_.step == 0 ? 0 : ceil_div(position_.step, batches_in_epoch_);
-}
-
-void Progress::finish_loop() { restore({position_.epoch + epochs_touched(), 0}); }
-
-void Progress::restore(Position position) {
-  if (batches_in_epoch_ == 0) position.step = 0;
+Progress::Progress(std::shared_ptr<const Schedule> schedule, const LoaderSettings& settings, Position position)
+    : schedule_(std::move(schedule)),
+      batches_in_step_(schedule_->settings().global_batch_size / settings.world.size / settings.batch_size),
+      epochs_(settings.steps ? std::nullopt : settings.epochs),
+      end_(settings.steps) {
+  move_to(position);
   // A state from a longer loop carries on in the epoch that it had reached.
-  if (counts_epochs_ && length_ && position.step > *length_) {
-    position = {position.epoch + position.step / batches_in_epoch_, position.step % batches_in_epoch_};
+  if (epochs_ && std::pair(position.step, position.batch) > std::pair(end_.value_or(0), int64_t{0})) {
+    const Place place = schedule_->locate({position.epoch, position.step});
+    move_to({place.epoch, place.step, position.batch});
+  }
+  if (schedule_->has_empty_epochs() && end_ != 0) {
+    throw Error(ErrorKind::Usage, "an epoch has no batch, so the loop could never deliver one",
+                "the dataset is empty, or has fewer rows than a global batch with last_batch=\"drop\"");
+  }
+}
+
+void Progress::move_to(Position position) {
+  if (epochs_) end_ = schedule_->count_steps(position.epoch, *epochs_);
+  if ((epochs_ && !end_) || end_ > INT64_MAX / batches_in_step_) {
+    throw Error(ErrorKind::Usage, concat(epochs_ ? "epochs" : "steps", " is too large"),
+                "pass epochs=None for an endless loop");
   }
   position_ = position;
   has_delivered_ = false;
 }
 
+std::optional<int64_t> Progress::length() const {
+  return end_ ? std::optional(*end_ * batches_in_step_) : std::nullopt;
+}
+
+int64_t Progress::epochs_touched() const {
+  const int64_t last_step = position_.batch > 0 ? position_.step : position_.step - 1;
+  return last_step < 0 ? 0 : schedule_->locate({position_.epoch, last_step}).epoch - position_.epoch + 1;
+}
+
+void Progress::finish_loop() { move_to({.epoch = position_.epoch + epochs_touched()}); }
+
 void Progress::set_epoch(int64_t epoch) {
   if (epoch < 0 || epoch > INT32_MAX) fail(ErrorKind::Usage, "epoch must be from 0 to ", INT32_MAX, ", not ", epoch);
-  const bool is_restored_epoch = epoch == position_.epoch || epoch == position_.epoch + epochs_touched() - 1;
-  if (has_delivered_ || position_.step == 0 || !is_restored_epoch) restore({epoch, 0});
+  const bool is_restored_epoch =
+      epoch == position_.epoch || epoch == position_.epoch + std::max<int64_t>(epochs_touched() - 1, 0);
+  if (has_delivered_ || !is_restored_epoch) move_to({.epoch = epoch});
 }
 
 }  // namespace headrace

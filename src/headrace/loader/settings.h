@@ -2,11 +2,33 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
+#include "headrace/dataset/dataset.h"
 #include "headrace/io/storage.h"
 #include "headrace/order/settings.h"
 
 namespace headrace {
+
+/// The data-parallel ranks. Those of a node are neighbours.
+struct World {
+  int64_t rank = 0;
+  int64_t size = 1;
+  int64_t local_size = 1;
+};
+
+/// How much of a stream an epoch takes. At most one is given; without any, each row once.
+struct Weight {
+  std::optional<double> proportion;
+  std::optional<double> repeat;
+  std::optional<int64_t> choose;
+};
+
+struct Stream {
+  Dataset dataset;
+  std::optional<std::string> name;
+  Weight weight;
+};
 
 struct LoaderSettings {
   // These decide which rows each batch holds, so a saved state carries them.
@@ -16,8 +38,15 @@ struct LoaderSettings {
   /// In rows. By default it follows from the size of a row, or from a loaded state.
   std::optional<int64_t> shuffle_window;
   LastBatch last_batch = LastBatch::Short;
+  Batching batching = Batching::Random;
+  /// By default one batch for each rank.
+  std::optional<int64_t> global_batch_size;
+  /// By default they follow from a given global batch, or else from the world, or from a loaded state.
+  std::optional<int64_t> lanes;
 
-  /// How long one iteration runs. Without either it is endless, and `steps` overrides `epochs`.
+  World world;
+
+  /// How long one iteration runs. Without either it is endless, and `steps`, of global batches, overrides `epochs`.
   std::optional<int64_t> epochs = 1;
   std::optional<int64_t> steps;
 

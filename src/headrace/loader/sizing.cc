@@ -1,6 +1,8 @@
 #include "headrace/loader/sizing.h"
 
 #include <algorithm>
+#include <numeric>
+#include <thread>
 
 #include "headrace/base/error.h"
 #include "headrace/exec/machine.h"
@@ -8,39 +10,35 @@
 namespace headrace {
 namespace {
 
-constexpr int64_t kMaxThreads = 1024;
-
-constexpr int64_t kDefaultWindowBytes = 128 * kMiB;
-constexpr int64_t kMaxDefaultWindowRows = int64_t{1} << 20;
-constexpr int64_t kMostPiecesInWindow = 16;
-constexpr int64_t kFewestPiecesInWindow = 4;
-
-constexpr int kMaxDefaultThreads = 16;
+constexpr int64_t kMaxDefaultThreads = 16;
 constexpr int64_t kMaxDefaultBudget = 2048 * kMiB;
+// What a default budget leaves beyond the minimum, for threads and reading ahead.
+constexpr int64_t kLeastDefaultSpare = 256 * kMiB;
 // Footers, page headers and other small things.
 constexpr int64_t kOverheadBytes = 4 * kMiB;
-// One with the consumer, the one before it, whose last batch the loop still holds, and one being decoded.
-constexpr int64_t kChunksAlive = 3;
+// One with the consumer, the one before it, whose last batch the loop still holds, and one being made.
+constexpr int64_t kDeliveriesAlive = 3;
 // Smaller tasks cost more in handing over than they gain in parallelism.
 constexpr int64_t kTaskBytes = 512 * kKiB;
 constexpr int64_t kChunkBytes = 2 * kMiB;
+constexpr int64_t kAllChunksBytes = 64 * kMiB;
 // Enough to ride out a hiccup, and little enough to be in the last-level cache still when the consumer reads it.
 constexpr int64_t kReadyBytes = 8 * kMiB;
-constexpr int64_t kMostReadyChunks = 4;
-// Enough to keep a fast disk busy.
-constexpr int64_t kReadAheadBytes = 48 * kMiB;
-constexpr int64_t kMaxFetchBytes = 128 * kMiB;
+constexpr int64_t kMostReadyDeliveries = 4;
 // How far each thread may run ahead to reach rows that it can decode on its own.
 constexpr int64_t kRunAheadBytes = 128 * kMiB;
 
-void check_range(const char* name, std::optional<int64_t> value, int64_t least, int64_t most = INT64_MAX) {
-  if (value && *value < least) fail(ErrorKind::Usage, name, " must be at least ", least, ", not ", *value);
-  if (value && *value > most) fail(ErrorKind::Usage, name, " must be at most ", most, ", not ", *value);
-}
+struct ReadAhead {
+  int64_t planned_bytes;
+  int64_t fetched_bytes;
+};
+// Enough to keep a fast disk busy, and a fast link to a store that takes a tenth of a second to answer.
+constexpr ReadAhead kLocalReadAhead = {48 * kMiB, 128 * kMiB};
+constexpr ReadAhead kRemoteReadAhead = {192 * kMiB, 512 * kMiB};
 
 /// With the eighth that the pool may round up by.
 int64_t pooled_bytes(int64_t rows, double bytes_per_row) {
-  return static_cast<int64_t>(std::min(static_cast<double>(rows) * bytes_per_row * 1.125, 0x1p56));
+  return static_cast<int64_t>(std::min(static_cast<double>(rows) * bytes_per_row * 1.125, 0x1p44));
 }
 
 /// Cuts the columns into about `groups` runs of equal weight.
@@ -61,92 +59,143 @@ std::vector<size_t> group_columns(const Profile& profile, int64_t groups, double
   return ends;
 }
 
-[[noreturn]] void refuse_budget(const Profile& profile, int64_t minimum, bool shuffles_rows) {
-  throw Error(
-      ErrorKind::Usage,
-      concat("memory is too small: these settings need at least ", describe_size(minimum),
-             profile.file.empty() ? "" : " to read ", profile.file),
-      concat("raise memory, or use fewer columns or a smaller ", shuffles_rows ? "shuffle_window" : "batch_size"));
-}
+/// Spends a budget: first on what cannot be done without, and then, out of what is spare, on speed.
+class Sizer {
+ public:
+  Sizer(const Streams& streams, const OrderSettings& order, const Seat& seat, const LoaderSettings& settings)
+      : sources_(streams.sources), order_(order), seat_(seat), settings_(settings) {}
+
+  Sizing choose() && {
+    sizing_.is_direct = sources_.size() == 1 && order_.phases.size() == 1 &&
+                        order_.phases[0].rows[0] == sources_[0].dataset.rows() && seat_.lanes() == 1 &&
+                        seat_.slots.size() == order_.lane_slots();
+    choose_budget(measure_minimum());
+    choose_threads();
+    choose_chunks();
+    choose_run_ahead();
+    return std::move(sizing_);
+  }
+
+ private:
+  bool shuffles_rows() const { return order_.shuffle == Shuffle::Rows; }
+  /// For each stream: without assembly the deliveries, and with it, each lane's present chunk and its next.
+  int64_t chunks_alive() const { return sizing_.is_direct ? kDeliveriesAlive : 2 * seat_.lanes() + 1; }
+
+  int64_t measure_minimum() {
+    int64_t minimum = kOverheadBytes;
+    double widest_row = 0;
+    for (size_t stream = 0; stream < sources_.size(); ++stream) {
+      const Profile& profile = sources_[stream].profile;
+      const int64_t unit = sizing_.is_direct || shuffles_rows() ? order_.window_unit() : 1;
+      const int64_t rows = std::min(round_up(std::max<int64_t>(order_.windowings[stream].window_rows, 1), unit),
+                                    ceil_div(sources_[stream].dataset.rows(), order_.lanes));
+      least_chunks_.push_back(pooled_bytes(rows, profile.row_bytes + (shuffles_rows() ? sizeof(uint32_t) : 0)));
+      minimum += chunks_alive() * least_chunks_.back();
+      // A thread holds a page and the next one, and when it shuffles, one column in file order.
+      const int64_t column_bytes = shuffles_rows() ? pooled_bytes(rows, profile.heaviest.bytes_per_row) : 0;
+      thread_bytes_ = std::max(thread_bytes_, 2 * profile.heaviest.cursor_bytes + 64 * kKiB + column_bytes);
+      widest_row = std::max(widest_row, profile.row_bytes);
+    }
+    if (!sizing_.is_direct) {
+      const std::vector<int64_t>& epoch = order_.phases.back().rows;
+      const int64_t rows = std::min(seat_.lanes() * order_.lane_slots(), std::reduce(epoch.begin(), epoch.end()));
+      step_bytes_ = pooled_bytes(rows, widest_row);
+    }
+    batch_bytes_ = pooled_bytes(settings_.batch_size, widest_row);
+    const int64_t padded_bytes = order_.last_batch == LastBatch::Pad ? batch_bytes_ : 0;
+    return minimum + (kDeliveriesAlive + 1) * step_bytes_ + padded_bytes + thread_bytes_;
+  }
+
+  void choose_budget(int64_t minimum) {
+    const int64_t available = available_memory();
+    const int64_t share = std::min(available / 4 / settings_.world.local_size, kMaxDefaultBudget);
+    sizing_.budget = settings_.memory.value_or(std::clamp(minimum + kLeastDefaultSpare, share, available));
+    spare_ = sizing_.budget - minimum;
+    if (spare_ >= 0) return;
+    const std::string& file = sources_[0].profile.file;
+    throw Error(ErrorKind::Usage,
+                concat("memory is too small: these settings need at least ", describe_size(minimum),
+                       file.empty() || sources_.size() > 1 ? "" : concat(" to read ", file)),
+                concat("raise memory, or use fewer columns", seat_.lanes() > 1 ? ", fewer lanes" : "", " or a smaller ",
+                       shuffles_rows() ? "shuffle_window" : "batch_size"));
+  }
+
+  void choose_threads() {
+    // A launcher may have bound the rank to its share of the cores already.
+    const int64_t share = std::max<int64_t>(std::thread::hardware_concurrency() / settings_.world.local_size, 2);
+    const int64_t wanted =
+        settings_.threads.value_or(std::min({int64_t{available_cores()}, share, kMaxDefaultThreads}));
+    sizing_.threads = static_cast<int>(std::min(wanted, 1 + spare_ / 2 / thread_bytes_));
+    spare_ -= (sizing_.threads - 1) * thread_bytes_;
+  }
+
+  void choose_chunks() {
+    int64_t kept_bytes = 0;
+    for (const StreamSource& source : sources_) kept_bytes += seat_.lanes() * source.profile.cursor_bytes * 5 / 4;
+    sizing_.keeps_cursors = kept_bytes <= spare_ * 2 / 3;
+    if (sizing_.keeps_cursors) spare_ -= kept_bytes;
+
+    const int64_t all_alive = chunks_alive() * std::ssize(sources_);
+    const int64_t most_growth = shuffles_rows() ? 0 : spare_ / 2 / all_alive;
+    const int64_t tasks_per_thread = shuffles_rows() ? 8 : 2;
+    for (size_t stream = 0; stream < sources_.size(); ++stream) {
+      const Profile& profile = sources_[stream].profile;
+      // Without kept cursors each chunk decodes pages in vain, so it is as large as the budget allows.
+      const int64_t wanted =
+          sizing_.keeps_cursors ? std::min(kChunkBytes, kAllChunksBytes / all_alive) : 4 * profile.cursor_bytes;
+      const int64_t growth = std::clamp<int64_t>(wanted - least_chunks_[stream], 0, most_growth);
+      spare_ -= chunks_alive() * growth;
+      const int64_t bytes = std::max<int64_t>(least_chunks_[stream] + growth, 1);
+      const int64_t groups = std::clamp<int64_t>(bytes / kTaskBytes, 1, tasks_per_thread * sizing_.threads);
+      double heaviest_share = 0;
+      std::vector<size_t> ends = group_columns(profile, groups, heaviest_share);
+      const bool is_alone = seat_.lanes() == 1 && sources_.size() == 1;
+      sizing_.chunks.push_back({std::move(ends), bytes * 8 / 9, is_alone && heaviest_share * sizing_.threads > 1});
+    }
+  }
+
+  void choose_run_ahead() {
+    const int64_t assembled_bytes = std::max(step_bytes_, std::min(kChunkBytes, spare_ / 16));
+    sizing_.delivery_bytes =
+        std::max<int64_t>(sizing_.is_direct ? sizing_.chunks[0].bytes : assembled_bytes * 8 / 9, 1);
+    sizing_.overlaps_deliveries = sizing_.is_direct && sizing_.chunks[0].must_overlap;
+
+    const ReadAhead ahead =
+        std::ranges::any_of(sources_, &StreamSource::is_remote) ? kRemoteReadAhead : kLocalReadAhead;
+    sizing_.fetch_bytes = std::min(spare_ / 2, ahead.fetched_bytes);
+    // What is planned for assembly is decoded at once, and so is held twice.
+    const int64_t room = (spare_ - sizing_.fetch_bytes) / (sizing_.is_direct ? 1 : 2);
+    sizing_.decode_bytes = sizing_.delivery_bytes + room * 8 / 9;
+
+    const int64_t delivery = sizing_.delivery_bytes * 9 / 8;
+    const int64_t prefetch_bytes =
+        pooled_bytes(settings_.prefetch.value_or(0), static_cast<double>(batch_bytes_) / 1.125);
+    sizing_.ready_deliveries = settings_.prefetch
+                                   ? std::max<int64_t>(ceil_div(prefetch_bytes, delivery), 1)
+                                   : std::clamp<int64_t>(kReadyBytes / delivery, 1, kMostReadyDeliveries);
+    const int64_t run_ahead = sizing_.overlaps_deliveries ? sizing_.threads * kRunAheadBytes : 0;
+    sizing_.plan_bytes = std::max(std::min(ahead.planned_bytes, sizing_.fetch_bytes / 2),
+                                  std::min(std::max(run_ahead, prefetch_bytes), sizing_.decode_bytes));
+  }
+
+  const std::vector<StreamSource>& sources_;
+  const OrderSettings& order_;
+  const Seat& seat_;
+  const LoaderSettings& settings_;
+
+  Sizing sizing_;
+  std::vector<int64_t> least_chunks_;
+  int64_t thread_bytes_ = 0;
+  int64_t step_bytes_ = 0;
+  int64_t batch_bytes_ = 0;
+  int64_t spare_ = 0;
+};
 
 }  // namespace
 
-OrderSettings choose_order(const Dataset& dataset, const LoaderSettings& settings) {
-  check_range("batch_size", settings.batch_size, 1, kMaxRowsTogether);
-  check_range("shuffle_window", settings.shuffle_window, 1, kMaxRowsTogether);
-  check_range("epochs", settings.epochs, 0);
-  check_range("steps", settings.steps, 0);
-  check_range("threads", settings.threads, 1, kMaxThreads);
-  check_range("prefetch", settings.prefetch, 1, kMaxRowsTogether);
-  OrderSettings order{settings.batch_size, settings.shuffle, settings.seed, settings.last_batch};
-  if (settings.shuffle != Shuffle::Rows) {
-    if (!settings.shuffle_window) return order;
-    throw Error(ErrorKind::Usage, "shuffle_window is given, but rows are not shuffled", "pass shuffle=True");
-  }
-
-  const Profile whole = Profile::measure(dataset.with_all_columns());
-  const auto rows_in = [&](int64_t bytes) {
-    return static_cast<int64_t>(static_cast<double>(bytes) / whole.row_bytes);
-  };
-  const int64_t default_rows = std::min(rows_in(kDefaultWindowBytes), kMaxDefaultWindowRows);
-  order.window_rows =
-      settings.shuffle_window.value_or(std::max(round_down(default_rows, order.batch_size), order.batch_size));
-  // Starting in the middle of a block decodes a page of each column in vain, so pieces are larger where pages are.
-  const int64_t window = std::max(order.window_rows, order.batch_size);
-  order.piece_rows = std::clamp(rows_in(whole.cursor_bytes), ceil_div(window, kMostPiecesInWindow),
-                                ceil_div(window, kFewestPiecesInWindow));
-  return order;
-}
-
-Sizing Sizing::choose(const Profile& profile, int64_t rows, const OrderSettings& order,
+Sizing Sizing::choose(const Streams& streams, const OrderSettings& order, const Seat& seat,
                       const LoaderSettings& settings) {
-  const bool shuffles_rows = order.shuffle == Shuffle::Rows;
-  const int64_t whole_batches = round_up(std::max(order.window_rows, order.batch_size), order.batch_size);
-  const int64_t delivered_rows = order.last_batch == LastBatch::Pad ? round_up(rows, order.batch_size) : rows;
-  const int64_t least_rows = std::min(whole_batches, delivered_rows);
-  const int64_t least_chunk = pooled_bytes(least_rows, profile.row_bytes + (shuffles_rows ? sizeof(uint32_t) : 0));
-  // A thread holds a page and the next one, and when it shuffles, one column in file order.
-  const int64_t thread_bytes = 2 * profile.heaviest.cursor_bytes + 64 * kKiB +
-                               (shuffles_rows ? pooled_bytes(least_rows, profile.heaviest.bytes_per_row) : 0);
-  const int64_t minimum = kChunksAlive * least_chunk + thread_bytes + kOverheadBytes;
-
-  Sizing sizing;
-  const int64_t available = available_memory();
-  sizing.budget = settings.memory.value_or(std::clamp(minimum, std::min(available / 4, kMaxDefaultBudget), available));
-  if (sizing.budget < minimum) refuse_budget(profile, minimum, shuffles_rows);
-  int64_t spare = sizing.budget - minimum;
-
-  const int wanted_threads = settings.threads.value_or(std::min(available_cores(), kMaxDefaultThreads));
-  sizing.threads = static_cast<int>(std::min<int64_t>(wanted_threads, 1 + spare / 2 / thread_bytes));
-  spare -= (sizing.threads - 1) * thread_bytes;
-
-  const int64_t kept_bytes = profile.cursor_bytes * 5 / 4;
-  sizing.keeps_cursors = kept_bytes <= spare * 2 / 3;
-  if (sizing.keeps_cursors) spare -= kept_bytes;
-
-  // Without kept cursors each chunk decodes pages in vain, so it is as large as the budget allows.
-  const int64_t wanted_chunk = sizing.keeps_cursors ? kChunkBytes : 4 * profile.cursor_bytes;
-  const int64_t growth =
-      shuffles_rows ? 0 : std::clamp<int64_t>(wanted_chunk - least_chunk, 0, spare / 2 / kChunksAlive);
-  const int64_t chunk = std::max<int64_t>(least_chunk + growth, 1);
-  sizing.chunk_bytes = chunk * 8 / 9;
-  spare -= kChunksAlive * growth;
-
-  const int64_t tasks_per_thread = shuffles_rows ? 8 : 2;
-  double heaviest_share = 0;
-  sizing.group_ends = group_columns(
-      profile, std::clamp<int64_t>(chunk / kTaskBytes, 1, tasks_per_thread * sizing.threads), heaviest_share);
-  sizing.needs_parallel_chunks = heaviest_share * sizing.threads > 1;
-
-  sizing.fetch_bytes = std::min(spare / 2, kMaxFetchBytes);
-  sizing.decode_bytes = sizing.chunk_bytes + (spare - sizing.fetch_bytes) * 8 / 9;
-  const int64_t prefetch_bytes = pooled_bytes(settings.prefetch.value_or(0) * order.batch_size, profile.row_bytes);
-  const int64_t default_ready = std::clamp<int64_t>(kReadyBytes / chunk, 1, kMostReadyChunks);
-  sizing.ready_chunks = settings.prefetch ? std::max<int64_t>(ceil_div(prefetch_bytes, chunk), 1) : default_ready;
-  const int64_t run_ahead = sizing.needs_parallel_chunks ? sizing.threads * kRunAheadBytes : 0;
-  sizing.plan_bytes = std::max(std::min(kReadAheadBytes, sizing.fetch_bytes / 2),
-                               std::min(std::max(run_ahead, prefetch_bytes), sizing.decode_bytes));
-  return sizing;
+  return Sizer(streams, order, seat, settings).choose();
 }
 
 }  // namespace headrace

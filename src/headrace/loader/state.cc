@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <span>
 
 #include "headrace/base/error.h"
 
@@ -17,103 +18,150 @@ constexpr int64_t kMaxCount = int64_t{1} << 60;
 
 constexpr std::array<std::string_view, 3> kShuffleNames = {"none", "blocks", "rows"};
 constexpr std::array<std::string_view, 3> kLastBatchNames = {"short", "pad", "drop"};
+constexpr std::array<std::string_view, 4> kBatchingNames = {"random", "stratified", "per_stream", "device_per_stream"};
 
-std::string_view name_of(Shuffle shuffle) { return kShuffleNames[static_cast<size_t>(shuffle)]; }
-std::string_view name_of(LastBatch last_batch) { return kLastBatchNames[static_cast<size_t>(last_batch)]; }
+void require(bool is_valid, const char* key) {
+  if (is_valid) return;
+  throw Error(ErrorKind::Usage, concat("this is not a loader's state: '", key, "' is missing or invalid"),
+              "pass what state_dict() returned");
+}
 
-class StateReader {
+using Json = simdjson::simdjson_result<simdjson::dom::element>;
+
+template <class T>
+T value_of(const Json& json, const char* key) {
+  T value{};
+  require(json.get(value) == simdjson::SUCCESS, key);
+  return value;
+}
+
+int64_t count_of(const Json& json, const char* key, int64_t least = 0, int64_t most = kMaxCount) {
+  const auto value = value_of<int64_t>(json, key);
+  require(value >= least && value <= most, key);
+  return value;
+}
+
+class ObjectReader {
  public:
-  explicit StateReader(const std::string& json) : root_(parser_.parse(json)) {}
+  explicit ObjectReader(const Json& object) : object_(object) {}
 
-  int64_t count(const char* key) const {
-    int64_t value = 0;
-    if (root_[key].get(value) != simdjson::SUCCESS || value < 0 || value > kMaxCount) refuse(key);
-    return value;
+  int64_t count(const char* key, int64_t least = 0, int64_t most = kMaxCount) const {
+    return count_of(object_[key], key, least, most);
   }
 
   /// Written as text, since not every JSON library keeps 64 bits.
   uint64_t bits(const char* key) const {
-    const std::string_view digits = text(key);
+    const auto digits = value_of<std::string_view>(object_[key], key);
     uint64_t value = 0;
     const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc{} || end != digits.data() + digits.size()) refuse(key);
+    require(error == std::errc{} && end == digits.data() + digits.size(), key);
     return value;
   }
 
   template <class Choice>
-  Choice choice(const char* key, const std::array<std::string_view, 3>& names) const {
-    const auto* found = std::ranges::find(names, text(key));
-    if (found == names.end()) refuse(key);
+  Choice choice(const char* key, std::span<const std::string_view> names) const {
+    const auto found = std::ranges::find(names, value_of<std::string_view>(object_[key], key));
+    require(found != names.end(), key);
     return static_cast<Choice>(found - names.begin());
   }
 
-  [[noreturn]] static void refuse(const char* key) {
-    throw Error(ErrorKind::Usage, concat("this is not a loader's state: '", key, "' is missing or invalid"),
-                "pass what state_dict() returned");
+  std::vector<Json> list(const char* key) const {
+    std::vector<Json> items;
+    for (simdjson::dom::element item : value_of<simdjson::dom::array>(object_[key], key)) {
+      items.emplace_back(simdjson::dom::element(item));
+    }
+    require(!items.empty(), key);
+    return items;
   }
 
  private:
-  std::string_view text(const char* key) const {
-    std::string_view value;
-    if (root_[key].get(value) != simdjson::SUCCESS) refuse(key);
-    return value;
-  }
-
-  simdjson::dom::parser parser_;
-  simdjson::simdjson_result<simdjson::dom::element> root_;
+  Json object_;
 };
+
+void read_streams(const ObjectReader& root, SavedState& state) {
+  const int64_t least = state.order.shuffle == Shuffle::Rows ? 1 : 0;
+  for (const Json& item : root.list("streams")) {
+    const ObjectReader stream(item);
+    state.streams.push_back({stream.count("rows"), stream.bits("fingerprint")});
+    state.order.windowings.push_back(
+        {stream.count("window_rows", least, kMaxRowsTogether), stream.count("piece_rows", least)});
+  }
+}
+
+void read_phases(const ObjectReader& root, SavedState& state) {
+  std::vector<Phase>& phases = state.order.phases;
+  for (const Json& item : root.list("phases")) {
+    const ObjectReader reader(item);
+    Phase phase{{reader.count("epoch"), reader.count("step")}};
+    int64_t room = kMaxEpochRows;
+    for (const Json& rows : reader.list("rows")) room -= phase.rows.emplace_back(count_of(rows, "phases", 0, room));
+    require(phases.empty() ? phase.start == Place() : phase.start > phases.back().start, "phases");
+    require(phase.rows.size() == state.streams.size(), "phases");
+    phases.push_back(std::move(phase));
+  }
+}
+
+template <class Spell>
+std::string json_list(size_t size, const Spell& spell) {
+  std::string text = "[";
+  for (size_t i = 0; i < size; ++i) text += concat(i == 0 ? "" : ",", spell(i));
+  return text + "]";
+}
 
 }  // namespace
 
+std::string_view name_of(Shuffle shuffle) { return kShuffleNames[static_cast<size_t>(shuffle)]; }
+std::string_view name_of(LastBatch last_batch) { return kLastBatchNames[static_cast<size_t>(last_batch)]; }
+std::string_view name_of(Batching batching) { return kBatchingNames[static_cast<size_t>(batching)]; }
+
 SavedState SavedState::from_json(const std::string& json) {
-  const StateReader reader(json);
-  if (const int64_t version = reader.count("version"); version != kVersion) {
+  simdjson::dom::parser parser;
+  const ObjectReader root(parser.parse(json));
+  if (const int64_t version = root.count("version"); version != kVersion) {
     throw Error(ErrorKind::Unsupported,
                 concat("the state has format version ", version, ", and this release reads ", kVersion),
                 "upgrade headrace");
   }
   SavedState state;
-  state.position = {reader.count("epoch"), reader.count("step")};
-  state.order = {.batch_size = reader.count("batch_size"),
-                 .shuffle = reader.choice<Shuffle>("shuffle", kShuffleNames),
-                 .seed = reader.bits("seed"),
-                 .last_batch = reader.choice<LastBatch>("last_batch", kLastBatchNames),
-                 .window_rows = reader.count("shuffle_window"),
-                 .piece_rows = reader.count("piece_rows")};
-  if (state.order.shuffle == Shuffle::Rows) {
-    if (state.order.window_rows < 1 || state.order.window_rows > kMaxRowsTogether)
-      StateReader::refuse("shuffle_window");
-    if (state.order.piece_rows < 1) StateReader::refuse("piece_rows");
-  }
-  state.rows = reader.count("rows");
-  state.fingerprint = reader.bits("fingerprint");
+  OrderSettings& order = state.order;
+  order = {.global_batch_size = root.count("global_batch_size", 1, kMaxRowsTogether),
+           .lanes = root.count("lanes", 1, kMaxLanes),
+           .batching = root.choice<Batching>("batching", kBatchingNames),
+           .group_slots = root.count("group_size", 1),
+           .shuffle = root.choice<Shuffle>("shuffle", kShuffleNames),
+           .seed = root.bits("seed"),
+           .last_batch = root.choice<LastBatch>("last_batch", kLastBatchNames),
+           .shuffle_window = root.count("shuffle_window", 0, kMaxRowsTogether)};
+  require(order.global_batch_size % order.lanes == 0, "lanes");
+  require(order.global_batch_size % order.group_slots == 0, "group_size");
+  require(!mixes_within_batches(order.batching) || order.group_slots == 1, "group_size");
+  state.batch_size = root.count("batch_size", 1, order.global_batch_size);
+  state.world_size = root.count("world_size", 1, order.global_batch_size / state.batch_size);
+  const int64_t batches_in_step = order.global_batch_size / state.batch_size / state.world_size;
+  state.position = {root.count("epoch"), root.count("step"), root.count("batch", 0, batches_in_step - 1)};
+  read_streams(root, state);
+  read_phases(root, state);
   return state;
 }
 
 std::string SavedState::to_json() const {
-  return concat(R"({"version":)", kVersion, R"(,"epoch":)", position.epoch, R"(,"step":)", position.step,
-                R"(,"batch_size":)", order.batch_size, R"(,"shuffle":")", name_of(order.shuffle), R"(","seed":")",
-                order.seed, R"(","last_batch":")", name_of(order.last_batch), R"(","shuffle_window":)",
-                order.window_rows, R"(,"piece_rows":)", order.piece_rows, R"(,"rows":)", rows, R"(,"fingerprint":")",
-                fingerprint, R"("})");
-}
-
-void SavedState::check_matches(const SavedState& current) const {
-  std::string differences;
-  const auto note = [&](const std::string& text) { differences += concat(differences.empty() ? "" : "; ", text); };
-  const auto compare = [&](const char* name, const auto& saved, const auto& now) {
-    if (saved != now) note(concat(name, " was ", saved, " and is now ", now));
+  const auto spell_stream = [&](size_t i) {
+    return concat(R"({"rows":)", streams[i].rows, R"(,"fingerprint":")", streams[i].fingerprint, R"(","window_rows":)",
+                  order.windowings[i].window_rows, R"(,"piece_rows":)", order.windowings[i].piece_rows, "}");
   };
-  compare("the number of rows in the data", rows, current.rows);
-  if (rows == current.rows && fingerprint != current.fingerprint) note("the data has other files or rows");
-  compare("batch_size", order.batch_size, current.order.batch_size);
-  compare("shuffle", name_of(order.shuffle), name_of(current.order.shuffle));
-  compare("last_batch", name_of(order.last_batch), name_of(current.order.last_batch));
-  if (order.shuffle != Shuffle::None) compare("seed", order.seed, current.order.seed);
-  if (order.shuffle == current.order.shuffle) compare("shuffle_window", order.window_rows, current.order.window_rows);
-  if (differences.empty()) return;
-  throw Error(ErrorKind::Usage, concat("the state is from another run: ", differences),
-              "resume with the data and settings that it was saved with, or start an epoch with set_epoch()");
+  const auto spell_phase = [&](size_t i) {
+    const Phase& phase = order.phases[i];
+    return concat(R"({"epoch":)", phase.start.epoch, R"(,"step":)", phase.start.step, R"(,"rows":)",
+                  json_list(phase.rows.size(), [&](size_t stream) { return phase.rows[stream]; }), "}");
+  };
+  return concat(R"({"version":)", kVersion, R"(,"epoch":)", position.epoch, R"(,"step":)", position.step,
+                R"(,"batch":)", position.batch, R"(,"batch_size":)", batch_size, R"(,"world_size":)", world_size,
+                R"(,"global_batch_size":)", order.global_batch_size, R"(,"lanes":)", order.lanes, R"(,"batching":")",
+                name_of(order.batching), R"(","group_size":)", order.group_slots, R"(,"shuffle":")",
+                name_of(order.shuffle), R"(","seed":")", order.seed, R"(","last_batch":")", name_of(order.last_batch),
+                R"(","shuffle_window":)", order.shuffle_window, R"(,"streams":)",
+                json_list(streams.size(), spell_stream), R"(,"phases":)", json_list(order.phases.size(), spell_phase),
+                "}");
 }
 
 }  // namespace headrace

@@ -1,0 +1,100 @@
+// What decides a loader's order, and the forecast that is made from it.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+
+#include "bindings.h"
+#include "headrace/loader/forecast.h"
+
+namespace headrace::bindings {
+namespace {
+
+void make_stream(Stream* self, const Dataset& dataset, const std::optional<nb::bytes>& name,
+                 std::optional<double> proportion, std::optional<double> repeat, std::optional<int64_t> choose) {
+  const std::optional<std::string> text = name ? std::optional(from_bytes(*name)) : std::nullopt;
+  std::construct_at(self, Stream{dataset, text, {proportion, repeat, choose}});
+}
+
+Forecast forecast_streams(const std::vector<Stream>& streams, const LoaderSettings& settings) {
+  return Forecast::make(Streams::measure(streams, settings, true).shapes, settings);
+}
+
+Forecast forecast_described(size_t shards, int64_t rows, int64_t size, int64_t block_rows,
+                            const LoaderSettings& settings) {
+  const double row_bytes = std::max(static_cast<double>(size) / static_cast<double>(rows), 1.0);
+  const StreamShape shape{.shard_rows = std::vector(shards, rows),
+                          .shard_bytes = std::vector(shards, size),
+                          .block_rows = block_rows,
+                          .row_bytes = row_bytes,
+                          .cursor_bytes = static_cast<int64_t>(row_bytes * static_cast<double>(block_rows))};
+  return Forecast::make({&shape, 1}, settings);
+}
+
+void bind_choices(nb::module_& module) {
+  nb::enum_<Shuffle>(module, "Shuffle")
+      .value("NONE", Shuffle::None)
+      .value("BLOCKS", Shuffle::Blocks)
+      .value("ROWS", Shuffle::Rows);
+  nb::enum_<LastBatch>(module, "LastBatch")
+      .value("SHORT", LastBatch::Short)
+      .value("PAD", LastBatch::Pad)
+      .value("DROP", LastBatch::Drop);
+  nb::enum_<Batching>(module, "Batching")
+      .value("RANDOM", Batching::Random)
+      .value("STRATIFIED", Batching::Stratified)
+      .value("PER_STREAM", Batching::PerStream)
+      .value("DEVICE_PER_STREAM", Batching::DevicePerStream);
+  nb::enum_<IoMode>(module, "IoMode")
+      .value("AUTO", IoMode::Auto)
+      .value("MMAP", IoMode::Mmap)
+      .value("PREAD", IoMode::Pread)
+      .value("DIRECT", IoMode::Direct);
+}
+
+}  // namespace
+
+void bind_order(nb::module_& module) {
+  bind_choices(module);
+  nb::class_<LoaderSettings>(module, "LoaderSettings")
+      .def(nb::init<>())
+      .def_rw("batch_size", &LoaderSettings::batch_size)
+      .def_rw("shuffle", &LoaderSettings::shuffle)
+      .def_rw("seed", &LoaderSettings::seed)
+      .def_rw("shuffle_window", &LoaderSettings::shuffle_window)
+      .def_rw("last_batch", &LoaderSettings::last_batch)
+      .def_rw("batching", &LoaderSettings::batching)
+      .def_rw("global_batch_size", &LoaderSettings::global_batch_size)
+      .def_rw("lanes", &LoaderSettings::lanes)
+      .def_rw("epochs", &LoaderSettings::epochs)
+      .def_rw("steps", &LoaderSettings::steps)
+      .def_rw("threads", &LoaderSettings::threads)
+      .def_rw("memory", &LoaderSettings::memory)
+      .def_rw("prefetch", &LoaderSettings::prefetch)
+      .def_rw("io", &LoaderSettings::io)
+      .def_rw("cache", &LoaderSettings::cache)
+      .def("set_world", [](LoaderSettings& self, int64_t rank, int64_t size, int64_t local_size) {
+        self.world = {rank, size, local_size};
+      });
+  const auto optional = nb::arg().none();
+  nb::class_<Stream>(module, "Stream").def("__init__", &make_stream, nb::arg(), optional, optional, optional, optional);
+
+  nb::class_<OrderSettings>(module, "OrderSettings")
+      .def_ro("global_batch_size", &OrderSettings::global_batch_size)
+      .def_ro("lanes", &OrderSettings::lanes)
+      .def_ro("shuffle_window", &OrderSettings::shuffle_window)
+      .def_prop_ro("stream_rows", [](const OrderSettings& self) { return self.phases.back().rows; });
+  nb::class_<Forecast>(module, "Forecast")
+      .def_ro("order", &Forecast::order)
+      .def_ro("steps", &Forecast::steps)
+      .def_ro("bytes", &Forecast::bytes)
+      .def_ro("node_bytes", &Forecast::node_bytes)
+      .def_ro("least_cache_bytes", &Forecast::least_cache_bytes)
+      .def_ro("shards", &Forecast::shards)
+      .def_ro("shards_per_batch", &Forecast::shards_per_batch);
+  const nb::call_guard<ReleasedGil> released;
+  module.def("forecast", &forecast_streams, released);
+  module.def("forecast_described", &forecast_described, released);
+}
+
+}  // namespace headrace::bindings

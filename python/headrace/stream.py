@@ -1,0 +1,77 @@
+"""Streams: datasets that a loader mixes."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TypeAlias
+
+from headrace import _core, arguments
+from headrace.dataset import Dataset, Source
+from headrace.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A dataset and its weight in a mix. Without a weight, an epoch has each of its rows once.
+
+    Args:
+        source: A dataset, or whatever `headrace.open` takes.
+        name: What `batch.stream` and messages call it. By default its place in the list.
+        proportion: Its share of an epoch as long as all streams together. Give every stream one, or none.
+        repeat: How many times an epoch has each row. It may be a fraction.
+        choose: How many of its rows an epoch has.
+    """
+
+    source: Source | Dataset
+    _: KW_ONLY
+    name: str | None = None
+    proportion: float | None = None
+    repeat: float | None = None
+    choose: int | None = None
+
+
+Sources: TypeAlias = Source | Dataset | Stream | Sequence[Stream]
+
+
+def open_streams(
+    source: Sources, open_dataset: Callable[[Source | Dataset], Dataset]
+) -> tuple[list[Dataset], list[_core.Stream]]:
+    """A plain source is one stream without a name."""
+    streams = _listed(source)
+    datasets = [open_dataset(stream.source) for stream in streams]
+    return datasets, [_native(stream, dataset) for stream, dataset in zip(streams, datasets, strict=True)]
+
+
+def _listed(source: Sources) -> list[Stream]:
+    items = source if isinstance(source, list | tuple) else [source]
+    streams = [item for item in items if isinstance(item, Stream)]
+    if not streams:
+        return [Stream(source)]  # type: ignore[arg-type]
+    if len(streams) < len(items):
+        raise UsageError(
+            "a list of sources cannot hold both streams and other things", "wrap each in a Stream"
+        )
+    return [
+        replace(stream, name=str(place)) if stream.name is None else stream
+        for place, stream in enumerate(streams)
+    ]
+
+
+def _native(stream: Stream, dataset: Dataset) -> _core.Stream:
+    return _core.Stream(
+        dataset.native,
+        None if stream.name is None else arguments.encoded_name("a stream's name", stream.name),
+        _optional_number("proportion", stream.proportion),
+        _optional_number("repeat", stream.repeat),
+        arguments.optional_integer("choose", stream.choose),
+    )
+
+
+def _optional_number(name: str, value: object) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise UsageError(f"{name} must be a number, not {value!r}")
+    return float(value)

@@ -1,0 +1,88 @@
+"""The data-parallel ranks, and how a launcher names them."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from headrace import arguments
+from headrace.errors import UsageError
+
+
+@dataclass(frozen=True, init=False)
+class World:
+    """This process among the data-parallel ranks. Processes that must see the same batches pass the same rank.
+
+    Args:
+        rank: From 0. The ranks of a node are neighbours.
+        size: How many there are.
+        local_size: How many of them share this node's cores, memory and cache. By default 1.
+    """
+
+    rank: int
+    size: int
+    local_size: int
+
+    def __init__(self, rank: int = 0, size: int = 1, local_size: int = 1) -> None:
+        size = arguments.integer("the world's size", size, range(1, 2**31))
+        object.__setattr__(self, "size", size)
+        object.__setattr__(self, "rank", arguments.integer("the world's rank", rank, range(size)))
+        object.__setattr__(
+            self, "local_size", arguments.integer("local_size", local_size, range(1, size + 1))
+        )
+
+
+class _Launcher(NamedTuple):
+    name: str
+    rank: str
+    size: str
+    local_size: str
+
+
+# The innermost first: Slurm or mpirun may have started torchrun. SLURM_NTASKS is not used, since a batch script has
+# it too, and there one process would read a fraction of the data.
+_LAUNCHERS = [
+    _Launcher("torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"),
+    _Launcher("Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
+    _Launcher("MPI", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"),
+    _Launcher("Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"),
+]
+
+
+def find_world() -> tuple[World, str | None]:
+    """The world, and who said so. It starts no process group and imports no framework."""
+    launched = next(filter(None, map(_from_environment, _LAUNCHERS)), (World(), None))
+    running = _from_framework()
+    if running is None:
+        return launched
+    rank, size, framework = running
+    return World(rank, size, launched[0].local_size if launched[0].size == size else 1), framework
+
+
+def _from_environment(launcher: _Launcher) -> tuple[World, str | None] | None:
+    if launcher.rank not in os.environ or launcher.size not in os.environ:
+        return None
+    # Slurm writes "8(x4)" for four nodes of eight.
+    local_size = re.split(r"[(,]", os.environ.get(launcher.local_size, "1"))[0]
+    try:
+        return World(
+            int(os.environ[launcher.rank]), int(os.environ[launcher.size]), int(local_size)
+        ), launcher.name
+    except (ValueError, UsageError):
+        found = ", ".join(f"{name}={os.environ[name]!r}" for name in launcher[1:] if name in os.environ)
+        raise UsageError(
+            f"the environment names no valid rank: {found}", "pass world=World(rank, size)"
+        ) from None
+
+
+def _from_framework() -> tuple[int, int, str] | None:
+    torch = sys.modules.get("torch.distributed")
+    if torch is not None and torch.is_available() and torch.is_initialized():
+        return torch.get_rank(), torch.get_world_size(), "torch.distributed"
+    jax = sys.modules.get("jax")
+    if jax is not None and jax.distributed.is_initialized():
+        return jax.process_index(), jax.process_count(), "JAX"
+    return None

@@ -1,0 +1,52 @@
+#include "headrace/loader/delivery.h"
+
+#include <utility>
+
+#include "headrace/column/builder.h"
+
+namespace headrace {
+
+size_t Delivery::add_part(Batch part) {
+  parts_.push_back(std::move(part));
+  return parts_.size() - 1;
+}
+
+void Delivery::add_batches(size_t part, int64_t rows, int64_t batches) {
+  if (!cuts_.empty() && cuts_.back().part == part && cuts_.back().rows == rows) {
+    cuts_.back().batches += batches;
+  } else if (batches > 0) {
+    cuts_.push_back({part, rows, batches});
+  }
+}
+
+Batch Delivery::take() {
+  Cut& cut = cuts_[next_cut_];
+  Batch batch = parts_[cut.part];
+  batch.rows = batch.real_rows = cut.rows;
+  parts_[cut.part].first_row += cut.rows;
+  if (--cut.batches == 0) ++next_cut_;
+  return batch;
+}
+
+int64_t Delivery::bytes_taken() const {
+  int64_t bytes = 0;
+  for (const Batch& part : parts_) {
+    for (const Array& array : *part.arrays) bytes += array.byte_size(0, part.first_row);
+  }
+  return bytes;
+}
+
+Batch padded(const Batch& batch, int64_t rows, BufferPool& pool) {
+  const auto arrays = std::make_shared<std::vector<Array>>();
+  for (const Field& field : batch.schema->fields) {
+    const Array& source = (*batch.arrays)[arrays->size()];
+    ArrayBuilder builder(field, pool);
+    builder.expect(rows, field.shape.layout == Layout::Fixed ? 0 : source.byte_size(batch.first_row, batch.rows));
+    builder.append(source, batch.first_row, batch.rows);
+    builder.append_empty(rows - batch.rows);
+    arrays->push_back(builder.finish());
+  }
+  return {batch.schema, arrays, 0, rows, batch.real_rows, batch.stream};
+}
+
+}  // namespace headrace

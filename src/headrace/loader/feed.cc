@@ -1,0 +1,164 @@
+#include "headrace/loader/feed.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace headrace {
+namespace {
+
+constexpr int64_t kLeastChunkBytes = 256 * kKiB;
+// A chain of chunks is broken only once it has done this many times the work that the break wastes.
+constexpr double kWorkPerWaste = 16;
+// Bounds what tiny blocks hold, in cursors and open files, however few bytes they have.
+constexpr size_t kEnoughSegments = 64;
+
+std::shared_ptr<BlockRun> start_run(std::shared_ptr<const FetchedBlock> block, int64_t rows, size_t columns) {
+  return std::make_shared<BlockRun>(BlockRun{std::move(block), rows, std::vector<std::unique_ptr<Cursor>>(columns)});
+}
+
+NextUse time_of(int64_t epoch, const Share& share, int64_t position) {
+  return static_cast<double>(epoch) +
+         static_cast<double>(position) / static_cast<double>(std::max<int64_t>(share.size(), 1));
+}
+
+}  // namespace
+
+void Feed::seek(int64_t epoch, Rows positions) {
+  epoch_ = epoch;
+  positions_ = positions;
+  if (has_rows()) start_pass();
+}
+
+void Feed::start_pass() {
+  const Schedule& schedule = *context_.schedule;
+  const Share share = schedule.share(epoch_, lane_, stream_);
+  const Pass pass = share.pass_at(positions_.first);
+  places_ = {pass.places.first, std::min(pass.places.count, positions_.count)};
+  current_ = {};
+  handing_over_.reset();
+
+  PassOrder order(schedule.settings(), stream_, schedule.line(stream_), pass);
+  Rows needed = places_;
+  if (schedule.settings().shuffle == Shuffle::Rows) {
+    needed.first = order.window_at(places_.first).places.first;
+    needed.count = order.window_at(places_.end() - 1).places.end() - needed.first;
+  }
+  pieces_.seek(std::move(order), needed, source_.is_remote ? foresee_reuse(share) : Reuse());
+}
+
+Reuse Feed::foresee_reuse(const Share& share) const {
+  const Schedule& schedule = *context_.schedule;
+  const int64_t pass_end = positions_.first + share.pass_at(positions_.first).places.count;
+  const bool is_last = pass_end >= share.size();
+  const int64_t epoch = is_last ? epoch_ + 1 : epoch_;
+  const int64_t position = is_last ? 0 : pass_end;
+  const Share next_share = schedule.share(epoch, lane_, stream_);
+  const Pass next = next_share.pass_at(position);
+
+  Reuse reuse{.now = time_of(epoch_, share, positions_.first)};
+  // A pass that starts in the middle of its order comes to the start last.
+  int64_t place = next.stretch.count - next.places.first;
+  const PassOrder order(schedule.settings(), stream_, schedule.line(stream_), next);
+  for (const ShardPart& part : order.shards()) {
+    reuse.next[part.shard] = time_of(epoch, next_share, position + place % next.stretch.count);
+    place += part.rows.count;
+  }
+  return reuse;
+}
+
+PlannedChunk Feed::next(int64_t unit) {
+  if (places_.count == 0) start_pass();
+  Chunk chunk{.stream = stream_};
+  if (context_.order().shuffle == Shuffle::Rows) {
+    cut_window(chunk);
+  } else {
+    cut_in_order(unit, chunk);
+  }
+  for (Rows* left : {&positions_, &places_}) *left = {left->first + chunk.rows, left->count - chunk.rows};
+
+  hand_over_or_break(chunk);
+  const bool hands_over = chunk.segments.back().hands_over;
+  const int64_t rows = chunk.rows;
+  const int64_t decoded_rows = chunk.shuffled ? chunk.shuffled->window.places.count : rows;
+  const int64_t bytes = chunk.bytes;
+  const auto arrays = std::make_shared<std::vector<Array>>(source_.profile.columns.size());
+  const auto job = std::make_shared<Job>(std::make_unique<ChunkDecoding>(context_, std::move(chunk), arrays));
+  job->bytes = bytes;
+  job->follows = std::exchange(handing_over_, hands_over ? job : nullptr);
+  if (!job->follows && context_.sizing.keeps_cursors) job->cursor_bytes = source_.profile.cursor_bytes;
+  return {job, arrays, rows, static_cast<double>(bytes) / static_cast<double>(decoded_rows)};
+}
+
+void Feed::cut_window(Chunk& chunk) {
+  const Window window = pieces_.order().window_at(places_.first);
+  while (chunk.rows < window.places.count) {
+    refill();
+    take(window.places.count - chunk.rows, chunk);
+  }
+  chunk.shuffled = {window, places_.first - window.places.first};
+  chunk.rows = std::min(places_.end(), window.places.end()) - places_.first;
+}
+
+// A chunk that lies within one block may be delivered without a copy. So large blocks get chunks of their own, and
+// only the steps that straddle them are put together.
+void Feed::cut_in_order(int64_t unit, Chunk& chunk) {
+  int64_t end = places_.count;
+  while (chunk.rows < end) {
+    refill();
+    const int64_t bytes_left = std::max<int64_t>(context_.sizing.chunks[stream_].bytes - chunk.bytes, 0);
+    const auto rows_that_fit = static_cast<int64_t>(static_cast<double>(bytes_left) / current_row_bytes_);
+    const int64_t next_boundary = round_up(std::max<int64_t>(chunk.rows, 1), unit);
+    end = std::max(round_down(chunk.rows + rows_that_fit, unit), next_boundary);
+    const int64_t whole_rows =
+        round_down(current_.rows - (chunk.segments.empty() ? 0 : next_boundary - chunk.rows), unit);
+    if (chunk.segments.empty()) {
+      if (is_worth_own_chunk(whole_rows)) end = std::min(end, whole_rows);
+    } else if (chunk.segments.size() >= kEnoughSegments || is_worth_own_chunk(whole_rows)) {
+      end = next_boundary;
+    }
+    end = std::min(end, places_.count);
+    if (end > chunk.rows) take(end - chunk.rows, chunk);
+  }
+}
+
+bool Feed::is_worth_own_chunk(int64_t rows) const {
+  return static_cast<double>(rows) * current_row_bytes_ >= kLeastChunkBytes;
+}
+
+void Feed::refill() {
+  if (current_.rows > 0) return;
+  FetchedPiece piece = pieces_.next();
+  const size_t columns = source_.profile.columns.size();
+  current_ = {start_run(std::move(piece.block), piece.block_rows, columns), piece.rows.first, piece.rows.count};
+  double row_bytes = 0;
+  for (size_t column = 0; column < columns; ++column) row_bytes += bytes_per_row(source_, *current_.run, column);
+  current_row_bytes_ = std::max(row_bytes, 1.0);
+}
+
+void Feed::take(int64_t rows, Chunk& chunk) {
+  rows = std::min(rows, current_.rows);
+  chunk.segments.push_back({current_.run, current_.first_row, rows});
+  chunk.rows += rows;
+  chunk.bytes += static_cast<int64_t>(std::min(static_cast<double>(rows) * current_row_bytes_, 0x1p40));
+  current_.first_row += rows;
+  current_.rows -= rows;
+  if (current_.rows == 0) current_.run.reset();
+}
+
+void Feed::hand_over_or_break(Chunk& chunk) {
+  chain_bytes_ = (handing_over_ ? chain_bytes_ : 0) + chunk.bytes;
+  if (places_.count == 0) current_ = {};
+  if (current_.run != chunk.segments.back().run) return;
+
+  const Profile& profile = source_.profile;
+  const double waste =
+      static_cast<double>(profile.cursor_bytes) + profile.list_bytes * static_cast<double>(current_.first_row);
+  const bool is_cheap_to_break = static_cast<double>(chain_bytes_) >= kWorkPerWaste * waste;
+  if (!context_.sizing.keeps_cursors || (context_.sizing.chunks[stream_].must_overlap && is_cheap_to_break)) {
+    current_.run = start_run(current_.run->block, current_.run->block_rows, profile.columns.size());
+  } else {
+    chunk.segments.back().hands_over = true;
+  }
+}
+
+}  // namespace headrace

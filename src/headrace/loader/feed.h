@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "headrace/loader/chunk.h"
+#include "headrace/loader/piece_stream.h"
+
+namespace headrace {
+
+/// A chunk whose job will fill in the arrays.
+struct PlannedChunk {
+  std::shared_ptr<Job> job;
+  std::shared_ptr<const std::vector<Array>> arrays;
+  int64_t rows = 0;
+  double row_bytes = 0;
+};
+
+/// Cuts one lane's rows of one stream into chunks, fetching their blocks as it goes.
+class Feed {
+ public:
+  Feed(const LoaderContext& context, ShardOpener& opener, int64_t lane, size_t stream)
+      : context_(context),
+        source_(context.source(stream)),
+        lane_(lane),
+        stream_(stream),
+        pieces_(context, opener, stream) {}
+
+  /// Moves to some of the rows that the lane takes in an epoch, and starts to open their files.
+  void seek(int64_t epoch, Rows positions);
+  bool has_rows() const { return positions_.count > 0; }
+  /// Unless it is a window, or the last, its rows are a multiple of `unit`.
+  PlannedChunk next(int64_t unit);
+
+ private:
+  void start_pass();
+  Reuse foresee_reuse(const Share& share) const;
+
+  void cut_window(Chunk& chunk);
+  void cut_in_order(int64_t unit, Chunk& chunk);
+  /// Makes sure that `current_` has rows.
+  void refill();
+  void take(int64_t rows, Chunk& chunk);
+  bool is_worth_own_chunk(int64_t rows) const;
+  void hand_over_or_break(Chunk& chunk);
+
+  const LoaderContext& context_;
+  const StreamSource& source_;
+  int64_t lane_;
+  size_t stream_;
+
+  int64_t epoch_ = 0;
+  /// The rows yet to be planned: of the lane's share, and of the present pass.
+  Rows positions_;
+  Rows places_;
+  PieceStream pieces_;
+
+  /// What is left of the piece at hand.
+  Segment current_;
+  double current_row_bytes_ = 0;
+  /// The last chunk's job, if it hands its cursors over.
+  std::shared_ptr<const Job> handing_over_;
+  /// The size of the chunks that wait for one another, up to the last.
+  int64_t chain_bytes_ = 0;
+};
+
+}  // namespace headrace

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <vector>
+
+#include "headrace/loader/delivery.h"
+
+namespace headrace {
+
+/// Tasks that may run at the same time.
+class Work {
+ public:
+  virtual ~Work() = default;
+  virtual size_t count_tasks() const = 0;
+  virtual void run(size_t task) = 0;
+};
+
+/// Work for the pipeline. It makes either a delivery, or a chunk that deliveries are assembled from.
+struct Job {
+  enum class TaskState : uint8_t { Waiting, Running, Done };
+
+  explicit Job(std::unique_ptr<Work> to_do)
+      : work(std::move(to_do)), tasks(work->count_tasks(), TaskState::Waiting), unfinished(tasks.size()) {}
+  /// A failure to plan, which takes its turn like any other.
+  explicit Job(std::exception_ptr failure) : error(std::move(failure)) {}
+
+  std::unique_ptr<Work> work;
+  /// Each task waits for the same task of this job, whose cursors it takes over.
+  std::shared_ptr<const Job> follows;
+  /// Every task waits for all of these.
+  std::vector<std::shared_ptr<const Job>> inputs;
+  /// Estimates of its result, and of the cursors that it opens and keeps.
+  int64_t bytes = 0;
+  int64_t cursor_bytes = 0;
+  Delivery delivery;
+
+  // The pipeline's lock guards the rest.
+  std::vector<TaskState> tasks;
+  size_t unfinished = 0;
+  bool is_started = false;
+  /// That of the first task to fail, by their order.
+  std::exception_ptr error;
+  size_t failed_task = 0;
+};
+
+}  // namespace headrace
