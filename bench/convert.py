@@ -58,10 +58,10 @@ def with_headrace(case: Case, source: Path, out: Path) -> None:
 def with_pyarrow(case: Case, source: Path, out: Path) -> None:
     options: Any = None
     if case.format == "parquet":
-        options = ds.ParquetFileFormat().make_write_options(
+        options = ds.ParquetFileFormat().make_write_options(  # type: ignore[call-arg]
             compression=case.codec, use_dictionary=False, write_statistics=False
         )
-    scanner = ds.dataset(files_in(source)).scanner(
+    scanner: Any = ds.dataset(files_in(source)).scanner(
         filter=pc.field(case.positive) > 0 if case.positive else None
     )
     ds.write_dataset(  # type: ignore[call-arg]  # The stubs omit preserve_order.

@@ -59,7 +59,7 @@ def clicks(rows: int, seed: int) -> pa.Table:
     vocabulary = _vocabulary()
     for column in range(6):
         ranks = _zipf_ranks(random, VOCABULARY_SIZE // 4**column, rows)
-        columns[f"word_{column}"] = vocabulary.take(pa.array(ranks, mask=missing(column)))
+        columns[f"word_{column}"] = vocabulary.take(pa.array(ranks, mask=missing(column)))  # type: ignore[arg-type]
     return pa.table(columns)
 
 

@@ -39,7 +39,7 @@ def _map_values(job: Job, flags: int) -> Batches:
 def _copy_values(job: Job) -> Batches:
     """The limit for Parquet, whose values must be copied at least once, out of files that are larger."""
     batch_bytes = sum(values.stop - values.start for values in job.value_ranges[job.files[0]])
-    batch_bytes //= pa.ipc.open_file(job.files[0]).num_record_batches
+    batch_bytes //= pa.ipc.open_file(str(job.files[0])).num_record_batches
     batch, filled = memoryview(bytearray(2 * batch_bytes)), 0
     for values in _map_values(job, flags=0):
         batch[filled : filled + len(values)] = values

@@ -247,11 +247,13 @@ def _tell_progress(progress: Progress, repeat: int, repeats: int, done: int, tot
 
 def _conclude(plan: _Plan, runs: list[Run], accelerator: str | None, *, cold: bool) -> Benchmark:
     median = median_run(runs)
-    mlperf_rows = plan.workload and valid_rows(
-        replace(plan.workload, batch_size=plan.task.batch_size),
-        memory=sum(host.memory_bytes for host in median.hosts),
-        accelerators=len(median.accelerators),
-    )
+    mlperf_rows = None
+    if plan.workload:
+        mlperf_rows = valid_rows(
+            replace(plan.workload, batch_size=plan.task.batch_size),
+            memory=sum(host.memory_bytes for host in median.hosts),
+            accelerators=len(median.accelerators),
+        )
     return Benchmark(
         **vars(median),
         columns=len(plan.dataset.columns),

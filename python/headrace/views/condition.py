@@ -70,9 +70,9 @@ class _Translator:
         match node:
             case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
                 value = _literal(node)
-                return pc.scalar(
-                    pa.scalar(value, pa.uint64()) if type(value) is int and value >> 63 == 1 else value
-                )
+                if type(value) is int and value >> 63 == 1:
+                    value = pa.scalar(value, pa.uint64())
+                return pc.scalar(value)
             case ast.BoolOp(joint, parts):
                 join = operator.and_ if isinstance(joint, ast.And) else operator.or_
                 return reduce(join, map(self.translate, parts))
@@ -89,7 +89,7 @@ class _Translator:
                 return self._apply(node)
         column = pc.field(*self._path(node))
         # pyarrow can compute with neither of these.
-        wider = {pa.float16(): pa.float32(), pa.string_view(): pa.large_string()}.get(self._type(column))
+        wider: Any = {pa.float16(): pa.float32(), pa.string_view(): pa.large_string()}.get(self._type(column))
         return column if wider is None else column.cast(wider)
 
     def _path(self, node: ast.expr) -> list[str]:
@@ -138,7 +138,7 @@ class _Translator:
             case ast.Is() | ast.Eq(), ast.Constant(None):
                 return self.translate(left).is_null()
             case ast.IsNot() | ast.NotEq(), ast.Constant(None):
-                return self.translate(left).is_valid()
+                return self.translate(left).is_valid()  # type: ignore[return-value]
             case ast.Is() | ast.IsNot(), ast.Constant(bool(truth)):
                 is_so = _call("coalesce", self.translate(left) == truth, pc.scalar(False))
                 return is_so if isinstance(sign, ast.Is) else ~is_so
@@ -172,7 +172,7 @@ class _Translator:
                 if len(choices) == 0:
                     choices = pa.nulls(0, self._type(value))
                 # Of a null the answer is unknown, as in any other comparison, unless None is listed.
-                unknown = pc.scalar(pa.scalar(True if choices.null_count else None, pa.bool_()))
+                unknown = pc.scalar(pa.scalar(True if choices.null_count else None, pa.bool_()))  # type: ignore[arg-type]
                 return _call("if_else", value.is_null(), unknown, value.isin(choices))
             case _, ast.Constant(str(text)):
                 return _call("match_substring", self.translate(whole), pattern=text)

@@ -120,7 +120,7 @@ class Select:
         for name in columns:
             require_column(name, schema)
         self.columns = columns
-        self.schema = pa.schema([schema.field(name) for name in columns], schema.metadata)
+        self.schema = pa.schema([schema.field(name) for name in columns], schema.metadata)  # type: ignore[arg-type]
 
     def apply(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
         yield batch.select(self.columns)
