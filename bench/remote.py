@@ -1,6 +1,6 @@
 """Reading from MinIO, beside the bare client at its best. Needs `make servers`.
 
-Each pass starts with new clients, and is timed from the listing until the last byte has been read.
+A pass is timed from the listing until the last byte has been read.
 """
 
 import json
@@ -76,14 +76,20 @@ def prepare(name: str, server: S3Endpoint, folder: Path) -> Contents:
     group_rows = case.group_bytes // 8 // COLUMNS
     size = value_sum = word_sum = 0
     for index in range(case.files):
-        values = np.random.default_rng(index).integers(2**64, size=(COLUMNS, case.groups * group_rows), dtype=np.uint64)
+        values = np.random.default_rng(index).integers(
+            2**64, size=(COLUMNS, case.groups * group_rows), dtype=np.uint64
+        )
         sink = pa.BufferOutputStream()
         table = pa.table({f"c{column}": values[column] for column in range(COLUMNS)})
         pq.write_table(table, sink, row_group_size=group_rows, compression="none", use_dictionary=False)
         data = sink.getvalue().to_pybytes()
         with filesystem.open_output_stream(f"{BUCKET}/{name}/{index:05}.parquet") as file:
             file.write(data)
-        size, value_sum, word_sum = size + len(data), value_sum + int(values.sum()), word_sum + sum_of_words(data)
+        size, value_sum, word_sum = (
+            size + len(data),
+            value_sum + int(values.sum()),
+            word_sum + sum_of_words(data),
+        )
     contents = Contents(size, value_sum % 2**64, word_sum % 2**64)
     record.write_text(json.dumps(asdict(contents)))
     return contents
@@ -94,7 +100,9 @@ def load(name: str, cache: CacheChoice) -> int:
         return sum(int(column.sum()) for batch in loader for column in batch.values()) % 2**64
 
 
-def best_of(passes: int, read: Callable[[], int], expected: int, before: Callable[[], object] = tuple) -> Timing:
+def best_of(
+    passes: int, read: Callable[[], int], expected: int, before: Callable[[], object] = tuple
+) -> Timing:
     timings = []
     for _ in range(passes):
         before()
@@ -107,12 +115,16 @@ def best_of(passes: int, read: Callable[[], int], expected: int, before: Callabl
     return min(timings, key=lambda timing: timing.wall_seconds)
 
 
-def compare(name: str, contents: Contents, endpoint: S3Endpoint, cache: headrace.Cache, passes: int) -> dict[str, Timing]:
+def compare(
+    name: str, contents: Contents, endpoint: S3Endpoint, cache: headrace.Cache, passes: int
+) -> dict[str, Timing]:
     """The bare client comes first."""
     os.environ.update(endpoint.environment)
 
     def time_bare(client: BareClient, passes: int) -> Timing:
-        return best_of(passes, partial(client.fetch, endpoint.filesystem, f"{BUCKET}/{name}"), contents.sum_of_words)
+        return best_of(
+            passes, partial(client.fetch, endpoint.filesystem, f"{BUCKET}/{name}"), contents.sum_of_words
+        )
 
     best = min(CASES[name].bare_clients, key=lambda client: time_bare(client, 1).wall_seconds)
     empty_cache = partial(shutil.rmtree, cache.path, ignore_errors=True)

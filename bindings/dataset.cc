@@ -51,6 +51,7 @@ nb::list file_paths(const Dataset& dataset) {
   return paths;
 }
 
+/// Each file's size, time of modification and version.
 nb::list file_stamps(const Dataset& dataset) {
   nb::list stamps;
   for (size_t i = 0; i < dataset.count_files(); ++i) {

@@ -94,7 +94,7 @@ class Dataset:
 
     @property
     def sources(self) -> list[str]:
-        """The paths and globs that it was opened from, made absolute. URLs name their commit, and no credentials."""
+        """What it was opened from: absolute paths and globs, and URLs with commits and no credentials."""
         return self._origin.locations.describe()
 
     @property

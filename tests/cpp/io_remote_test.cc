@@ -115,10 +115,10 @@ TEST_F(RemoteReading, BlocksAndLaterPassesReuseMetadata) {
 TEST_F(RemoteReading, ALargeBlockFollowsItsReadersInFewRequests) {
   constexpr int64_t kColumn = 10 * kMiB;
   constexpr int64_t kPage = 64 * kKiB;
-    const auto block = file->fetch({{0, kColumn}, {kColumn, kColumn}, {3 * kColumn, kColumn}}, 0, 0);
-    for (int64_t done = 0; done < kColumn; done += kPage) {
-      for (const int64_t column : {0, 1, 3}) expect_read(*block, {column * kColumn + done, kPage});
-    }
+  const auto block = file->fetch({{0, kColumn}, {kColumn, kColumn}, {3 * kColumn, kColumn}}, 0, 0);
+  for (int64_t done = 0; done < kColumn; done += kPage) {
+    for (const int64_t column : {0, 1, 3}) expect_read(*block, {column * kColumn + done, kPage});
+  }
   expect_no_byte_twice();
   EXPECT_EQ(counters.downloaded_bytes.value(), 3 * kColumn);
   EXPECT_LT(counters.requests.value(), 70);

@@ -1,1 +1,1 @@
-"""The client libraries behind remote sources. The engine merges, schedules, retries and caches their requests."""
+"""The client libraries behind URLs. The engine merges, schedules, retries and caches their requests."""

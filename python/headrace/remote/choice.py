@@ -13,7 +13,7 @@ from headrace.errors import UnsupportedError, UsageError
 from headrace.remote.credentials import digest_of_public, digest_of_query, redacted
 from headrace.remote.store import Store
 
-# A password may hold a slash, as S3's secret keys do. A question mark is a wildcard unless an option follows it.
+# A password may hold a slash, as S3's keys do. A question mark is a wildcard unless an option follows it.
 _URL = re.compile(
     r"(?P<scheme>[A-Za-z][\w+.-]*)://"
     r"(?:(?P<user>[^/:?\[]*)(?::(?P<password>[^/]*|(?!\d+/)[^@]*))?@)?"

@@ -51,7 +51,8 @@ class FsspecStore(Store):
 
     def writable(self, path: str) -> tuple[pyarrow.fs.FileSystem, str]:
         filesystem, full_path = self._locate(path)
-        return pyarrow.fs.PyFileSystem(pyarrow.fs.FSSpecHandler(filesystem)), full_path
+        handler = pyarrow.fs.FSSpecHandler(filesystem)  # type: ignore[abstract]
+        return pyarrow.fs.PyFileSystem(handler), full_path
 
     def explain(self, error: Exception) -> StorageError:
         # aiohttp's and botocore's errors are not OSErrors.

@@ -36,7 +36,7 @@ class HttpClient:
     def get(
         self, url: str, headers: Mapping[str, str], byte_range: range | None = None
     ) -> Iterator[Response]:
-        """Any response but a redirect or a passing failure. A file's later ranges go straight to where it lay."""
+        """Any response but a redirect or a passing failure. Later ranges of a file skip its redirects."""
         location = self._locations.get(url) if byte_range else None
         try:
             response, final = self._follow(url, location or url, headers, byte_range)

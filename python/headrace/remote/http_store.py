@@ -27,7 +27,7 @@ class HttpStore(Store):
         self._targets: dict[str, _Target] = {}
 
     def add(self, path: str, query: str, login: str | None) -> str:
-        """Returns the file's name here, which lacks its query. Files that differ only in that are numbered."""
+        """Returns the file's name, which lacks its query. Files that differ only in that are numbered."""
         target = _Target(f"{self._root}/{path}{query and '?'}{query}", login)
         name, number = path, 1
         while self._targets.setdefault(name, target) != target:

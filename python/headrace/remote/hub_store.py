@@ -20,6 +20,7 @@ _URL = re.compile(
     r"hf://(?P<repository>(?:(?P<kind>datasets|spaces)/)?[\w.-]+/[\w.-]+)"
     r"(?:@(?P<revision>refs/(?:convert/\w+|pr/\d+)|[^/]+))?(?=/|$)"
 )
+_Listing = list[Entry]
 _NEXT_PAGE = re.compile(r'<([^>]+)>;\s*rel="next"')
 
 
@@ -45,11 +46,7 @@ class HubStore(Store):
         self._client = PerProcess(HttpClient)
         self._headers = PerProcess(_authorization)
         self._commits: dict[str, str] = {}
-        self._listings = PerProcess[dict[str, list[Entry] | None]](dict)
-
-    @property
-    def pinned_root(self) -> str:
-        return f"hf://{self._repository}@{self.commit}"
+        self._listings = PerProcess[dict[str, _Listing | None]](dict)
 
     def stat(self, path: str) -> Entry | None:
         """From the folder's listing, since the Hub limits requests and a file's neighbours tend to follow."""
@@ -81,14 +78,14 @@ class HubStore(Store):
             # Of threads that ask at once, the first decides.
             self.commit = self._commits.setdefault(self._revision, response.json()["sha"])
 
-    def _listing(self, folder: str) -> list[Entry] | None:
+    def _listing(self, folder: str) -> _Listing | None:
         known = self._listings.get()
         if folder not in known:
             known[folder] = self._read_listing(folder)
         return known[folder]
 
-    def _read_listing(self, folder: str) -> list[Entry] | None:
-        entries: list[Entry] = []
+    def _read_listing(self, folder: str) -> _Listing | None:
+        entries: _Listing = []
         url = f"{self._api}/tree/{self.commit}/{quote(folder, safe='')}".rstrip("/")
         while True:
             with self._client.get().get(url, self._headers.get()) as response:
@@ -99,7 +96,7 @@ class HubStore(Store):
                 page = _NEXT_PAGE.search(response.headers.get("Link", ""))
             if page is None:
                 return entries
-            # Only the cursor, since a mirror may link to the Hub itself, and the token is not for other hosts.
+            # Only the cursor, since a mirror may link to the Hub itself.
             url = f"{url.partition('?')[0]}?{urlsplit(page[1]).query}"
 
 

@@ -6,7 +6,7 @@ import hashlib
 import os
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.fs
@@ -19,7 +19,7 @@ from headrace.remote.store import Entry, PerProcess, TransientError, changed, ti
 
 # Each of pyarrow's clients holds at most 25 connections.
 _READING_CLIENTS = 3
-# A listing is many requests, and to start it again at each failure might never end. The engine retries all others.
+# A listing is many requests, and to start it again at each failure might never end.
 _LISTING_RETRIES = 3
 # Up to this size, a hash costs less than a request.
 _LARGEST_HASHED = 256 << 10
@@ -42,9 +42,32 @@ def options_of(user: str | None, password: str | None, query: dict[str, str]) ->
     return options
 
 
-def _connect(options: dict[str, Any], bucket: str, retries: int) -> tuple[pyarrow.fs.FileSystem, str]:
+class _Clients(NamedTuple):
+    listing: pyarrow.fs.S3FileSystem
+    reading: tuple[pyarrow.fs.S3FileSystem, ...]
+
+
+# To make a client, pyarrow holds the GIL until every request of the process has ended. So they are made
+# together, and shared by all datasets with the same settings.
+_CLIENTS = PerProcess[dict[str, _Clients]](dict)
+
+
+def _shared_clients(options: dict[str, Any], bucket: str) -> _Clients:
     if "region" not in options:
         options["region"] = pyarrow.fs.resolve_s3_region(bucket)
+    variables = sorted(item for item in os.environ.items() if item[0].startswith("AWS_"))
+    settings, known = repr((options, variables, timeout_seconds())), _CLIENTS.get()
+    if settings not in known:
+        reading = tuple(_new_client(options, 0) for _ in range(_READING_CLIENTS))
+        known[settings] = _Clients(_new_client(options, _LISTING_RETRIES), reading)
+    return known[settings]
+
+
+def _for_listing(clients: PerProcess[_Clients], bucket: str) -> tuple[pyarrow.fs.FileSystem, str]:
+    return clients.get().listing, bucket
+
+
+def _new_client(options: dict[str, Any], retries: int) -> pyarrow.fs.S3FileSystem:
     timeouts = [name for name in ("connect_timeout", "request_timeout") if options.get(name, -1) < 0]
     strategy = pyarrow.fs.AwsDefaultS3RetryStrategy if retries else pyarrow.fs.AwsStandardS3RetryStrategy
     # The default strategy counts retries, and the standard one attempts.
@@ -53,7 +76,7 @@ def _connect(options: dict[str, Any], bucket: str, retries: int) -> tuple[pyarro
     )
     if int(pa.__version__.partition(".")[0]) >= 22:
         settings["allow_delayed_open"] = True  # A small file is then written in one request, not three.
-    return pyarrow.fs.S3FileSystem(**options | settings), bucket
+    return pyarrow.fs.S3FileSystem(**options | settings)
 
 
 class S3Store(ArrowStore):
@@ -66,10 +89,10 @@ class S3Store(ArrowStore):
 
     def __init__(self, options: dict[str, Any], bucket: str) -> None:
         """With no bucket, paths start with theirs."""
-        connect = partial(_connect, options, bucket)
-        super().__init__(partial(connect, _LISTING_RETRIES), redacted(options.get("endpoint_override") or ""))
+        self._clients = PerProcess(partial(_shared_clients, options, bucket))
+        endpoint = redacted(options.get("endpoint_override") or "")
+        super().__init__(partial(_for_listing, self._clients, bucket), endpoint)
         self._bucket = bucket
-        self._readers = [PerProcess(partial(connect, 0)) for _ in range(_READING_CLIENTS)]
         self._etags: dict[str, bytes] = {}
         self._listings: dict[str, list[Entry]] = {}
 
@@ -91,7 +114,7 @@ class S3Store(ArrowStore):
                 refusal = error  # It has no body, so the listing's will say more.
             else:
                 self._handle_of.get()(path).file = file
-                self._etags[path] = etag = _metadata(file).get("ETag", b"")
+                self._etags[path] = etag = file.metadata().get("ETag", b"")
                 size, modified = file.size(), _modified_nanoseconds(file)
                 return Entry(name, False, size, modified, f"{size}:{modified}:{etag.decode()}")
         try:
@@ -123,8 +146,8 @@ class S3Store(ArrowStore):
         return super().explain(error)
 
     def _head(self, path: str) -> pa.NativeFile:
-        filesystem, _ = self._readers[hash(path) % _READING_CLIENTS].get()
         traffic.count(requests=1)
+        filesystem = self._clients.get().reading[hash(path) % _READING_CLIENTS]
         return filesystem.open_input_file(f"{self._bucket}/{path}" if self._bucket else path)
 
     def _open(self, path: str, file: Entry) -> pa.NativeFile:
@@ -132,7 +155,7 @@ class S3Store(ArrowStore):
             opened = self._head(path)
         except FileNotFoundError:
             raise changed(is_gone=True) from None
-        etag = _metadata(opened).get("ETag", b"")
+        etag = opened.metadata().get("ETag", b"")
         # A header's time is rounded to a second, and a listing's need not be.
         is_of_its_time = abs(_modified_nanoseconds(opened) - file.modified_nanoseconds) <= SECOND
         if opened.size() != file.size or not is_of_its_time or self._etags.setdefault(path, etag) != etag:
@@ -140,11 +163,6 @@ class S3Store(ArrowStore):
         return opened
 
 
-def _metadata(file: pa.NativeFile) -> dict[str, bytes]:
-    headers: dict[str, bytes] = file.metadata()
-    return headers
-
-
 def _modified_nanoseconds(file: pa.NativeFile) -> int:
-    text = _metadata(file)["Last-Modified"].decode()
+    text = file.metadata()["Last-Modified"].decode()
     return int(datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()) * SECOND

@@ -20,7 +20,7 @@ Status: TypeAlias = tuple[bytes, bool, int, int, bytes, bytes, bytes]
 
 
 class Stores:
-    """It holds the credentials and hands out names, which are URLs without them. The engine sees only names."""
+    """It holds the credentials. The engine sees only names, which are URLs without them."""
 
     def __init__(self) -> None:
         self.attempts = attempts()
