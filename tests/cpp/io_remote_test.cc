@@ -93,11 +93,11 @@ class RemoteReading : public testing::Test {
 TEST_F(RemoteReading, AFetchStartsAllItsRequestsWithoutWaiting) {
   store->stall(true);
   const auto block = file->fetch({{0, 10 * kMiB}, {10 * kMiB + 100, 10 * kMiB}, {30 * kMiB, kMiB}}, kFileBytes, 0);
-  await_arrivals(4);
+  await_arrivals(3);
   store->stall(false);
   expect_read(*block, {0, 20 * kMiB + 100});
   expect_read(*block, {30 * kMiB, kMiB});
-  EXPECT_EQ(counters.requests.value(), 4);
+  EXPECT_EQ(counters.requests.value(), 3);
   EXPECT_EQ(counters.downloaded_bytes.value(), 21 * kMiB + 100);
 }
 

@@ -7,7 +7,7 @@ namespace headrace::io {
 namespace {
 
 // Large enough that a request's fixed costs vanish, and small enough that a block comes over several connections.
-constexpr int64_t kLargestRequest = 8 * kMiB;
+constexpr int64_t kLargestRequest = 20 * kMiB;
 // A read that starts this near to what is held goes on with its sequence.
 constexpr int64_t kLongestSkip = 16 * kKiB;
 

@@ -6,7 +6,7 @@
 namespace headrace::io {
 namespace {
 
-constexpr std::chrono::nanoseconds kLongestWaitForCompany = std::chrono::milliseconds(20);
+constexpr std::chrono::nanoseconds kLongestWaitForCompany = std::chrono::milliseconds(10);
 // Below this, copying a block costs less than a request of its own.
 constexpr int64_t kLargestJoined = kMiB;
 // Some Parquet writers put a little metadata between row groups.
@@ -98,28 +98,24 @@ void RemoteObject::download(ByteRange range, uint8_t* into) {
 void RemoteObject::confirm_download(int64_t download_nanoseconds) {
   std::unique_lock lock(mutex_);
   const int64_t number = ++ended_downloads_;
-  const auto is_confirmed = [&] { return confirmed_downloads_ >= number; };
   changed_.wait_for(lock, std::min(std::chrono::nanoseconds(download_nanoseconds), kLongestWaitForCompany),
-                    [&] { return running_downloads_ == 0 || is_confirmed(); });
-  changed_.wait(lock, [&] { return !is_confirming_ || is_confirmed(); });
-  if (is_confirmed()) return;
+                    [&] { return running_downloads_ == 0 || checked_downloads_ >= number; });
+  changed_.wait(lock, [&] { return confirmed_downloads_ >= number || checked_downloads_ < number; });
+  if (confirmed_downloads_ >= number) return;
 
-  const int64_t ended = ended_downloads_;
-  const auto finish = [&](int64_t confirmed) {
-    lock.lock();
-    is_confirming_ = false;
-    confirmed_downloads_ = std::max(confirmed_downloads_, confirmed);
-    changed_.notify_all();
-  };
-  is_confirming_ = true;
+  const int64_t ended = checked_downloads_ = ended_downloads_;
   lock.unlock();
   try {
     queue_->with_retries(queue_->store().attempts(), [this] { queue_->store().confirm(status_); });
   } catch (...) {
-    finish(0);
+    lock.lock();
+    checked_downloads_ = confirmed_downloads_;
+    changed_.notify_all();
     throw;
   }
-  finish(ended);
+  lock.lock();
+  confirmed_downloads_ = std::max(confirmed_downloads_, ended);
+  changed_.notify_all();
 }
 
 }  // namespace headrace::io

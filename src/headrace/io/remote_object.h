@@ -38,9 +38,10 @@ class RemoteObject : public std::enable_shared_from_this<RemoteObject> {
   std::mutex mutex_;
   std::condition_variable changed_;
   int running_downloads_ = 0;
-  bool is_confirming_ = false;
   /// Downloads are numbered as they end.
   int64_t ended_downloads_ = 0;
+  /// Those that a check has been started for.
+  int64_t checked_downloads_ = 0;
   int64_t confirmed_downloads_ = 0;
 };
 
