@@ -85,6 +85,8 @@ nb::dict statistics_of(const SharedLoader& loader) {
   converted["bytes_delivered"] = statistics.bytes_delivered;
   converted["bytes_read"] = statistics.bytes_read;
   converted["read_requests"] = statistics.read_requests;
+  converted["bytes_downloaded"] = statistics.bytes_downloaded;
+  converted["read_retries"] = statistics.read_retries;
   converted["read_latency"] = statistics.read_latencies;
   converted["wait_latency"] = statistics.wait_latencies;
   converted["peak_buffer_bytes"] = statistics.peak_buffer_bytes;

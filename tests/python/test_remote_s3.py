@@ -89,7 +89,7 @@ def test_credentials_in_a_url_are_used_and_never_shown(url, monkeypatch, tmp_pat
     with pytest.raises(headrace.StorageError) as caught:
         headrace.open(f"{source}/missing.parquet")
 
-    dataset = loader.dataset
+    dataset = headrace.open(source)
     shown = [
         repr(loader),
         json.dumps(loader.state_dict()),

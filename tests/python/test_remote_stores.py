@@ -128,16 +128,17 @@ def test_a_hub_commit_is_pinned(web, tmp_path):
     for commit in ("c1", "c2"):
         write_large(tmp_path / commit / "a.arrow")
     web.server.commits = {"main": "c1"}
-    loader = headrace.Loader(HUB, 1000, cache=False)
-    assert loader.dataset.sources == [f"{HUB}@c1"]
+    dataset = headrace.open(HUB, cache=False)
+    loader = headrace.Loader(dataset, 1000)
+    assert dataset.sources == [f"{HUB}@c1"]
 
     web.server.commits = {"main": "c2"}
     web.server.signature = "renewed"
-    assert load_ids(loader.dataset) == load_ids(pickle.loads(pickle.dumps(loader.dataset))) == MANY
+    assert load_ids(dataset) == load_ids(pickle.loads(pickle.dumps(dataset))) == MANY
     assert not any("c2" in request.target for request in web.proxy.requests())
     with pytest.raises(headrace.UsageError, match="data"):
         headrace.Loader(HUB, 1000).load_state_dict(loader.state_dict())
-    headrace.Loader(loader.dataset.sources, 1000).load_state_dict(loader.state_dict())
+    headrace.Loader(dataset.sources, 1000).load_state_dict(loader.state_dict())
 
 
 def test_google_cloud_storage(folder, tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from child_process import result_of, run_in_child, started_in_child
-from delivery import load_ids, load_table, raises_naming, table_of
+from delivery import load_ids, load_table, raises_naming
 from numbered_rows import ALL_IDS, write_table
 from servers.minio import S3Endpoint
 
@@ -65,6 +65,7 @@ def test_a_block_larger_than_the_memory_is_streamed(s3, tmp_path, suffix):
     with headrace.Loader(s3.upload(path), 4096, memory="24MB", threads=1, cache=False) as loader:
         sums = sum(batch["c2"].sum(keepdims=True) for batch in loader)
         assert sums == table["c2"].to_numpy().sum()
+        assert 0.99 * table.nbytes < loader.stats()["bytes_downloaded"] <= s3.proxy.downloaded_bytes()
         assert loader.stats()["peak_buffer_bytes"] < 0.8 * table.nbytes
     assert s3.proxy.downloaded_bytes() <= 1.01 * path.stat().st_size
     assert len(downloads(s3)) <= 120
@@ -86,9 +87,9 @@ def test_with_room_in_the_cache_nothing_is_downloaded_again(s3, tmp_path):
     table = random_table(2 * GROUP_ROWS, 2)
     url = s3.upload(write_plain(tmp_path / "rows/a.parquet", table, [GROUP_ROWS] * 2).parent)
     cache = headrace.Cache(tmp_path / "cache")
-    assert table_of([headrace.open(url, cache=cache).take(np.arange(len(table)))]) == table
+    assert load_table(url, 4096, cache=cache) == table
     s3.proxy.forget()
-    assert table_of([headrace.open(url, cache=cache).take(np.arange(len(table)))]) == table
+    assert load_table(url, 4096, cache=cache) == table
     assert len(s3.proxy.requests()) <= 2
     assert downloads(s3) == []
 

@@ -31,6 +31,8 @@ LoaderStatistics DeliveryMeter::report(const Delivery& current, const StageCount
   report.bytes_delivered = bytes_ + current.bytes_taken();
   report.bytes_read = stages.storage.bytes.value();
   report.read_requests = stages.storage.requests.value();
+  report.bytes_downloaded = stages.storage.downloaded_bytes.value();
+  report.read_retries = stages.storage.retries.value();
   report.read_latencies = stages.storage.latencies.buckets();
   report.wait_latencies = waits_.buckets();
   report.seconds = {{"storage", in_seconds(stages.storage.nanoseconds.value())},

@@ -17,6 +17,8 @@ struct LoaderStatistics {
   int64_t bytes_delivered = 0;
   int64_t bytes_read = 0;
   int64_t read_requests = 0;
+  int64_t bytes_downloaded = 0;
+  int64_t read_retries = 0;
   Histogram::Buckets read_latencies;
   /// How long the consumer waited for each batch but an iteration's first. Zero for one that was ready.
   Histogram::Buckets wait_latencies;
