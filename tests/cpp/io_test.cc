@@ -244,7 +244,9 @@ TEST_F(LocalStorageTest, ProbingTellsWarmFromColdAndIsNotFooledByItself) {
   const io::RangeSet block({{0, kFileSize}}, kFileSize);
   const auto probe = [&] { return io::ResidencyProbe().residency_of(file, block); };
   if (probe() == io::Residency::Unknown) GTEST_SKIP() << "this file system cannot be probed";
-  EXPECT_EQ(probe(), io::Residency::Warm);
+  // A write may leave pages of either size.
+  const io::Residency written = probe();
+  EXPECT_TRUE(written == io::Residency::Warm || written == io::Residency::WarmInHugePages);
   evict();
   for (int pass = 0; pass < 4; ++pass) EXPECT_EQ(probe(), io::Residency::Cold);
 }
