@@ -123,7 +123,7 @@ void Store::sweep() {
   for (const std::string& name : journal_.folder().list()) {
     const std::optional<uint64_t> id = number_in(name, kEntrySuffix);
     const std::optional<uint64_t> run = number_in(name, kRunSuffix);
-    if ((id >= kIdMark && !ids.contains(*id)) || (run && !is_live(*run))) journal_.folder().remove(name);
+    if ((id && *id >= kIdMark && !ids.contains(*id)) || (run && !is_live(*run))) journal_.folder().remove(name);
   }
 }
 
