@@ -6,6 +6,7 @@
 #include <map>
 
 #include "headrace/base/error.h"
+#include "headrace/base/hash.h"
 #include "headrace/dataset/file_names.h"
 #include "headrace/dataset/folder_search.h"
 #include "headrace/dataset/glob.h"
@@ -36,7 +37,11 @@ fs::path absolute_path(const std::string& source) {
 [[noreturn]] void fail_missing(const fs::path& path) { fail_system(concat("open ", path.native()), ENOENT); }
 
 void append(std::vector<FoundFile>& files, std::vector<FoundFile> more) {
-  std::ranges::move(more, std::back_inserter(files));
+  if (files.empty()) {
+    files = std::move(more);
+  } else {
+    std::ranges::move(more, std::back_inserter(files));
+  }
 }
 
 std::vector<FoundFile> files_of_folder(const Discovery& discovery, const FileStatus& folder,
@@ -118,21 +123,26 @@ class FileOrigins {
 
   /// Nothing if the file is new.
   std::optional<size_t> add(const FileStatus& file, size_t source) {
-    if (fs::path folder = fs::path(file.path).parent_path(); is_url(file.path)) {
-      folder_ = {.path = folder, .identity = folder};
-    } else if (folder != folder_.path) {
-      const std::optional<FileStatus> status = storage_.stat(folder);
-      if (!status) fail_missing(folder);
-      folder_ = *status;
+    const std::string_view name = name_in(file);
+    if (const std::string_view folder(file.path.data(), name.data()); folder != folder_) {
+      folder_ = folder;
+      const std::optional<FileStatus> status =
+          is_url(folder_) ? FileStatus{.identity = folder_} : storage_.stat(folder_);
+      if (!status) fail_missing(folder_);
+      folder_number_ = folder_numbers_.try_emplace(status->identity, folder_numbers_.size()).first->second;
     }
-    const auto [origin, is_new] = origins_.try_emplace({folder_.identity, name_of(file)}, source);
+    const auto [origin, is_new] = origins_.try_emplace(
+        {hash_bytes(as_bytes(name), 2 * folder_number_), hash_bytes(as_bytes(name), 2 * folder_number_ + 1)}, source);
     return is_new ? std::nullopt : std::optional(origin->second);
   }
 
  private:
   const Storage& storage_;
-  FileStatus folder_;
-  std::map<std::pair<std::string, std::string>, size_t> origins_;
+  std::string folder_;
+  size_t folder_number_ = 0;
+  std::map<std::string, size_t> folder_numbers_;
+  /// By a hash of 128 bits, which takes half the memory of the names.
+  std::map<std::pair<uint64_t, uint64_t>, size_t> origins_;
 };
 
 }  // namespace
@@ -160,17 +170,16 @@ std::vector<FoundFile> Discovery::find_files(const std::vector<std::string>& sou
         sources.size(), kRemoteThreads, [&](size_t source) { storage.stat(absolute_path(sources[source])); }, poll);
   }
   for (size_t source = 0; source < sources.size(); ++source) {
-    for (FoundFile& file : files_of_source(*this, absolute_path(sources[source]))) {
+    std::vector<FoundFile> found = files_of_source(*this, absolute_path(sources[source]));
+    std::erase_if(found, [&](const FoundFile& file) {
       const std::optional<size_t> origin = origins.add(file.status, source);
-      if (!origin) {
-        files.push_back(std::move(file));
-      } else if (*origin != source) {
-        throw Error(
-            ErrorKind::Usage,
-            concat(file.status.path, ": it is given twice, by '", sources[*origin], "' and '", sources[source], "'"),
-            "name each file once; epochs= repeats data");
-      }
-    }
+      if (!origin || *origin == source) return origin.has_value();
+      throw Error(
+          ErrorKind::Usage,
+          concat(file.status.path, ": it is given twice, by '", sources[*origin], "' and '", sources[source], "'"),
+          "name each file once; epochs= repeats data");
+    });
+    append(files, std::move(found));
   }
   return files;
 }

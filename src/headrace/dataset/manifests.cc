@@ -125,6 +125,7 @@ bool Manifests::add_shards(const FoundFile& folder, std::span<const FileStatus> 
     if (status == nullptr || status->is_directory || is_broken_link(*status)) return false;
     ShardFinder finder(storage_, entries);
     const size_t first = files.size();
+    if (files.empty()) files.reserve(entries.size());
     const auto add_shard = [&](std::span<StoredCopy> copies) {
       if (poll_ && files.size() % kShardsBetweenPolls == 0) poll_();
       std::optional<FoundFile> shard = finder.choose(copies);

@@ -47,6 +47,7 @@ std::optional<Partition> parse_partition(std::string_view folder_name) {
 
 std::vector<Partition> partitions_of(const std::filesystem::path& file) {
   std::vector<Partition> partitions;
+  if (file.native().find('=') == std::string::npos) return partitions;
   for (const auto& folder : file.parent_path()) {
     std::optional<Partition> partition = parse_partition(folder.native());
     if (!partition) continue;

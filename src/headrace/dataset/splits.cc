@@ -41,6 +41,7 @@ Marks marks_of_folder(const std::string& name) {
 Marks marks_of_file(const std::filesystem::path& path) {
   const std::string name = path.filename();
   Marks words = split_words_in(name);
+  if (name.find("-of-") == std::string::npos) return words;
   const std::string prefix = name.substr(0, name.find('-'));
   const bool is_numbered = fnmatch("-[0-9][0-9][0-9][0-9][0-9]-of-[0-9]*", name.c_str() + prefix.size(), 0) == 0;
   const bool is_on_hub = path.parent_path().filename() == "data" || (!words.empty() && name.starts_with(words[0]));

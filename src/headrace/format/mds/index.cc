@@ -22,7 +22,7 @@ using simdjson::dom::element;
 using simdjson::dom::object;
 
 constexpr int64_t kVersion = 2;
-constexpr int64_t kPieceBytes = 8 * kMiB;
+constexpr int64_t kPieceBytes = 4 * kMiB;
 /// With this much besides shards, it is not an index.
 constexpr size_t kMaxOutlineBytes = 64 * kMiB;
 constexpr auto kCodecs = std::to_array<std::pair<std::string_view, Codec>>({{"zstd", Codec::Zstd},
@@ -166,6 +166,9 @@ bool read_index(ByteSource& file, const HashLibrary& hashes, const std::function
   });
   for (int64_t at = 0; at < file.size() && !is_foreign && splitter.outline().size() < kMaxOutlineBytes;) {
     const Buffer piece = file.read({at, std::min(kPieceBytes, file.size() - at)});
+    if (const int64_t next = at + piece.size(); next < file.size()) {
+      file.will_read({next, std::min(kPieceBytes, file.size() - next)});
+    }
     splitter.add(as_text(piece.bytes()));
     at += piece.size();
   }
