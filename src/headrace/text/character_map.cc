@@ -3,10 +3,10 @@
 #include <simdutf.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "headrace/base/byte_cursor.h"
 #include "headrace/text/rewriter.h"
-#include "headrace/text/search.h"
 #include "headrace/text/utf8.h"
 
 namespace headrace {
@@ -17,6 +17,9 @@ constexpr uint32_t kIsValue = 1U << 31;
 constexpr uint32_t kHasValue = 1U << 8;
 uint32_t label_of(uint32_t unit) { return unit & (kIsValue | 0xff); }
 uint32_t offset_of(uint32_t unit) { return unit >> 10 << ((unit & 0x200) >> 6); }
+
+constexpr uint8_t kIsRule = 1;
+constexpr uint8_t kComesSecond = 2;
 
 [[noreturn]] void damaged() { corrupt("the normalisation rules are damaged"); }
 
@@ -30,17 +33,19 @@ CharacterMap::CharacterMap(std::string_view stored) {
   if (units_.empty() || !simdutf::validate_utf8(replacements_.data(), replacements_.size())) damaged();
   std::memcpy(units_.data(), trie.data(), units_.size() * sizeof(uint32_t));
 
-  std::string prefix;
-  note_first_characters(root(), prefix);
-  for (uint8_t first = 1; first < 0x80; ++first) {
-    bool& starts = starts_ascii_rule_[first];
-    const uint32_t node = child(root(), first, starts);
-    for (uint8_t second = 1; second < 0x80 && !starts; ++second) {
-      bool ends_rule = false;
-      starts = child(node, second, ends_rule) != kNoNode;
-    }
-    if (starts && first >= ' ' && first <= '~') keeps_printable_ascii_ = false;
-  }
+  std::string first_prefix;
+  for_each_character(root(), first_prefix, [&](std::string_view first, uint32_t node, bool ends_rule) {
+    if (ends_rule) note_sign(first, kIsRule);
+    std::string second_prefix;
+    for_each_character(node, second_prefix, [&](std::string_view second, uint32_t /*node*/, bool /*ends_rule*/) {
+      note_sign(second, kComesSecond);
+    });
+  });
+}
+
+void CharacterMap::note_sign(std::string_view character, uint8_t sign) {
+  signs_[std::min(character_at(character, 0).code, kBasicPlaneSize)] |= sign;
+  sign_leads_.add(byte_at(character, 0));
 }
 
 uint32_t CharacterMap::root() const { return offset_of(units_[0]); }
@@ -52,17 +57,18 @@ uint32_t CharacterMap::child(uint32_t node, uint8_t byte, bool& ends_rule) const
   return index ^ offset_of(units_[index]);
 }
 
-void CharacterMap::note_first_characters(uint32_t node, std::string& prefix) {
-  if (!prefix.empty() && prefix.size() == character_size(byte_at(prefix, 0))) {
-    starts_rule_[character_at(prefix, 0).code] = true;
-    return;
-  }
-  for (uint8_t byte = 1; byte < 0xf0; ++byte) {
+template <class Action>
+void CharacterMap::for_each_character(uint32_t node, std::string& prefix, const Action& action) const {
+  for (uint8_t byte = prefix.empty() ? 1 : 0x80; byte < (prefix.empty() ? 0xf5 : 0xc0); ++byte) {
     bool ends_rule = false;
     const uint32_t next = child(node, byte, ends_rule);
-    if (next == kNoNode) continue;
+    if (next == kNoNode || (prefix.empty() && is_continuation(byte))) continue;
     prefix.push_back(static_cast<char>(byte));
-    if (is_continuation(byte) == (prefix.size() > 1)) note_first_characters(next, prefix);
+    if (prefix.size() == character_size(byte_at(prefix, 0))) {
+      action(prefix, next, ends_rule);
+    } else {
+      for_each_character(next, prefix, action);
+    }
     prefix.pop_back();
   }
 }
@@ -85,37 +91,38 @@ CharacterMap::Rule CharacterMap::find_rule(std::string_view text, bool longest) 
   return rule;
 }
 
-size_t CharacterMap::next_candidate(std::string_view text, size_t from) const {
-  while (from < text.size()) {
-    const Character character = character_at(text, from);
-    if (character.size > 1) {
-      if (character.code >= kBasicPlaneSize || starts_rule_[character.code]) break;
-      from += character.size;
-      continue;
+template <class Apply>
+void CharacterMap::for_each_candidate(std::string_view text, const Apply& apply) const {
+  size_t done = 0;
+  for (size_t block = 0; block < text.size(); block += 64) {
+    for (uint64_t leads = sign_leads_.find(text, block); leads != 0; leads &= leads - 1) {
+      const size_t at = block + std::countr_zero(leads);
+      const uint8_t signs = signs_[std::min(character_at(text, at).code, kBasicPlaneSize)];
+      if ((signs & kComesSecond) != 0 && at > done) {
+        const size_t before = previous_character(text, at);
+        done = before + apply(before);
+      }
+      if ((signs & kIsRule) != 0 && at >= done) done = at + apply(at);
     }
-    const uint8_t next = from + 1 < text.size() ? byte_at(text, from + 1) : 0;
-    if (next < 0x80 ? starts_ascii_rule_[character.code] : starts_rule_[character.code]) break;
-    ++from;
-    if (keeps_printable_ascii_ && next >= ' ' && next <= '~') from = find_outside(text, from, ' ', '~') - 1;
   }
-  return from;
 }
 
 void CharacterMap::apply_longest(std::string& text, std::string& spare, const Literals& kept) const {
   Rewriter rewriter(text, spare);
   Literals::Match next_kept = kept.find(text, 0);
-  for (size_t at = next_candidate(text, 0); at < text.size(); at = next_candidate(text, at)) {
+  for_each_candidate(text, [&](size_t at) -> size_t {
     while (next_kept.start + next_kept.size <= at) next_kept = kept.find(text, next_kept.start + next_kept.size);
-    if (next_kept.start <= at) {
-      at = next_kept.start + next_kept.size;
-    } else if (const Rule rule = find_rule(std::string_view(text).substr(at), true); rule.size > 0) {
-      rewriter.replace(at, rule.size, rule.replacement);
-      at += rule.size;
-      if (next_kept.start < at) next_kept = kept.find(text, at);
+    if (next_kept.start <= at) return next_kept.start + next_kept.size - at;
+    const Rule rule = find_rule(std::string_view(text).substr(at), true);
+    if (rule.size == 0) return character_size(byte_at(text, at));
+    if (rule.size == 1 && rule.replacement.size() == 1) {
+      text[at] = rule.replacement[0];
     } else {
-      at += character_size(byte_at(text, at));
+      rewriter.replace(at, rule.size, rule.replacement);
     }
-  }
+    if (next_kept.start < at + rule.size) next_kept = kept.find(text, at + rule.size);
+    return rule.size;
+  });
   rewriter.finish();
 }
 
@@ -132,11 +139,11 @@ CharacterMap::Rule CharacterMap::find_grapheme_rule(std::string_view text, size_
 
 void CharacterMap::apply_by_grapheme(std::string& text, std::string& spare) const {
   Rewriter rewriter(text, spare);
-  for (size_t at = next_candidate(text, 0); at < text.size(); at = next_candidate(text, at)) {
+  for_each_candidate(text, [&](size_t at) {
     const Rule rule = find_grapheme_rule(text, at);
     if (rule.size > 0) rewriter.replace(at, rule.size, rule.replacement);
-    at += std::max<size_t>(rule.size, character_size(byte_at(text, at)));
-  }
+    return std::max<size_t>(rule.size, character_size(byte_at(text, at)));
+  });
   rewriter.finish();
 }
 

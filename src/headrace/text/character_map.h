@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "headrace/text/literals.h"
+#include "headrace/text/search.h"
 #include "headrace/text/unicode.h"
 
 namespace headrace {
@@ -43,16 +44,21 @@ class CharacterMap {
   uint32_t child(uint32_t node, uint8_t byte, bool& ends_rule) const;
   Rule find_rule(std::string_view text, bool longest) const;
   Rule find_grapheme_rule(std::string_view text, size_t at) const;
-  void note_first_characters(uint32_t node, std::string& prefix);
-  /// The first place from `from` on where a rule may start.
-  size_t next_candidate(std::string_view text, size_t from) const;
+  /// Calls `action(character, node, ends_rule)` for each character that leads on from the node.
+  template <class Action>
+  void for_each_character(uint32_t node, std::string& prefix, const Action& action) const;
+  void note_sign(std::string_view character, uint8_t sign);
+  /// Calls `apply(at)`, which returns the size that it has dealt with, at each place where a rule may start.
+  template <class Apply>
+  void for_each_candidate(std::string_view text, const Apply& apply) const;
 
   std::vector<uint32_t> units_;
   std::string replacements_;
-  std::array<bool, kBasicPlaneSize> starts_rule_{};
-  /// Whether a rule starts at the byte though ASCII follows. Most start at a letter only if an accent follows.
-  std::array<bool, 128> starts_ascii_rule_{};
-  bool keeps_printable_ascii_ = true;
+  /// For each character, whether it is a rule, and whether it comes second in one. A rule's first character says less:
+  /// most letters start one, with an accent. The last entry is for all the other planes.
+  std::array<uint8_t, kBasicPlaneSize + 1> signs_{};
+  /// The first bytes of the characters that have a sign.
+  ByteSet sign_leads_;
 };
 
 }  // namespace headrace

@@ -34,7 +34,9 @@ size_t Literals::next_candidate(std::string_view text, size_t from) const {
 Literals::Match Literals::find(std::string_view text, size_t from) const {
   for (size_t at = next_candidate(text, from); at < text.size(); at = next_candidate(text, at + 1)) {
     Match longest{.start = at};
-    trie_.for_each_prefix(text.substr(at), [&](int32_t index, size_t size) { longest = {at, size, index}; });
+    trie_.walk(text.substr(at), [&](int32_t index, size_t size) {
+      if (index != Trie::kNoKey) longest = {at, size, index};
+    });
     if (longest.size > 0) return longest;
   }
   return {.start = text.size()};

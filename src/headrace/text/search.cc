@@ -36,6 +36,21 @@ size_t first_pair(Bytes text, size_t at, uint8_t first, uint8_t second) {
   return text.size();
 }
 
+uint64_t members(const uint8_t* text, const uint8_t* rows) {
+  const hn::CappedTag<uint8_t, 64> bytes;
+  const auto columns = hn::Dup128VecFromValues(bytes, 1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128);
+  uint64_t found = 0;
+  for (size_t at = 0; at < 64; at += hn::Lanes(bytes)) {
+    const auto block = hn::LoadU(bytes, text + at);
+    const auto low = hn::And(block, hn::Set(bytes, 15));
+    const auto row = hn::IfThenElse(hn::TestBit(block, hn::Set(bytes, 0x80)),
+                                    hn::TableLookupBytes(hn::LoadDup128(bytes, rows + 16), low),
+                                    hn::TableLookupBytes(hn::LoadDup128(bytes, rows), low));
+    found |= hn::BitsFromMask(bytes, hn::TestBit(row, hn::TableLookupBytes(columns, hn::ShiftRight<4>(block)))) << at;
+  }
+  return found;
+}
+
 }  // namespace
 }  // namespace headrace::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -46,6 +61,7 @@ namespace {
 
 HWY_EXPORT(first_outside);
 HWY_EXPORT(first_pair);
+HWY_EXPORT(members);
 
 }  // namespace
 
@@ -55,6 +71,14 @@ size_t find_outside(std::string_view text, size_t from, uint8_t low, uint8_t hig
 
 size_t find_pair(std::string_view text, size_t from, char first, char second) {
   return HWY_DYNAMIC_DISPATCH(first_pair)(as_bytes(text), from, first, second);
+}
+
+uint64_t ByteSet::find(std::string_view text, size_t from) const {
+  const Bytes rest = as_bytes(text).subspan(from);
+  if (rest.size() >= 64) return HWY_DYNAMIC_DISPATCH(members)(rest.data(), rows_.data());
+  std::array<uint8_t, 64> padded{};
+  copy_bytes(padded.data(), rest.data(), std::ssize(rest));
+  return HWY_DYNAMIC_DISPATCH(members)(padded.data(), rows_.data()) & ((uint64_t{1} << rest.size()) - 1);
 }
 
 }  // namespace headrace

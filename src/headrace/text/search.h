@@ -1,10 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 
-// Vectorised searches from `from` on. They return the text's size if they find nothing.
+// Vectorised searches from `from` on. Those for one place give the text's size if there is none.
 namespace headrace {
 
 /// The first byte below `low` or above `high`.
@@ -12,5 +13,17 @@ size_t find_outside(std::string_view text, size_t from, uint8_t low, uint8_t hig
 
 /// The first `first` that `second` follows.
 size_t find_pair(std::string_view text, size_t from, char first, char second);
+
+class ByteSet {
+ public:
+  void add(uint8_t byte) { rows_[(byte >> 7) * 16 + (byte & 15)] |= 1 << (byte >> 4 & 7); }
+
+  /// Bit i is set if the byte at `from + i` is in the set, for up to 64 bytes.
+  uint64_t find(std::string_view text, size_t from) const;
+
+ private:
+  /// By a byte's top bit and its low four, a bit for each value of the other three.
+  std::array<uint8_t, 32> rows_{};
+};
 
 }  // namespace headrace

@@ -178,22 +178,6 @@ HWY_INLINE Mask later_starts(const Pattern& pattern, const Window& window) {
   return with_trailing_contractions(pattern, window, starts | humps);
 }
 
-HWY_INLINE size_t write_positions(Mask starts, uint32_t base, uint32_t* out) {
-  constexpr size_t kUnrolled = 8;
-  const size_t count = hwy::PopCount(starts);
-  // Writing too many costs less than a branch on their number.
-  for (size_t done = 0; done < std::max(count, 2 * kUnrolled); done += kUnrolled) {
-    HWY_UNROLL(8)
-    for (size_t i = 0; i < kUnrolled; ++i, starts &= starts - 1) {
-      uint32_t position = base + std::countr_zero(starts);
-      // Stops the compiler from gathering these into a vector, which is slower.
-      asm("" : "+r"(position));
-      out[done + i] = position;
-    }
-  }
-  return count;
-}
-
 void split_windows(const Pattern& pattern, std::string_view text, uint32_t at, Words& words) {
   const CharacterClasses& classes = CharacterClasses::get();
   size_t count = 0;

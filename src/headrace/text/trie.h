@@ -11,49 +11,47 @@
 
 namespace headrace {
 
-/// Finds which of some strings a text starts with. Its edges lie in one hash table, which is quick to build.
+/// Finds which of some strings a text starts with. It is a double array: a node's child is at its base XOR the byte.
 class Trie {
  public:
+  static constexpr int32_t kNoKey = -1;
+
   /// Empty keys are left out. Of equal keys, the last counts.
   explicit Trie(std::span<const std::string> keys);
 
-  /// Calls `action(index, size)` for each key that starts `text`, from the shortest.
+  /// Calls `action(index, size)` for each start of `text` that starts a key, from the shortest. The index is that of
+  /// the key that it equals, or kNoKey.
   template <class Action>
-  void for_each_prefix(std::string_view text, const Action& action) const {
-    uint32_t node = kRoot;
+  void walk(std::string_view text, const Action& action) const {
+    const Node* nodes = nodes_.data();
+    uint32_t parent = 0;
+    uint32_t base = nodes[0].base;
     for (size_t at = 0; at < text.size(); ++at) {
-      node = find(node, byte_at(text, at));
-      const Edge edge = edges_[node];
-      if (edge.label == kUnused) return;
-      if (edge.key != kNoKey) action(edge.key, at + 1);
+      const uint32_t index = base ^ byte_at(text, at);
+      const Node node = nodes[index];
+      if (node.parent != parent) return;
+      action(node.key, at + 1);
+      parent = index;
+      base = node.base;
     }
   }
 
  private:
-  static constexpr uint32_t kMaxEdges = 1 << 23;
-  static constexpr uint32_t kRoot = kMaxEdges;
-  static constexpr uint32_t kUnused = UINT32_MAX;
-  static constexpr int32_t kNoKey = -1;
+  static constexpr uint32_t kFree = UINT32_MAX;
 
-  /// A node is named by the slot of the edge that leads to it.
-  struct Edge {
-    /// The parent and the byte.
-    uint32_t label = kUnused;
+  struct Node {
+    uint32_t parent = kFree;
+    uint32_t base = 0;
     int32_t key = kNoKey;
   };
 
-  /// The edge's slot, or the unused one where it would go.
-  uint32_t find(uint32_t parent, uint8_t byte) const {
-    const uint32_t label = parent << 8 | byte;
-    uint32_t slot = (label * 0x9e3779b1U) >> shift_;
-    while (edges_[slot].label != label && edges_[slot].label != kUnused) slot = (slot + 1) & (edges_.size() - 1);
-    return slot;
-  }
+  /// A base at which a child for each of the bytes is free.
+  uint32_t find_base(std::span<const uint8_t> bytes);
 
-  bool try_to_build(std::span<const std::string> keys, size_t slots);
-
-  std::vector<Edge> edges_;
-  int shift_ = 0;
+  /// A multiple of 256.
+  std::vector<Node> nodes_;
+  /// No earlier node is free.
+  uint32_t first_free_ = 0;
 };
 
 }  // namespace headrace

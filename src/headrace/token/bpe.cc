@@ -22,6 +22,7 @@ struct Bpe final : Model {
     for (size_t byte = 0; byte < byte_ids.size(); ++byte)
       byte_ids[byte] = index.find(std::string(1, static_cast<char>(byte)));
     drops_bytes = definition.pattern && std::ranges::count(byte_ids, kNoToken) > 0;
+    if (drops_bytes && definition.takes_whole_words) fail(ErrorKind::Unsupported, "bytes with no token");
     if (!definition.pattern && byte_ids[' '] == kNoToken) fail(ErrorKind::Unsupported, "a vocabulary with no space");
   }
 
@@ -56,13 +57,28 @@ class BpeEncoder final : public Model::Encoder, WordCache::Source {
 
  private:
   Result encode_word(std::string_view word, bool is_part, TokenId* out) override {
-    if (!is_part && model_.definition.takes_whole_words) {
-      *out = model_.index.find(word);
-      if (*out != kNoToken) return {out + 1};
+    if (is_part || !is_worth_cutting(word)) {
+      return {.end = model_.definition.pattern ? write_bytes(word, out) : write_characters(word, out),
+              .is_finished = false};
     }
-    if (!is_part && is_worth_cutting(word)) return {encode_parts(word, out)};
-    TokenId* end = model_.definition.pattern ? write_bytes(word, out) : write_characters(word, out);
-    return {merger_.merge({out, end})};
+    *out = whole_word(word);
+    return {*out == kNoToken ? encode_parts(word, out) : out + 1};
+  }
+
+  void finish(std::span<const std::string_view> words, bool are_parts, std::span<std::span<TokenId>> ids) override {
+    if (are_parts || !model_.definition.takes_whole_words) words = {};
+    for (const std::string_view word : words) model_.index.prefetch(word);
+    merger_.merge(ids);
+    for (size_t i = 0; i < words.size(); ++i) {
+      const TokenId id = ids[i].size() == 1 ? kNoToken : whole_word(words[i]);
+      if (id == kNoToken) continue;
+      ids[i] = {ids[i].data(), 1};
+      ids[i][0] = id;
+    }
+  }
+
+  TokenId whole_word(std::string_view word) const {
+    return model_.definition.takes_whole_words ? model_.index.find(word) : kNoToken;
   }
 
   bool is_worth_cutting(std::string_view word) const {

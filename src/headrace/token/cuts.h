@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -14,10 +15,20 @@ namespace headrace {
 /// the parts can be encoded alone, and they are short enough to recur. The text is padded.
 class Cuts {
  public:
+  /// What `split` goes by. Bytes are of eight kinds: letters, digits, spaces and so on.
+  struct ByteRules {
+    /// For each kind, a bit for each kind that it can always be cut from when that follows.
+    std::array<uint8_t, 16> always{};
+    /// The same for the kinds where cuts are too valuable to lose to a few pieces, and the bytes decide.
+    std::array<uint8_t, 16> sometimes{};
+    /// For each two bytes, 1 if the text can be cut between them.
+    std::vector<uint8_t> between_bytes = std::vector<uint8_t>(size_t{1} << 16, 1);
+  };
+
   /// Pieces may start and end inside characters.
   Cuts(std::span<const std::string> pieces, bool always_before_space);
 
-  /// Gives the next parts from `from` on, going by the two bytes at each place. That says all there is to say of ASCII.
+  /// Gives the next parts from `from` on, going by the kinds of the two bytes at each place.
   void split(std::string_view text, uint32_t from, Words& words) const;
   /// The same, going by whole characters, which finds many more cuts in scripts that are written without spaces.
   void split_finely(std::string_view text, uint32_t from, Words& words) const;
@@ -28,8 +39,7 @@ class Cuts {
   static uint32_t junction(uint32_t before, uint32_t after);
   uint64_t is_spanned(uint32_t before, uint32_t after) const;
 
-  /// For each two bytes, 1 if the text can be cut between them.
-  std::vector<uint8_t> between_bytes_;
+  ByteRules rules_;
   /// A bit for each `junction` that some piece spans. A collision only loses a cut.
   std::vector<uint64_t> spanned_;
   bool has_partial_characters_ = false;

@@ -43,6 +43,11 @@ class MergeTable {
     return std::min({probe(0), probe(1), kNoMerge});
   }
 
+  void prefetch(TokenId left, TokenId right) const {
+    for (const int side : {0, 1})
+      __builtin_prefetch(entries_.as<uint64_t>() + slot(hash(key(left, right), side), side));
+  }
+
  private:
   static uint64_t key(TokenId left, TokenId right) { return uint64_t{static_cast<uint32_t>(left)} << kIdBits | right; }
   /// In the top 40 bits.

@@ -1,77 +1,146 @@
 #include "headrace/token/merger.h"
 
+#include <hwy/highway.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <functional>
+#include <utility>
 
 namespace headrace {
 namespace {
 
-/// With a guard at each end, they fill a 64-bit mask.
-constexpr size_t kFewSymbols = 62;
+namespace hn = hwy::HWY_NAMESPACE;
+
 /// It merges with nothing.
 constexpr TokenId kGuard = kIdLimit;
 
+/// A word of few enough symbols that the best merge is quickest found by looking at them all.
+class ShortWord {
+ public:
+  /// With a guard at each end, they fill the places.
+  static constexpr size_t kMostSymbols = 62;
+
+  void start(std::span<TokenId>& symbols, const MergeTable& table) {
+    symbols_ = &symbols;
+    const size_t count = symbols.size();
+    size_t group = 0;
+    do {
+      std::fill_n(&candidates_[group], kGroup, std::bit_cast<float>(kNoCandidate));
+    } while ((group += kGroup) <= count);
+    groups_end_ = group;
+    tokens_[0] = tokens_[count + 1] = kGuard;
+    next_ = kFollowing;
+    previous_ = kPreceding;
+    tokens_[1] = symbols[0];
+    for (uint32_t at = 1; at < count; ++at) {
+      tokens_[at + 1] = symbols[at];
+      table.prefetch(symbols[at - 1], symbols[at]);
+    }
+  }
+
+  void look_up_all(const MergeTable& table) {
+    for (uint32_t at = 1; at < symbols_->size(); ++at) look_up(at, at + 1, table);
+  }
+
+  /// Applies the best merge, if there is one. `look_up_changed` must follow.
+  bool merge_best(const MergeTable& table) {
+    const uint32_t best = best_candidate();
+    if (best >= kNoCandidate) return false;
+    const uint32_t at = changed_ = best % kPlaces;
+    const uint32_t absorbed = next_[at];
+    const uint32_t after = next_[absorbed];
+    next_[at] = after;
+    previous_[after] = at;
+    tokens_[at] = merged_[at];
+    candidates_[absorbed] = std::bit_cast<float>(kNoCandidate);
+    table.prefetch(tokens_[previous_[at]], tokens_[at]);
+    table.prefetch(tokens_[at], tokens_[after]);
+    return true;
+  }
+
+  void look_up_changed(const MergeTable& table) {
+    look_up(previous_[changed_], changed_, table);
+    look_up(changed_, next_[changed_], table);
+  }
+
+  void finish() const {
+    size_t count = 0;
+    for (uint32_t at = 1; at <= symbols_->size(); at = next_[at]) (*symbols_)[count++] = tokens_[at];
+    *symbols_ = symbols_->first(count);
+  }
+
+ private:
+  static constexpr uint32_t kPlaces = 64;
+  static constexpr size_t kGroup = 16;
+  /// A candidate is a rank above a place. This bit makes it a normal float, whose minimum every CPU has in vectors.
+  static constexpr uint32_t kFloatBit = 1 << 30;
+  static constexpr uint32_t kNoCandidate = kFloatBit | kIdLimit * kPlaces;
+
+  using Links = std::array<uint8_t, kPlaces>;
+  static constexpr auto kLinksBy = [](int distance) {
+    Links links{};
+    for (uint32_t at = 0; at < kPlaces; ++at) links[at] = at + distance;
+    return links;
+  };
+  static constexpr Links kFollowing = kLinksBy(1);
+  static constexpr Links kPreceding = kLinksBy(-1);
+
+  void look_up(uint32_t left, uint32_t right, const MergeTable& table) {
+    const uint64_t found = table.find(tokens_[left], tokens_[right]);
+    merged_[left] = static_cast<TokenId>(found & kIdLimit);
+    candidates_[left] = std::bit_cast<float>(kFloatBit | static_cast<uint32_t>(found >> kIdBits) * kPlaces | left);
+  }
+
+  uint32_t best_candidate() const {
+    const hn::Full128<float> lanes;
+    const auto four = [&](size_t at) { return hn::LoadU(lanes, &candidates_[at]); };
+    const auto least_of_group = [&](size_t at) {
+      return hn::Min(hn::Min(four(at), four(at + 4)), hn::Min(four(at + 8), four(at + 12)));
+    };
+    auto least = least_of_group(0);
+    for (size_t at = kGroup; at < groups_end_; at += kGroup) least = hn::Min(least, least_of_group(at));
+    return std::bit_cast<uint32_t>(hn::ReduceMin(lanes, least));
+  }
+
+  std::array<float, kPlaces> candidates_;
+  std::array<TokenId, kPlaces> tokens_;
+  std::array<TokenId, kPlaces> merged_;
+  Links next_;
+  Links previous_;
+  std::span<TokenId>* symbols_;
+  size_t groups_end_;
+  uint32_t changed_;
+};
+
 }  // namespace
 
-TokenId* Merger::merge(std::span<TokenId> symbols) {
-  if (symbols.size() < 2) return symbols.data() + symbols.size();
-  return symbols.size() <= kFewSymbols ? merge_few(symbols) : merge_in_windows(symbols);
-}
-
-TokenId* Merger::merge_few(std::span<TokenId> symbols) const {
-  // A candidate is a rank above a place.
-  constexpr int kPlaceBits = 6;
-  constexpr uint32_t kNoCandidate = uint32_t{kIdLimit} << kPlaceBits;
-  const size_t count = symbols.size();
-  std::array<TokenId, kFewSymbols + 2> tokens;
-  std::array<TokenId, kFewSymbols + 2> merged;
-  std::array<uint32_t, kFewSymbols + 2> candidates;
-  const auto look_up = [&](uint32_t left, uint32_t right) {
-    const uint64_t found = table_.find(tokens[left], tokens[right]);
-    merged[left] = static_cast<TokenId>(found & kIdLimit);
-    return static_cast<uint32_t>(found >> kIdBits << kPlaceBits) | left;
-  };
-
-  tokens[0] = tokens[count + 1] = kGuard;
-  tokens[1] = symbols[0];
-  candidates[count] = kNoCandidate;
-  uint32_t best = kNoCandidate;
-  for (uint32_t at = 1; at < count; ++at) {
-    tokens[at + 1] = symbols[at];
-    candidates[at] = look_up(at, at + 1);
-    best = std::min(best, candidates[at]);
-  }
-
-  uint64_t starts = UINT64_MAX >> (kFewSymbols - count);
-  while (best < kNoCandidate) {
-    const uint32_t at = best % (1 << kPlaceBits);
-    const uint64_t later = starts & ~uint64_t{1} << at;
-    const uint32_t absorbed = std::countr_zero(later);
-    const uint32_t after = std::countr_zero(later & (later - 1));
-    const uint32_t before = std::bit_width(starts & ((uint64_t{1} << at) - 1)) - 1;
-    starts ^= uint64_t{1} << absorbed;
-    tokens[at] = merged[at];
-    const uint32_t with_before = look_up(before, at);
-    const uint32_t with_after = look_up(at, after);
-    // The search of the rest does not wait for those two, which often miss the cache.
-    candidates[before] = candidates[at] = candidates[absorbed] = kNoCandidate;
-    best = kNoCandidate;
-    for (uint32_t other = 1; other < count; ++other) {
-      best = std::min(best, candidates[other]);
-      // Vector loads would stall on the stores above.
-      asm("" : "+r"(best));
+void Merger::merge(std::span<std::span<TokenId>> words) {
+  constexpr size_t kAtOnce = 16;
+  std::array<ShortWord, kAtOnce> started;
+  std::array<ShortWord*, kAtOnce> active;
+  while (!words.empty()) {
+    size_t count = 0;
+    for (; !words.empty() && count < kAtOnce; words = words.subspan(1)) {
+      std::span<TokenId>& word = words.front();
+      if (word.size() > ShortWord::kMostSymbols) {
+        word = {word.data(), merge_in_windows(word)};
+      } else if (word.size() > 1) {
+        started[count].start(word, table_);
+        active[count] = &started[count];
+        ++count;
+      }
     }
-    best = std::min({best, with_before, with_after});
-    candidates[before] = with_before;
-    candidates[at] = with_after;
+    for (ShortWord* word : std::span(active).first(count)) word->look_up_all(table_);
+    for (size_t left = count; left > 0;) {
+      for (ShortWord* word : std::span(active).first(std::exchange(left, 0))) {
+        if (word->merge_best(table_)) active[left++] = word;
+      }
+      for (ShortWord* word : std::span(active).first(left)) word->look_up_changed(table_);
+    }
+    for (const ShortWord& word : std::span(started).first(count)) word.finish();
   }
-
-  TokenId* out = symbols.data();
-  for (starts &= starts - 1; !std::has_single_bit(starts); starts &= starts - 1)
-    *out++ = tokens[std::countr_zero(starts)];
-  return out;
 }
 
 // A list of tokens is what merging gives if and only if each two neighbours are what merging gives for them alone.

@@ -13,11 +13,10 @@ class Merger {
  public:
   explicit Merger(const MergeTable& table) : table_(table) {}
 
-  /// Works in place, and returns the new end.
-  TokenId* merge(std::span<TokenId> symbols);
+  /// Works in place, and shortens each word. Words take turns, so that their lookups wait for memory together.
+  void merge(std::span<std::span<TokenId>> words);
 
  private:
-  TokenId* merge_few(std::span<TokenId> symbols) const;
   TokenId* merge_in_windows(std::span<TokenId> symbols);
   void merge_window(std::span<const TokenId> symbols);
 

@@ -45,6 +45,10 @@ TokenId PieceIndex::find(std::string_view text) const {
   return id_in(slots_[slot_of(text, hash_bytes(as_bytes(text)))]);
 }
 
+void PieceIndex::prefetch(std::string_view text) const {
+  __builtin_prefetch(&slots_[hash_bytes(as_bytes(text)) & (slots_.size() - 1)]);
+}
+
 TokenId* Fallback::write(std::string_view character, TokenId* out) const {
   if (byte_ids.empty()) {
     *out++ = unknown_id;

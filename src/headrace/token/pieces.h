@@ -29,6 +29,7 @@ class PieceIndex {
   explicit PieceIndex(std::span<const std::string> pieces);
 
   TokenId find(std::string_view text) const;
+  void prefetch(std::string_view text) const;
 
  private:
   /// Where the text is, or the empty slot where it would go.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "headrace/base/error.h"
 #include "headrace/text/trie.h"
@@ -39,8 +40,10 @@ struct Unigram final : Model {
       if (!definition.pieces[id].empty()) largest_step = std::max(largest_step, std::abs(scores[id]));
       starts_with_space.push_back(definition.pieces[id].starts_with(' '));
     }
-    if (!std::isfinite(largest_step)) corrupt("a score is not finite");
+    // Sums then stay finite, so every character is reached.
+    if (largest_step > 1e20) fail(ErrorKind::Unsupported, "scores this large");
     added_scores = scores;
+    scores.insert(scores.begin(), -std::numeric_limits<Score>::infinity());
     added_scores[fallback.unknown_id] = unknown_score;
     for (size_t byte = 0; byte < fallback.byte_ids.size(); ++byte) {
       added_scores[fallback.byte_ids[byte]] = is_continuation(byte) ? 0 : unknown_score;
@@ -52,6 +55,7 @@ struct Unigram final : Model {
   Trie trie;
   Cuts cuts;
   Fallback fallback;
+  /// From Trie::kNoKey on, which loses to everything, so that the search needs no branch for it.
   std::vector<Score> scores;
   /// What each id in the output has added to the running score.
   std::vector<Score> added_scores;
@@ -138,8 +142,13 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
 
   /// Returns the number of characters.
   size_t fill_lattice(std::string_view word) {
-    lattice_.assign(word.size() + 1, {});
+    // A fixed number for most words, which takes no branch.
+    constexpr size_t kLeastNodes = WordCache::kLongestShortWord + 1;
+    if (lattice_.size() <= word.size() + kLeastNodes) lattice_.resize(word.size() + kLeastNodes + 1);
+    for (size_t at = 0; at <= word.size(); at += kLeastNodes) std::fill_n(&lattice_[at], kLeastNodes, Node{});
     lattice_[0].score = model_.splits_at_spaces && word[0] == ' ' ? 0 : score_;
+    Node* const lattice = lattice_.data();
+    const Score* const scores = &model_.scores[1];
     size_t characters = 0;
     size_t frontier = 0;
     for (size_t at = 0; at < word.size(); ++characters) {
@@ -149,17 +158,21 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
       }
       const Score base = lattice_[at].score;
       const auto offer = [&](TokenId id, size_t size, Score step) {
-        Node& node = lattice_[at + size];
+        Node& node = lattice[at + size];
         const Score score = base + step;
+        // Without a branch, which would be taken at random.
+        const uint32_t wins = 0 - static_cast<uint32_t>(score > node.score);
         node.runner_up = std::max(node.runner_up, std::min(score, node.score));
-        if (score > node.score || node.size == 0) node = {score, node.runner_up, id, static_cast<uint32_t>(size)};
+        node.score = std::max(score, node.score);
+        node.id ^= (node.id ^ id) & static_cast<TokenId>(wins);
+        node.size ^= (node.size ^ size) & wins;
         frontier = std::max(frontier, at + size);
       };
       const size_t first_size = character_size(byte_at(word, at));
       bool is_known = false;
-      model_.trie.for_each_prefix(word.substr(at), [&](TokenId id, size_t size) {
-        offer(id, size, model_.scores[id]);
-        is_known |= size == first_size;
+      model_.trie.walk(word.substr(at), [&](TokenId id, size_t size) {
+        offer(id, size, scores[id]);
+        is_known |= (size == first_size) & (id != Trie::kNoKey);
       });
       if (!is_known) offer(kNoToken, first_size, model_.unknown_score);
       at += first_size;
@@ -170,7 +183,9 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
   Result search(std::string_view word, TokenId* out) {
     catch_up(out);
     // Two paths, of at most a step for each character, are each rounded now and again when the word recurs.
-    const Score clear_lead = 4 * Unigram<Score>::kRounding * static_cast<Score>(fill_lattice(word));
+    const auto steps = static_cast<Score>(fill_lattice(word));
+    const Score rounding_now = (std::abs(score_) + steps * model_.largest_step) * std::numeric_limits<Score>::epsilon();
+    const Score clear_lead = 2 * steps * (rounding_now + Unigram<Score>::kRounding);
     bool is_clear = true;
     TokenId* end = out;
     for (size_t at = word.size(); at > 0; at -= lattice_[at].size) {
@@ -185,7 +200,7 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
       }
     }
     std::reverse(out, end);
-    score_ = lattice_.back().score;
+    score_ = lattice_[word.size()].score;
     scored_ids_ = end - output_->ids().data();
     return {.end = end, .is_worth_keeping = is_clear};
   }

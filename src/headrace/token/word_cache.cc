@@ -35,6 +35,14 @@ constexpr auto kKeyShapes = [] {
 
 }  // namespace
 
+struct WordCache::Unfinished {
+  static constexpr size_t kCapacity = 16;
+
+  std::array<std::string_view, kCapacity> words;
+  std::array<std::span<TokenId>, kCapacity> ids;
+  size_t count = 0;
+};
+
 WordCache::WordCache(Source& source) : source_(source) {
   BufferPool pool;
   buckets_ = pool.allocate(sizeof(Bucket) << kBucketBits);
@@ -49,6 +57,14 @@ WordCache::Key WordCache::short_key(const char* word, size_t size, bool is_part)
           (load<uint64_t>(bytes + 8) & shape.high_mask) | shape.size_bits | (is_part ? kPartBit : 0)};
 }
 
+bool WordCache::can_hold(std::string_view word) { return word.size() <= kLongestWord && !is_phrase(word); }
+
+WordCache::Key WordCache::key_of(std::string_view word, bool is_part) {
+  if (word.size() <= kLongestShortWord) return short_key(word.data(), word.size(), is_part);
+  // Without size bits, it is no short word's key.
+  return {hash_bytes(as_bytes(word)), word.size() | (is_part ? kPartBit : 0)};
+}
+
 WordCache::Bucket& WordCache::bucket_of(Key key) const {
   const uint64_t hash = key.low * 0x9e3779b97f4a7c15 + key.high * 0xc2b2ae3d27d4eb4f;
   return buckets_.as<Bucket>()[hash >> (64 - kBucketBits)];
@@ -60,6 +76,7 @@ TokenId* WordCache::encode(const char* text, std::span<const uint32_t> bounds, b
     const Slot* slot;
   };
   std::array<Probe, Words::kCapacity> probes;
+  Unfinished unfinished;
   const size_t count = bounds.size() - 1;
   // In two passes, so that the cache lines are all on their way before the first is needed.
   for (size_t i = 0; i < count; ++i) {
@@ -74,26 +91,50 @@ TokenId* WordCache::encode(const char* text, std::span<const uint32_t> bounds, b
       std::memcpy(out, slot.ids.data(), sizeof slot.ids);
       out += ids;
     } else {
-      out = encode_slowly({text + bounds[i], text + bounds[i + 1]}, are_parts, out);
+      out = encode_slowly({text + bounds[i], text + bounds[i + 1]}, are_parts, out, unfinished);
     }
   }
-  return out;
+  return finish(unfinished, are_parts, out);
 }
 
-[[gnu::noinline]] TokenId* WordCache::encode_slowly(std::string_view word, bool is_part, TokenId* out) {
-  if (word.size() > kLongestWord || is_phrase(word)) return source_.encode_word(word, is_part, out).end;
-  // Without size bits, a long word's key is no short word's.
-  const Key key = word.size() <= kLongestShortWord
-                      ? short_key(word.data(), word.size(), is_part)
-                      : Key{hash_bytes(as_bytes(word)), word.size() | (is_part ? kPartBit : 0)};
-  if (const Slot* slot = find(key, word)) {
+[[gnu::noinline]] TokenId* WordCache::encode_slowly(std::string_view word, bool is_part, TokenId* out,
+                                                    Unfinished& unfinished) {
+  const bool is_held = can_hold(word);
+  const Key key = is_held ? key_of(word, is_part) : Key{};
+  if (const Slot* slot = is_held ? find(key, word) : nullptr) {
     if (slot->count() == 0) return std::copy_n(overflow_.as<TokenId>() + slot->ids[0], slot->ids[1], out);
     std::memcpy(out, slot->ids.data(), sizeof slot->ids);
     return out + slot->count();
   }
   const Source::Result result = source_.encode_word(word, is_part, out);
-  if (result.is_worth_keeping) insert(key, word, {out, result.end});
-  return result.end;
+  if (result.is_finished) {
+    if (is_held && result.is_worth_keeping) insert(key, word, {out, result.end});
+    return result.end;
+  }
+  unfinished.words[unfinished.count] = word;
+  unfinished.ids[unfinished.count] = {out, result.end};
+  return ++unfinished.count == Unfinished::kCapacity ? finish(unfinished, is_part, result.end) : result.end;
+}
+
+TokenId* WordCache::finish(Unfinished& unfinished, bool are_parts, TokenId* end) {
+  const size_t count = std::exchange(unfinished.count, 0);
+  if (count == 0) return end;
+  const auto before = unfinished.ids;
+  source_.finish({unfinished.words.data(), count}, are_parts, {unfinished.ids.data(), count});
+  // Closes the gaps.
+  TokenId* out = before[0].data();
+  for (size_t i = 0; i < count; ++i) {
+    const std::string_view word = unfinished.words[i];
+    const std::span<TokenId> ids = unfinished.ids[i];
+    if (can_hold(word)) insert(key_of(word, are_parts), word, ids);
+    TokenId* const rest = before[i].data() + before[i].size();
+    TokenId* const rest_end = i + 1 < count ? before[i + 1].data() : end;
+    std::memmove(out, ids.data(), ids.size_bytes());
+    out += ids.size();
+    std::memmove(out, rest, (rest_end - rest) * sizeof(TokenId));
+    out += rest_end - rest;
+  }
+  return out;
 }
 
 const WordCache::Slot* WordCache::find(Key key, std::string_view word) const {

@@ -22,11 +22,16 @@ class WordCache {
     struct Result {
       TokenId* end;
       bool is_worth_keeping = true;
+      /// False if what was written is left for `finish` to turn into as many ids or fewer.
+      bool is_finished = true;
     };
 
     virtual ~Source() = default;
     /// It may call the cache again, for parts of the word.
     virtual Result encode_word(std::string_view word, bool is_part, TokenId* out) = 0;
+    /// Takes all of one call's unfinished words at once, which is faster than one by one.
+    virtual void finish(std::span<const std::string_view> /*words*/, bool /*are_parts*/,
+                        std::span<std::span<TokenId>> /*ids*/) {}
   };
 
   static constexpr size_t kLongestShortWord = 15;
@@ -56,9 +61,14 @@ class WordCache {
   /// The first holds the word that was last found here, and a new word replaces the second.
   using Bucket = std::array<Slot, 2>;
 
+  struct Unfinished;
+
+  static bool can_hold(std::string_view word);
+  static Key key_of(std::string_view word, bool is_part);
   static Key short_key(const char* word, size_t size, bool is_part);
   Bucket& bucket_of(Key key) const;
-  TokenId* encode_slowly(std::string_view word, bool is_part, TokenId* out);
+  TokenId* encode_slowly(std::string_view word, bool is_part, TokenId* out, Unfinished& unfinished);
+  TokenId* finish(Unfinished& unfinished, bool are_parts, TokenId* end);
   const Slot* find(Key key, std::string_view word) const;
   void insert(Key key, std::string_view word, std::span<const TokenId> ids);
 
