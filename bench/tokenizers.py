@@ -120,19 +120,22 @@ def compare(path: Path, text_path: Path, repeats: int, patience: float) -> tuple
         fast[1].load()
     except (ValueError, RuntimeError, NotImplementedError):  # It has no Unigram.
         fast.pop()
-    best: dict[str, Pass] = {}
-    for contender in fast * repeats:
-        run = run_pass(contender, batches, patience)
-        best[contender.name] = max(run, best.get(contender.name, run), key=lambda run: run.rate)
+    passes = [[run_pass(contender, batches, patience) for contender in fast] for _ in range(repeats)]
+    typical = {
+        contender.name: sorted(runs, key=lambda run: run.rate)[repeats // 2]
+        for contender, runs in zip(fast, zip(*passes, strict=True), strict=True)
+    }
     reference = owner(definition_of(path))
-    best[reference.name] = run_pass(reference, batches, patience)
+    typical[reference.name] = run_pass(reference, batches, patience)
 
     def cell(name: str) -> str:
         return (
-            f"{best[name].rate:.0f} ({best['headrace'].rate / best[name].rate:.1f}x)" if name in best else "-"
+            f"{typical[name].rate:.0f} ({typical['headrace'].rate / typical[name].rate:.1f}x)"
+            if name in typical
+            else "-"
         )
 
-    own = best["headrace"]
+    own = typical["headrace"]
     row = [
         path.name,
         text_path.stem,
@@ -140,7 +143,7 @@ def compare(path: Path, text_path: Path, repeats: int, patience: float) -> tuple
         cell("gigatoken"),
         f"{reference.name} {cell(reference.name)}",
     ]
-    pairs = zip(rows_of(fast[0], own), rows_of(reference, best[reference.name]), strict=False)
+    pairs = zip(rows_of(fast[0], own), rows_of(reference, typical[reference.name]), strict=False)
     differences = sum(not np.array_equal(one, other) for one, other in pairs)
     return [*row, f"{own.load_seconds * 1000:.0f}"], differences
 

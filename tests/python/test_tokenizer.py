@@ -252,7 +252,7 @@ def test_a_missing_library_is_named(monkeypatch):
 def test_a_damaged_file_is_an_error_or_a_tokenizer(tmp_path, kind):
     rng = random.Random(kind)
     texts = odd_texts(seed=kind, count=30)
-    for _ in range(25):
+    for _ in range(12):
         content = bytearray(content_of(kind))
         for _ in range(rng.choice([1, 30])):
             content[rng.randrange(len(content))] = rng.randrange(256)

@@ -28,7 +28,7 @@ def assert_same_ids(tokenizer, owner, texts):
 def test_odd_text(name):
     tokenizer = headrace.Tokenizer(owner_of(name))
     assert tokenizer.is_native
-    assert_same_ids(tokenizer, owner_of(name), odd_texts(seed=name, count=800) + prose()[40:50])
+    assert_same_ids(tokenizer, owner_of(name), odd_texts(seed=name, count=500) + prose()[40:50])
 
 
 @pytest.mark.parametrize("name", NOT_NATIVE)

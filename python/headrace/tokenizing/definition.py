@@ -29,7 +29,7 @@ class Definition:
 
 
 def define(name: str, content: bytes, roles: Roles) -> Definition:
-    """Tells the kind from the content: Llama 2's tokenizer.model is SentencePiece's, and Llama 3's tiktoken's."""
+    """Goes by the content, since a tokenizer.model may be SentencePiece's or tiktoken's."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise CorruptError(f"{name}: the file is in UTF-16", "save it as UTF-8")
     content = content.removeprefix(codecs.BOM_UTF8)

@@ -50,7 +50,7 @@ def _from_folder(folder: Path) -> Definition:
 
 def _from_hub(repository: str, revision: str | None) -> Definition:
     import huggingface_hub as hub
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+    from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 
     def find(name: str) -> Path | None:
         # The cache goes first, so that a thousand ranks do not each ask. It also remembers what is absent.
@@ -60,7 +60,10 @@ def _from_hub(repository: str, revision: str | None) -> Definition:
         try:
             return Path(hub.hf_hub_download(repository, name, revision=revision))
         except Exception as error:  # The errors are its own and those of whichever HTTP client it uses.
-            if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
+            # A mirror's 404 does not say what is missing, and comes wrapped in another error.
+            response = getattr(error, "response", getattr(error.__cause__, "response", None))
+            is_absent = getattr(response, "status_code", None) == 404
+            if is_absent and not isinstance(error, RepositoryNotFoundError | RevisionNotFoundError):
                 return None
             raise StorageError(
                 f"{repository}: there is no such file or folder, and the Hugging Face Hub did not give its "
@@ -70,7 +73,9 @@ def _from_hub(repository: str, revision: str | None) -> Definition:
 
     path = next(filter(None, map(find, _FILE_NAMES)), None)
     if path is None:
-        raise StorageError(f"{repository}: the repository has no {', '.join(_FILE_NAMES)}")
+        raise StorageError(
+            f"{repository}: no such file or folder, and the Hub has no {', '.join(_FILE_NAMES)} there"
+        )
     return define(repository, path.read_bytes(), _configured_roles(find))
 
 

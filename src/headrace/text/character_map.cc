@@ -33,19 +33,22 @@ CharacterMap::CharacterMap(std::string_view stored) {
   if (units_.empty() || !simdutf::validate_utf8(replacements_.data(), replacements_.size())) damaged();
   std::memcpy(units_.data(), trie.data(), units_.size() * sizeof(uint32_t));
 
+  // A damaged trie can loop, and so hold far more rules than any real one.
+  int64_t steps_left = int64_t{1} << 22;
+  const auto note = [&](std::string_view character, uint8_t sign) {
+    if (--steps_left == 0) damaged();
+    if (sign == 0) return;
+    signs_[std::min(character_at(character, 0).code, kBasicPlaneSize)] |= sign;
+    sign_leads_.add(byte_at(character, 0));
+  };
   std::string first_prefix;
+  std::string second_prefix;
   for_each_character(root(), first_prefix, [&](std::string_view first, uint32_t node, bool ends_rule) {
-    if (ends_rule) note_sign(first, kIsRule);
-    std::string second_prefix;
+    note(first, ends_rule ? kIsRule : 0);
     for_each_character(node, second_prefix, [&](std::string_view second, uint32_t /*node*/, bool /*ends_rule*/) {
-      note_sign(second, kComesSecond);
+      note(second, kComesSecond);
     });
   });
-}
-
-void CharacterMap::note_sign(std::string_view character, uint8_t sign) {
-  signs_[std::min(character_at(character, 0).code, kBasicPlaneSize)] |= sign;
-  sign_leads_.add(byte_at(character, 0));
 }
 
 uint32_t CharacterMap::root() const { return offset_of(units_[0]); }

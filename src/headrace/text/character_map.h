@@ -47,7 +47,6 @@ class CharacterMap {
   /// Calls `action(character, node, ends_rule)` for each character that leads on from the node.
   template <class Action>
   void for_each_character(uint32_t node, std::string& prefix, const Action& action) const;
-  void note_sign(std::string_view character, uint8_t sign);
   /// Calls `apply(at)`, which returns the size that it has dealt with, at each place where a rule may start.
   template <class Apply>
   void for_each_candidate(std::string_view text, const Apply& apply) const;

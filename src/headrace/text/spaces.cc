@@ -51,7 +51,7 @@ void separate_words(std::string& text, std::string& spare) {
     // Spaces of the same size keep this in place. They are squeezed next.
     if (classes.of(character.code) >= CharacterClass::Blank) std::fill_n(&text[at], character.size, ' ');
     at += character.size;
-    if (byte_at(text, at) < 0x80) at = find_outside(text, at, ' ', 0x7f);
+    if (at < text.size() && byte_at(text, at) < 0x80) at = find_outside(text, at, ' ', 0x7f);
   }
   squeeze_spaces(text, spare, " ");
   replace_all(text, spare, " \u2581", kSpaceMark);

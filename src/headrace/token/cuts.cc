@@ -113,10 +113,12 @@ Cuts::Cuts(std::span<const std::string> pieces, bool always_before_space)
   for (size_t pair = 0; pair < rules_.between_bytes.size(); ++pair) {
     if (rules_.between_bytes[pair] == 0) rules_.always[kinds[pair & 0xff]] &= ~(1 << kinds[pair >> 8]);
   }
-  const uint8_t space = kinds[' '];
-  const int valuable = 1 << space | 1 << kinds[0xe4];
   for (size_t kind = 0; kind < rules_.always.size(); ++kind) {
-    if (kind != space || always_before_space) rules_.sometimes[kind] = valuable & ~rules_.always[kind];
+    // Inside words and characters, and in runs of spaces, there is little to find.
+    int hopeless = 1 << kinds[0x80];
+    if (kind == kinds['a'] || kind == kinds[' ']) hopeless |= 1 << kinds['a'] | 1 << kind;
+    if (kind == kinds[0x80]) hopeless |= 1 << kinds[0xc3];
+    rules_.sometimes[kind] = ~rules_.always[kind] & ~hopeless;
   }
 }
 

@@ -19,7 +19,7 @@ class Cuts {
   struct ByteRules {
     /// For each kind, a bit for each kind that it can always be cut from when that follows.
     std::array<uint8_t, 16> always{};
-    /// The same for the kinds where cuts are too valuable to lose to a few pieces, and the bytes decide.
+    /// The same for the kinds where it is worth asking the next table.
     std::array<uint8_t, 16> sometimes{};
     /// For each two bytes, 1 if the text can be cut between them.
     std::vector<uint8_t> between_bytes = std::vector<uint8_t>(size_t{1} << 16, 1);
@@ -28,7 +28,7 @@ class Cuts {
   /// Pieces may start and end inside characters.
   Cuts(std::span<const std::string> pieces, bool always_before_space);
 
-  /// Gives the next parts from `from` on, going by the kinds of the two bytes at each place.
+  /// Gives the next parts from `from` on, going by the two bytes at each place.
   void split(std::string_view text, uint32_t from, Words& words) const;
   /// The same, going by whole characters, which finds many more cuts in scripts that are written without spaces.
   void split_finely(std::string_view text, uint32_t from, Words& words) const;

@@ -24,7 +24,11 @@ std::vector<Merge> derive_merges(const Pieces& pieces, std::span<const int32_t> 
   return merges;
 }
 
-MergeTable::MergeTable(std::span<const Merge> merges) {
+MergeTable::MergeTable(std::span<const Merge> merges) : low_pairs_(kLowIds * kLowIds, kNoMerge) {
+  for (const Merge& merge : merges) {
+    if ((merge.left | merge.right) < kLowIds)
+      low_pairs_[merge.left * kLowIds + merge.right] = key(merge.rank, merge.merged);
+  }
   constexpr int kAttempts = 16;
   constexpr int kAttemptsAtEachSize = 4;
   // Cuckoo hashing needs over half of the slots empty.

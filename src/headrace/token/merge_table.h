@@ -33,22 +33,37 @@ class MergeTable {
   /// Of merges of the same pair, the last counts.
   explicit MergeTable(std::span<const Merge> merges);
 
-  /// The rank above the merged id, or kNoMerge.
-  uint64_t find(TokenId left, TokenId right) const {
-    const uint64_t pair = key(left, right);
-    const auto probe = [&](int side) {
-      const uint64_t mixed = hash(pair, side);
-      return entries_.as<uint64_t>()[slot(mixed, side)] ^ check(mixed);
-    };
-    return std::min({probe(0), probe(1), kNoMerge});
+  /// A lookup whose entries are on their way from memory.
+  class Lookup {
+   public:
+    /// The rank above the merged id, or kNoMerge.
+    uint64_t result() const { return std::min({*entries_[0] ^ checks_[0], *entries_[1] ^ checks_[1], kNoMerge}); }
+
+   private:
+    friend MergeTable;
+    std::array<const uint64_t*, 2> entries_;
+    std::array<uint64_t, 2> checks_;
+  };
+
+  Lookup start_lookup(TokenId left, TokenId right) const {
+    Lookup lookup;
+    for (int side = 0; side < 2; ++side) {
+      const uint64_t mixed = hash(key(left, right), side);
+      lookup.entries_[side] = entries_.as<uint64_t>() + slot(mixed, side);
+      lookup.checks_[side] = check(mixed);
+      __builtin_prefetch(lookup.entries_[side]);
+    }
+    return lookup;
   }
 
-  void prefetch(TokenId left, TokenId right) const {
-    for (const int side : {0, 1})
-      __builtin_prefetch(entries_.as<uint64_t>() + slot(hash(key(left, right), side), side));
+  uint64_t find(TokenId left, TokenId right) const {
+    return (left | right) < kLowIds ? low_pairs_[left * kLowIds + right] : start_lookup(left, right).result();
   }
 
  private:
+  /// In byte-level vocabularies these are the bytes, whose pairs are half of all lookups.
+  static constexpr int64_t kLowIds = 256;
+
   static uint64_t key(TokenId left, TokenId right) { return uint64_t{static_cast<uint32_t>(left)} << kIdBits | right; }
   /// In the top 40 bits.
   uint64_t hash(uint64_t pair, int side) const { return pair * multipliers_[side]; }
@@ -58,6 +73,7 @@ class MergeTable {
   bool try_to_build(std::span<const Merge> merges);
 
   Buffer entries_;
+  std::vector<uint64_t> low_pairs_;
   /// Odd numbers, shifted to the top 40 bits.
   std::array<uint64_t, 2> multipliers_{};
   int shift_ = 0;

@@ -36,33 +36,34 @@ class ShortWord {
     tokens_[1] = symbols[0];
     for (uint32_t at = 1; at < count; ++at) {
       tokens_[at + 1] = symbols[at];
-      table.prefetch(symbols[at - 1], symbols[at]);
+      note(at, table.find(symbols[at - 1], symbols[at]));
     }
   }
 
-  void look_up_all(const MergeTable& table) {
-    for (uint32_t at = 1; at < symbols_->size(); ++at) look_up(at, at + 1, table);
+  /// False if nothing is left to merge.
+  bool find_best() {
+    const uint32_t best = best_candidate();
+    changed_ = best % kPlaces;
+    return best < kNoCandidate;
   }
 
-  /// Applies the best merge, if there is one. `look_up_changed` must follow.
-  bool merge_best(const MergeTable& table) {
-    const uint32_t best = best_candidate();
-    if (best >= kNoCandidate) return false;
-    const uint32_t at = changed_ = best % kPlaces;
+  /// `finish_lookups` must follow.
+  void merge_best(const MergeTable& table) {
+    const uint32_t at = changed_;
     const uint32_t absorbed = next_[at];
     const uint32_t after = next_[absorbed];
+    const TokenId token = merged_[at];
+    with_previous_ = table.start_lookup(tokens_[previous_[at]], token);
+    with_next_ = table.start_lookup(token, tokens_[after]);
     next_[at] = after;
     previous_[after] = at;
-    tokens_[at] = merged_[at];
+    tokens_[at] = token;
     candidates_[absorbed] = std::bit_cast<float>(kNoCandidate);
-    table.prefetch(tokens_[previous_[at]], tokens_[at]);
-    table.prefetch(tokens_[at], tokens_[after]);
-    return true;
   }
 
-  void look_up_changed(const MergeTable& table) {
-    look_up(previous_[changed_], changed_, table);
-    look_up(changed_, next_[changed_], table);
+  void finish_lookups() {
+    note(previous_[changed_], with_previous_.result());
+    note(changed_, with_next_.result());
   }
 
   void finish() const {
@@ -87,8 +88,7 @@ class ShortWord {
   static constexpr Links kFollowing = kLinksBy(1);
   static constexpr Links kPreceding = kLinksBy(-1);
 
-  void look_up(uint32_t left, uint32_t right, const MergeTable& table) {
-    const uint64_t found = table.find(tokens_[left], tokens_[right]);
+  void note(uint32_t left, uint64_t found) {
     merged_[left] = static_cast<TokenId>(found & kIdLimit);
     candidates_[left] = std::bit_cast<float>(kFloatBit | static_cast<uint32_t>(found >> kIdBits) * kPlaces | left);
   }
@@ -112,6 +112,8 @@ class ShortWord {
   std::span<TokenId>* symbols_;
   size_t groups_end_;
   uint32_t changed_;
+  MergeTable::Lookup with_previous_;
+  MergeTable::Lookup with_next_;
 };
 
 }  // namespace
@@ -132,12 +134,14 @@ void Merger::merge(std::span<std::span<TokenId>> words) {
         ++count;
       }
     }
-    for (ShortWord* word : std::span(active).first(count)) word->look_up_all(table_);
     for (size_t left = count; left > 0;) {
+      // Each stage is a loop of its own, and the first has no branch, so that no word waits for another.
       for (ShortWord* word : std::span(active).first(std::exchange(left, 0))) {
-        if (word->merge_best(table_)) active[left++] = word;
+        active[left] = word;
+        left += static_cast<size_t>(word->find_best());
       }
-      for (ShortWord* word : std::span(active).first(left)) word->look_up_changed(table_);
+      for (ShortWord* word : std::span(active).first(left)) word->merge_best(table_);
+      for (ShortWord* word : std::span(active).first(left)) word->finish_lookups();
     }
     for (const ShortWord& word : std::span(started).first(count)) word.finish();
   }
