@@ -145,7 +145,8 @@ std::unique_ptr<const Model> odd_bpe(const Pieces& pieces, std::optional<Pattern
 
 std::unique_ptr<const Model> odd_unigram(Pieces pieces) {
   UnigramDefinition unigram{.lowest_score = -30, .fallback = {.byte_ids = Ids(256), .unknown_id = 255}};
-  std::iota(unigram.fallback.byte_ids.begin(), unigram.fallback.byte_ids.end(), 0);
+  // ASCII has pieces of its own, and a piece is never a byte's token.
+  for (TokenId byte = 0; byte < 256; ++byte) unigram.fallback.byte_ids[byte] = std::max(byte, 128);
   for (const std::string& piece : pieces) unigram.scores.push_back(-3.3 * static_cast<double>(piece.size() % 4 + 1));
   std::fill(pieces.begin() + 128, pieces.begin() + 256, "");
   unigram.pieces = std::move(pieces);
