@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,12 +83,12 @@ class Tokenizer:
         if hasattr(texts, "__arrow_c_array__"):
             chunks = self._engine.encode_arrays([texts], *options)
         elif hasattr(texts, "__arrow_c_stream__"):
-            chunks = self._engine.encode_arrays(pa.chunked_array(texts).chunks, *options)
+            chunks = self._engine.encode_arrays(pa.chunked_array(cast("Any", texts)).chunks, *options)
         elif isinstance(texts, Iterable) and not isinstance(texts, str | bytes | Mapping):
             chunks = self._engine.encode_strings(tuple(texts), *options)
         else:
             raise UsageError(f"texts must be a list of strings or an Arrow array, not {type(texts).__name__}")
-        return pa.chunked_array(chunks, pa.large_list(pa.int32()))
+        return pa.chunked_array(chunks, cast("Any", pa.large_list(pa.int32())))
 
     @property
     def name(self) -> str:

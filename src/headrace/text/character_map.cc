@@ -62,7 +62,8 @@ uint32_t CharacterMap::child(uint32_t node, uint8_t byte, bool& ends_rule) const
 
 template <class Action>
 void CharacterMap::for_each_character(uint32_t node, std::string& prefix, const Action& action) const {
-  for (uint8_t byte = prefix.empty() ? 1 : 0x80; byte < (prefix.empty() ? 0xf5 : 0xc0); ++byte) {
+  const uint8_t end = prefix.empty() ? 0xf5 : 0xc0;
+  for (uint8_t byte = prefix.empty() ? 1 : 0x80; byte < end; ++byte) {
     bool ends_rule = false;
     const uint32_t next = child(node, byte, ends_rule);
     if (next == kNoNode || (prefix.empty() && is_continuation(byte))) continue;

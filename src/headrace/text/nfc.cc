@@ -85,7 +85,7 @@ void replace_if_changed(std::string_view text, size_t start, size_t end, Codes& 
   order_and_compose(codes);
   // It is encoded in place, with a terminator.
   codes.push_back(0);
-  const auto size = utf8proc_reencode(codes.data(), std::ssize(codes) - 1, utf8proc_option_t{});
+  const auto size = utf8proc_reencode(codes.data(), std::ssize(codes) - 1, UTF8PROC_STABLE);
   const std::string_view composed(reinterpret_cast<const char*>(codes.data()), size);
   if (composed != text.substr(start, end - start)) rewriter.replace(start, end - start, composed);
 }

@@ -50,7 +50,7 @@ class BpeEncoder final : public Model::Encoder, WordCache::Source {
       } else {
         model_.cuts.split(text, at, words);
       }
-      output.keep_until(cache_.encode(text.data(), words.all(), false, output.extend(words.end() - at)));
+      output.keep_until(cache_.encode(text, words.all(), false, output.extend(words.end() - at)));
     }
     if (!pattern) model_.definition.fallback.fuse(output, first_id);
   }
@@ -93,7 +93,7 @@ class BpeEncoder final : public Model::Encoder, WordCache::Source {
     Words parts;
     for (uint32_t at = 0; at < word.size(); at = parts.end()) {
       model_.cuts.split_finely(word, at, parts);
-      out = cache_.encode(word.data(), parts.all(), true, out);
+      out = cache_.encode(word, parts.all(), true, out);
     }
     return out;
   }

@@ -32,7 +32,7 @@ MergeTable::MergeTable(std::span<const Merge> merges) : low_pairs_(kLowIds * kLo
   constexpr int kAttempts = 16;
   constexpr int kAttemptsAtEachSize = 4;
   // Cuckoo hashing needs over half of the slots empty.
-  const int least_bits = std::max<int>(16, std::bit_width(merges.size() + merges.size() / 4));
+  const int least_bits = std::max(16, 64 - std::countl_zero(merges.size() + merges.size() / 4));
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     shift_ = 64 - least_bits - attempt / kAttemptsAtEachSize;
     for (const int side : {0, 1}) multipliers_[side] = (hash_combine(attempt, side) | 1) << 24;

@@ -77,7 +77,7 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
     Words words;
     for (uint32_t at = 0; at < text.size(); at = words.end()) {
       model_.cuts.split(text, at, words);
-      output.keep_until(encode_words(text.data(), words.all(), output.extend(words.end() - at)));
+      output.keep_until(encode_words(text, words.all(), output.extend(words.end() - at)));
     }
     model_.fallback.fuse(output, first_id);
     constexpr size_t kMostNodesKept = size_t{1} << 16;
@@ -97,7 +97,7 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
   };
 
   /// Uses the cache only for as many words at a time as cannot take any path's score past the limit.
-  TokenId* encode_words(const char* text, std::span<const uint32_t> bounds, TokenId* out) {
+  TokenId* encode_words(std::string_view text, std::span<const uint32_t> bounds, TokenId* out) {
     while (bounds.size() > 1) {
       catch_up(out);
       const double safe_end =
@@ -107,7 +107,7 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
       if (safe > 1) {
         out = cache_.encode(text, bounds.first(safe), false, out);
       } else {
-        out = search({text + bounds[0], text + bounds[1]}, out).end;
+        out = search(text.substr(bounds[0], bounds[1] - bounds[0]), out).end;
       }
       bounds = bounds.subspan(std::max<size_t>(safe, 2) - 1);
     }
@@ -119,7 +119,7 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
     Words parts;
     for (uint32_t at = 0; at < word.size(); at = parts.end()) {
       model_.cuts.split_finely(word, at, parts);
-      out = cache_.encode(word.data(), parts.all(), true, out);
+      out = cache_.encode(word, parts.all(), true, out);
     }
     return {.end = out, .is_worth_keeping = false};
   }

@@ -70,7 +70,7 @@ WordCache::Bucket& WordCache::bucket_of(Key key) const {
   return buckets_.as<Bucket>()[hash >> (64 - kBucketBits)];
 }
 
-TokenId* WordCache::encode(const char* text, std::span<const uint32_t> bounds, bool are_parts, TokenId* out) {
+TokenId* WordCache::encode(std::string_view text, std::span<const uint32_t> bounds, bool are_parts, TokenId* out) {
   struct Probe {
     Key key;
     const Slot* slot;
@@ -80,7 +80,7 @@ TokenId* WordCache::encode(const char* text, std::span<const uint32_t> bounds, b
   const size_t count = bounds.size() - 1;
   // In two passes, so that the cache lines are all on their way before the first is needed.
   for (size_t i = 0; i < count; ++i) {
-    const Key key = short_key(text + bounds[i], bounds[i + 1] - bounds[i], are_parts);
+    const Key key = short_key(&text[bounds[i]], bounds[i + 1] - bounds[i], are_parts);
     probes[i] = {key, bucket_of(key).data()};
     __builtin_prefetch(probes[i].slot);
   }
@@ -91,7 +91,7 @@ TokenId* WordCache::encode(const char* text, std::span<const uint32_t> bounds, b
       std::memcpy(out, slot.ids.data(), sizeof slot.ids);
       out += ids;
     } else {
-      out = encode_slowly({text + bounds[i], text + bounds[i + 1]}, are_parts, out, unfinished);
+      out = encode_slowly(text.substr(bounds[i], bounds[i + 1] - bounds[i]), are_parts, out, unfinished);
     }
   }
   return finish(unfinished, are_parts, out);

@@ -40,7 +40,7 @@ class WordCache {
 
   /// Writes the ids of the words between `bounds`, which is at most a full `Words`, and returns their end. The text is
   /// padded, and three ids past the end may be overwritten. Parts are kept apart from whole words.
-  TokenId* encode(const char* text, std::span<const uint32_t> bounds, bool are_parts, TokenId* out);
+  TokenId* encode(std::string_view text, std::span<const uint32_t> bounds, bool are_parts, TokenId* out);
 
  private:
   /// `high` ends in a byte of four bits of size, a bit for parts and, in a slot, three bits of count.
