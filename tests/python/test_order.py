@@ -112,3 +112,17 @@ def test_the_window_in_use_is_reported_and_reproduces_the_order(folder):
 def test_orders_are_pinned_because_saved_states_depend_on_them(folder, order, checksum):
     ids = load_ids(folder, 64, seed=7, epochs=2, **order)
     assert zlib.crc32(np.array(ids, "<i8")) == checksum
+
+
+@pytest.mark.parametrize("resources", [{"threads": 1}, {"threads": 4}, {"memory": "6MB"}], ids=str)
+def test_a_large_block_is_read_in_many_places_and_resumes_anywhere(tmp_path, resources):
+    path = write_table(tmp_path / "one.parquet", numbered_table(range(20_000)), data_page_size=2000)
+    options = {"shuffle": True, "shuffle_window": 2000, **resources}
+    table = load_table(path, 500, **options)
+    assert table.sort_by("id").equals(numbered_table(range(20_000)))
+    ids = table["id"].to_pylist()
+    assert all(len({row // 2000 for row in ids[start : start + 500]}) >= 4 for start in range(0, 20_000, 500))
+    for step in (3, 17, 39):
+        loader = headrace.Loader(path, 500, **options)
+        loader.load_state_dict(loader.state_dict() | {"step": step})
+        assert ids_of(loader) == ids[step * 500 :]

@@ -23,7 +23,7 @@ struct Segment {
   std::shared_ptr<BlockRun> run;
   int64_t first_row = 0;
   int64_t rows = 0;
-  /// Whether the next chunk carries on with the cursors.
+  /// Whether a later segment carries on with the cursors.
   bool hands_over = false;
 };
 

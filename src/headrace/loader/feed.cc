@@ -9,6 +9,8 @@ namespace {
 constexpr int64_t kLeastChunkBytes = 256 * kKiB;
 // A chain of chunks is broken only once it has done this many times the work that the break wastes.
 constexpr double kWorkPerWaste = 16;
+// Windows are too large to plan long chains of.
+constexpr double kWindowWorkPerWaste = 4;
 // Bounds what tiny blocks hold, in cursors and open files, however few bytes they have.
 constexpr size_t kEnoughSegments = 64;
 
@@ -34,7 +36,7 @@ void Feed::start_pass() {
   const Share share = schedule.share(epoch_, lane_, stream_);
   const Pass pass = share.pass_at(positions_.first);
   places_ = {pass.places.first, std::min(pass.places.count, positions_.count)};
-  current_ = {};
+  forget_runs();
   handing_over_.reset();
 
   PassOrder order(schedule.settings(), stream_, schedule.line(stream_), pass);
@@ -76,8 +78,7 @@ PlannedChunk Feed::next(int64_t unit) {
   }
   for (Rows* left : {&positions_, &places_}) *left = {left->first + chunk.rows, left->count - chunk.rows};
 
-  hand_over_or_break(chunk);
-  const bool hands_over = chunk.segments.back().hands_over;
+  const bool hands_over = hand_over_or_break(chunk);
   const int64_t rows = chunk.rows;
   const int64_t decoded_rows = chunk.shuffled ? chunk.shuffled->window.places.count : rows;
   const int64_t bytes = chunk.bytes;
@@ -110,7 +111,7 @@ void Feed::cut_in_order(int64_t unit, Chunk& chunk) {
     const int64_t next_boundary = round_up(std::max<int64_t>(chunk.rows, 1), unit);
     end = std::max(round_down(chunk.rows + rows_that_fit, unit), next_boundary);
     const int64_t whole_rows =
-        round_down(current_.rows - (chunk.segments.empty() ? 0 : next_boundary - chunk.rows), unit);
+        round_down(current().rows - (chunk.segments.empty() ? 0 : next_boundary - chunk.rows), unit);
     if (chunk.segments.empty()) {
       if (is_worth_own_chunk(whole_rows)) end = std::min(end, whole_rows);
     } else if (chunk.segments.size() >= kEnoughSegments || is_worth_own_chunk(whole_rows)) {
@@ -126,39 +127,57 @@ bool Feed::is_worth_own_chunk(int64_t rows) const {
 }
 
 void Feed::refill() {
-  if (current_.rows > 0) return;
+  if (current().rows > 0) return;
   FetchedPiece piece = pieces_.next();
   const size_t columns = source_.profile.columns.size();
-  current_ = {start_run(std::move(piece.block), piece.block_rows, columns), piece.rows.first, piece.rows.count};
+  track_ = piece.track;
+  is_continued_ = piece.is_continued;
+  current() = {piece.block ? start_run(std::move(piece.block), piece.block_rows, columns) : current().run,
+               piece.rows.first, piece.rows.count};
   double row_bytes = 0;
-  for (size_t column = 0; column < columns; ++column) row_bytes += bytes_per_row(source_, *current_.run, column);
+  for (size_t column = 0; column < columns; ++column) row_bytes += bytes_per_row(source_, *current().run, column);
   current_row_bytes_ = std::max(row_bytes, 1.0);
 }
 
 void Feed::take(int64_t rows, Chunk& chunk) {
-  rows = std::min(rows, current_.rows);
-  chunk.segments.push_back({current_.run, current_.first_row, rows});
+  Segment& left = current();
+  rows = std::min(rows, left.rows);
+  const bool hands_over = rows < left.rows || is_continued_;
+  chunk.segments.push_back({left.run, left.first_row, rows, hands_over});
   chunk.rows += rows;
   chunk.bytes += static_cast<int64_t>(std::min(static_cast<double>(rows) * current_row_bytes_, 0x1p40));
-  current_.first_row += rows;
-  current_.rows -= rows;
-  if (current_.rows == 0) current_.run.reset();
+  left = {hands_over ? left.run : nullptr, left.first_row + rows, left.rows - rows};
 }
 
-void Feed::hand_over_or_break(Chunk& chunk) {
-  chain_bytes_ = (handing_over_ ? chain_bytes_ : 0) + chunk.bytes;
-  if (places_.count == 0) current_ = {};
-  if (current_.run != chunk.segments.back().run) return;
+void Feed::forget_runs() {
+  tracks_.assign(context_.order().windowings[stream_].tracks(), {});
+  track_ = 0;
+}
 
+bool Feed::hand_over_or_break(Chunk& chunk) {
+  chain_bytes_ = (handing_over_ ? chain_bytes_ : 0) + chunk.bytes;
   const Profile& profile = source_.profile;
-  const double waste =
-      static_cast<double>(profile.cursor_bytes) + profile.list_bytes * static_cast<double>(current_.first_row);
-  const bool is_cheap_to_break = static_cast<double>(chain_bytes_) >= kWorkPerWaste * waste;
-  if (!context_.sizing.keeps_cursors || (context_.sizing.chunks[stream_].must_overlap && is_cheap_to_break)) {
-    current_.run = start_run(current_.run->block, current_.run->block_rows, profile.columns.size());
-  } else {
-    chunk.segments.back().hands_over = true;
+  bool has_runs = false;
+  double waste = 0;
+  for (const Segment& left : tracks_) {
+    if (!left.run) continue;
+    has_runs = true;
+    waste += static_cast<double>(profile.cursor_bytes) + profile.list_bytes * static_cast<double>(left.first_row);
   }
+  const double work_per_waste = chunk.shuffled ? kWindowWorkPerWaste : kWorkPerWaste;
+  const bool is_worth_breaking =
+      context_.sizing.chunks[stream_].must_overlap && static_cast<double>(chain_bytes_) >= work_per_waste * waste;
+  if (has_runs && places_.count > 0 && context_.sizing.keeps_cursors && !is_worth_breaking) return true;
+
+  for (Segment& left : tracks_) {
+    if (!left.run) continue;
+    const auto last = std::find_if(chunk.segments.rbegin(), chunk.segments.rend(),
+                                   [&](const Segment& segment) { return segment.run == left.run; });
+    if (last != chunk.segments.rend()) last->hands_over = false;
+    left.run = start_run(left.run->block, left.run->block_rows, profile.columns.size());
+  }
+  if (places_.count == 0) forget_runs();
+  return false;
 }
 
 }  // namespace headrace

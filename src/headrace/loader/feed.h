@@ -39,11 +39,14 @@ class Feed {
 
   void cut_window(Chunk& chunk);
   void cut_in_order(int64_t unit, Chunk& chunk);
-  /// Makes sure that `current_` has rows.
+  Segment& current() { return tracks_[track_]; }
+  /// Makes sure that the current track has rows.
   void refill();
   void take(int64_t rows, Chunk& chunk);
   bool is_worth_own_chunk(int64_t rows) const;
-  void hand_over_or_break(Chunk& chunk);
+  /// Whether the next chunk takes over cursors.
+  bool hand_over_or_break(Chunk& chunk);
+  void forget_runs();
 
   const LoaderContext& context_;
   const StreamSource& source_;
@@ -56,8 +59,10 @@ class Feed {
   Rows places_;
   PieceStream pieces_;
 
-  /// What is left of the piece at hand.
-  Segment current_;
+  /// For each track, what is left of its last piece. It keeps its run for as long as rows will be read from that.
+  std::vector<Segment> tracks_;
+  size_t track_ = 0;
+  bool is_continued_ = false;
   double current_row_bytes_ = 0;
   /// The last chunk's job, if it hands its cursors over.
   std::shared_ptr<const Job> handing_over_;

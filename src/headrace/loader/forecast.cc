@@ -129,10 +129,8 @@ int64_t least_cache_bytes(const StreamShape& stream, size_t index, const OrderSe
   const Windowing& windowing = order.windowings[index];
   // The block being read, and one on each border.
   int64_t lane_rows = stream.block_rows * (order.lanes > 1 ? 3 : 1);
-  // The pieces of a cut block come at any time while its group is read.
-  if (order.shuffle == Shuffle::Rows && stream.block_rows > 2 * windowing.piece_rows) {
-    lane_rows += PassOrder::shards_in_group(order.lanes) * std::ranges::max(stream.shard_rows);
-  }
+  // A track may end in the block that the next one began in.
+  if (windowing.cuts(stream.block_rows)) lane_rows += windowing.tracks() * stream.block_rows;
   // Ranks that share a lane are a window or two apart.
   if (order.lanes % world.size != 0) lane_rows += 2 * std::max(windowing.window_rows, order.lane_slots());
   const int64_t lanes = std::ranges::max(seats_of_nodes(order, world), {}, &Seat::lanes).lanes();

@@ -18,6 +18,7 @@ void PieceStream::seek(PassOrder order, Rows places, Reuse reuse) {
   opening_.clear();
   group_.clear();
   pieces_.clear();
+  is_continued_.reset();
   // Whole groups are passed over by their row counts, unopened.
   const PassOrder::GroupPlace start = order_.find(places.first);
   next_group_ = start.group;
@@ -37,16 +38,20 @@ FetchedPiece PieceStream::next() {
   const int64_t skipped = std::exchange(rows_to_skip_, 0);
   OpenShard& shard = group_[piece.shard];
   const BlockExtent block = shard.reader->block(piece.block).value_or(BlockExtent());
+  FetchedPiece fetched{
+      nullptr, block.rows, {piece.rows.first + skipped, piece.rows.count - skipped}, piece.track, piece.is_continued};
+  const bool goes_on = is_continued_[piece.track];
+  is_continued_[piece.track] = piece.is_continued;
+  if (goes_on) return fetched;
 
   // A block on a lane's border may yet be needed by the neighbour.
   const bool is_on_border = block.first_row < shard.rows.first || block.first_row + block.rows > shard.rows.end();
   const auto reuse = reuse_.next.find(shard.shard);
-  const NextUse next_use = piece.has_sequel || is_on_border || reuse == reuse_.next.end() ? reuse_.now : reuse->second;
+  const NextUse next_use = piece.is_shared || is_on_border || reuse == reuse_.next.end() ? reuse_.now : reuse->second;
   // A block that is read in several parts would be brought in whole for each.
   const bool is_wanted_whole = 2 * piece.rows.count >= block.rows;
-  return {opener_.fetch(shard, piece.block, is_wanted_whole, next_use),
-          block.rows,
-          {piece.rows.first + skipped, piece.rows.count - skipped}};
+  fetched.block = opener_.fetch(shard, piece.block, is_wanted_whole, next_use);
+  return fetched;
 }
 
 void PieceStream::open_ahead() {
@@ -75,7 +80,7 @@ void PieceStream::start_group() {
     group_.push_back(std::move(shard));
   }
   open_ahead();
-  const std::vector<Piece> pieces = order_.order_pieces(group, blocks);
+  const std::vector<Piece> pieces = order_.order_pieces(group, std::move(blocks));
   pieces_.assign(pieces.begin(), pieces.end());
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <deque>
 #include <future>
@@ -13,9 +14,12 @@ namespace headrace {
 
 /// Rows of a block whose bytes are on their way.
 struct FetchedPiece {
+  /// Null if it goes on from the track's last piece.
   std::shared_ptr<const FetchedBlock> block;
   int64_t block_rows = 0;
   Rows rows;
+  size_t track = 0;
+  bool is_continued = false;
 };
 
 /// When what a pass reads is needed again, for a cache to evict by.
@@ -57,6 +61,7 @@ class PieceStream {
   std::vector<OpenShard> group_;
   std::deque<Piece> pieces_;
   int64_t rows_to_skip_ = 0;
+  std::bitset<kMostTracks> is_continued_;
 };
 
 }  // namespace headrace

@@ -117,7 +117,7 @@ std::optional<Pipeline::Task> Pipeline::free_task_of(Job& job) {
   return std::nullopt;
 }
 
-// The oldest task that can run. Deliveries past the ready ones start only while the consumer's next is unfinished.
+// The oldest task that can run. Deliveries past the ready ones run only while the consumer's next is unfinished.
 std::optional<Pipeline::Task> Pipeline::find_delivery_task() const {
   const Sizing& sizing = context_.sizing;
   size_t reach = sizing.ready_deliveries;
@@ -126,7 +126,7 @@ std::optional<Pipeline::Task> Pipeline::find_delivery_task() const {
   for (const std::shared_ptr<Job>& job : deliveries_) {
     const bool is_front = job == deliveries_.front();
     bytes += job->bytes + (is_front ? 0 : job->cursor_bytes);
-    if (!job->is_started && !is_front && (reach == 0 || bytes > sizing.decode_bytes)) break;
+    if (reach == 0 || (!job->is_started && !is_front && bytes > sizing.decode_bytes)) break;
     reach -= static_cast<size_t>(reach > 0);
     if (const std::optional<Task> task = free_task_of(*job)) return task;
   }

@@ -21,7 +21,7 @@ constexpr int64_t kDeliveriesAlive = 3;
 // Smaller tasks cost more in handing over than they gain in parallelism.
 constexpr int64_t kTaskBytes = 512 * kKiB;
 constexpr int64_t kChunkBytes = 2 * kMiB;
-constexpr int64_t kAllChunksBytes = 64 * kMiB;
+constexpr int64_t kAllChunksBytes = 192 * kMiB;
 // Enough to ride out a hiccup, and little enough to be in the last-level cache still when the consumer reads it.
 constexpr int64_t kReadyBytes = 8 * kMiB;
 constexpr int64_t kMostReadyDeliveries = 4;
@@ -131,7 +131,12 @@ class Sizer {
 
   void choose_chunks() {
     int64_t kept_bytes = 0;
-    for (const StreamSource& source : sources_) kept_bytes += seat_.lanes() * source.profile.cursor_bytes * 5 / 4;
+    for (size_t stream = 0; stream < sources_.size(); ++stream) {
+      const Profile& profile = sources_[stream].profile;
+      const Windowing& windowing = order_.windowings[stream];
+      const int64_t open_blocks = seat_.lanes() * (windowing.cuts(profile.block_rows) ? windowing.tracks() : 1);
+      kept_bytes += open_blocks * profile.cursor_bytes * 5 / 4;
+    }
     sizing_.keeps_cursors = kept_bytes <= spare_ * 2 / 3;
     if (sizing_.keeps_cursors) spare_ -= kept_bytes;
 

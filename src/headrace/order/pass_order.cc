@@ -1,9 +1,8 @@
 #include "headrace/order/pass_order.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-#include <ranges>
-#include <set>
 #include <utility>
 
 #include "headrace/base/bytes.h"
@@ -17,11 +16,40 @@ enum class Stage : uint8_t { Line = 1, Shards = 2, Pieces = 3, Rows = 4 };
 
 Random random_for(uint64_t key, Stage stage, uint64_t index) { return {key, static_cast<uint64_t>(stage), index}; }
 
-void mark_sequels(std::span<Piece> pieces) {
-  std::set<std::pair<size_t, size_t>> later;
-  for (size_t i = pieces.size(); i-- > 0;) {
-    if (pieces[i].has_sequel) pieces[i].has_sequel = !later.emplace(pieces[i].shard, pieces[i].block).second;
+bool have_one_block(const Piece& first, const Piece& second) {
+  return first.shard == second.shard && first.block == second.block;
+}
+
+/// Takes the pieces by track, and within one in order.
+void mark_neighbours(std::span<Piece> pieces) {
+  std::map<std::pair<size_t, size_t>, int> runs_in_block;
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    Piece& piece = pieces[i];
+    const Piece* next = i + 1 < pieces.size() ? &pieces[i + 1] : nullptr;
+    piece.is_continued = next != nullptr && next->track == piece.track && have_one_block(piece, *next) &&
+                         next->rows.first == piece.rows.end();
+    if (!piece.is_continued) ++runs_in_block[{piece.shard, piece.block}];
   }
+  for (Piece& piece : pieces) piece.is_shared = runs_in_block[{piece.shard, piece.block}] > 1;
+}
+
+std::vector<Piece> read_side_by_side(std::vector<Piece> pieces, int64_t tracks) {
+  int64_t rows = 0;
+  for (const Piece& piece : pieces) rows += piece.rows.count;
+  // How far along its track each piece starts, and which piece it is.
+  std::vector<std::pair<int64_t, size_t>> turns;
+  int64_t row = 0;
+  for (Piece& piece : pieces) {
+    const int64_t track = part_of(row, tracks, rows);
+    piece.track = track;
+    turns.emplace_back(row - part_start(track, tracks, rows), turns.size());
+    row += piece.rows.count;
+  }
+  mark_neighbours(pieces);
+  std::ranges::sort(turns);
+  std::vector<Piece> ordered(pieces.size());
+  std::ranges::transform(turns, ordered.begin(), [&](const auto& turn) { return pieces[turn.second]; });
+  return ordered;
 }
 
 }  // namespace
@@ -77,21 +105,26 @@ PassOrder::GroupPlace PassOrder::find(int64_t place) const {
   }
 }
 
-std::vector<Piece> PassOrder::order_pieces(size_t group, std::span<const Piece> blocks) const {
+std::vector<Piece> PassOrder::order_pieces(size_t group, std::vector<Piece> blocks) const {
+  if (shuffle_ == Shuffle::None) return blocks;
+  Random random = random_for(pass_.key, Stage::Pieces, group);
+  random.shuffle(std::span(blocks));
+  const auto is_cut = [this](const Piece& block) { return windowing_.cuts(block.rows.count); };
+  if (std::ranges::none_of(blocks, is_cut)) return blocks;
+
   std::vector<Piece> pieces;
   for (const Piece& block : blocks) {
     const int64_t rows = block.rows.count;
-    const bool is_cut = shuffle_ == Shuffle::Rows && rows > 2 * windowing_.piece_rows;
-    const int64_t parts = is_cut ? ceil_div(rows, windowing_.piece_rows) : 1;
+    const int64_t parts = is_cut(block) ? ceil_div(rows, windowing_.piece_rows) : 1;
     for (int64_t part = 0; part < parts; ++part) {
       const int64_t start = part_start(part, parts, rows);
       pieces.push_back(
-          {block.shard, block.block, {block.rows.first + start, part_start(part + 1, parts, rows) - start}, is_cut});
+          {block.shard, block.block, {block.rows.first + start, part_start(part + 1, parts, rows) - start}});
     }
   }
-  if (shuffle_ != Shuffle::None) random_for(pass_.key, Stage::Pieces, group).shuffle(std::span(pieces));
-  mark_sequels(pieces);
-  return pieces;
+  // Otherwise the windows of one large block would be the same in every epoch.
+  std::ranges::rotate(pieces, pieces.begin() + static_cast<int64_t>(random.below(pieces.size())));
+  return read_side_by_side(std::move(pieces), windowing_.tracks());
 }
 
 Window PassOrder::window_at(int64_t place) const {

@@ -34,8 +34,11 @@ struct Piece {
   size_t shard = 0;
   size_t block = 0;
   Rows rows;
-  /// Whether another piece of the block comes later.
-  bool has_sequel = false;
+  size_t track = 0;
+  /// Whether the track's next piece goes on from this one.
+  bool is_continued = false;
+  /// Whether the block is read in several places.
+  bool is_shared = false;
 };
 
 /// Places of a pass whose rows are permuted among themselves.
@@ -47,8 +50,9 @@ struct Window {
   uint64_t key = 0;
 };
 
-/// The order of one pass. Its shards are shuffled and dealt into groups, which are read one after another; each
-/// group's blocks are shuffled; and windows of the resulting rows are permuted.
+/// The order of one pass. Its shards are shuffled and dealt into groups, which are read one after another. A group's
+/// blocks are shuffled, laid end to end and cut into tracks, which are read side by side. So a window draws on many
+/// places, and yet each is read straight on. Windows of the resulting rows are permuted.
 class PassOrder {
  public:
   PassOrder() = default;
@@ -69,7 +73,7 @@ class PassOrder {
   GroupPlace find(int64_t place) const;
 
   /// Takes a group's blocks in file order.
-  std::vector<Piece> order_pieces(size_t group, std::span<const Piece> blocks) const;
+  std::vector<Piece> order_pieces(size_t group, std::vector<Piece> blocks) const;
 
   /// Windows are of nearly equal size.
   Window window_at(int64_t place) const;

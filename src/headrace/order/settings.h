@@ -19,6 +19,7 @@ inline constexpr int64_t kMaxRowsTogether = int64_t{1} << 30;
 /// The limit on an epoch, so that sums of counts cannot overflow.
 inline constexpr int64_t kMaxEpochRows = int64_t{1} << 56;
 inline constexpr int64_t kMaxLanes = int64_t{1} << 16;
+inline constexpr int64_t kMostTracks = 16;
 
 /// How a lane shuffles the rows of one stream. Both are zero unless rows are shuffled.
 struct Windowing {
@@ -26,6 +27,10 @@ struct Windowing {
   int64_t window_rows = 0;
   /// Blocks of more than twice this are cut into pieces, so that a window draws on many places.
   int64_t piece_rows = 0;
+
+  bool cuts(int64_t block_rows) const { return piece_rows > 0 && block_rows > 2 * piece_rows; }
+  /// The places that are read side by side, a piece from each in turn.
+  int64_t tracks() const { return piece_rows == 0 ? 1 : std::min((window_rows - 1) / piece_rows + 1, kMostTracks); }
 };
 
 /// A step of an epoch.
