@@ -74,7 +74,7 @@ def make_table(workload: str, rows: int) -> tuple[pa.Table, int]:
     letters = random.choice(np.frombuffer(b"abcdefghijklmnopqrstuvwxyz     ", np.uint8), ends[-1])
     text = pa.Array.from_buffers(
         pa.string(), rows, [None, pa.py_buffer(ends.data), pa.py_buffer(letters.data)]
-    )  # type: ignore[list-item]
+    )
     return pa.table({"id": np.arange(rows), "text": text}), sum(range(rows)) + int(ends[-1])
 
 
@@ -103,6 +103,8 @@ class Workload:
         if server:
             source, environment = self._upload(files, server), server.environment
             environment["S3_ENDPOINT_URL"] = environment["AWS_ENDPOINT_URL"]
+            # For the obstore client in litdata.
+            environment["AWS_ALLOW_HTTP"] = "true"
         # Reading the files puts them in the page cache.
         for path in files.iterdir():
             path.read_bytes()

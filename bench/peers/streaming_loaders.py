@@ -164,7 +164,7 @@ def read_zephon(job: Job, zephon: Any) -> Iterable[Summary]:
 
 def text_bytes(strings: Any) -> int:
     offsets = memoryview(strings.buffers()[1]).cast("i")
-    return offsets[strings.offset + len(strings)] - offsets[strings.offset]
+    return int(offsets[strings.offset + len(strings)] - offsets[strings.offset])
 
 
 def read_headrace(job: Job, headrace: Any) -> Iterable[Summary]:

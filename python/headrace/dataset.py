@@ -37,7 +37,7 @@ class _Origin(NamedTuple):
     format: bytes | None
     columns: list[bytes] | None
     cache: CacheChoice
-    index: LocatedIndex
+    index_choice: LocatedIndex
 
     @property
     def is_remote(self) -> bool:
@@ -45,7 +45,7 @@ class _Origin(NamedTuple):
 
     def open(self) -> _core.Dataset:
         cache = native_cache(self.cache, is_remote=self.is_remote)
-        index = native_index(self.index)
+        index = native_index(self.index_choice)
         return _core.open_dataset(*self.locations, self.split, self.format, self.columns, cache, index)
 
 
@@ -227,7 +227,7 @@ def open(
         format=None if format is None else arguments.encoded_name("format", format),
         columns=None if columns is None else arguments.column_names(columns),
         cache=cache,
-        index=located_index,
+        index_choice=located_index,
     )
     return Dataset(origin.open(), origin)
 

@@ -113,7 +113,8 @@ def _compress(raw: NDArray[np.uint8], codec: Any, level: int | None) -> NDArray[
         import bz2
 
         return np.frombuffer(bz2.compress(raw.data, level or 9), np.uint8)
-    return np.frombuffer(pa.Codec(codec, level).compress(raw.data), np.uint8)
+    compressed: Any = pa.Codec(codec, level).compress(raw.data)
+    return np.frombuffer(compressed, np.uint8)
 
 
 def _tensor_encodings(schema: pa.Schema) -> dict[str, str]:

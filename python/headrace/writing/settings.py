@@ -95,7 +95,7 @@ class WriteSettings:
             object.__setattr__(self, "codec", _mds_codec(self.codec))
         if self.hashes is not None:
             given = self.hashes if isinstance(self.hashes, list | tuple | set) else [self.hashes]
-            known = {name: name for name in _core.mds_hashes()}
+            known: dict[object, str] = {name: name for name in _core.mds_hashes()}
             hashes = {arguments.choice("a hash", name, known) for name in given}
             object.__setattr__(self, "hashes", tuple(sorted(hashes)))
         if self.encodings is not None:
@@ -105,7 +105,8 @@ class WriteSettings:
 def _mds_codec(given: object) -> str:
     """Takes Streaming's names too, and a level as in "zstd:7"."""
     name, has_level, level = str(given).partition(":")
-    names = {codec: codec for codec in _MDS_CODECS} | {"gz": "gzip", "br": "brotli"}
+    names: dict[object, str] = {codec: codec for codec in _MDS_CODECS}
+    names |= {"gz": "gzip", "br": "brotli"}
     codec = arguments.choice("codec for mds", name, names)
     levels = _MDS_CODECS[codec][1]
     if has_level and level not in map(str, levels):
