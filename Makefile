@@ -20,8 +20,7 @@ CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=
 COMPILE := $(BIN)/cmake --build
 CPP_FILES = $(shell find src bindings tests/cpp -name '*.cc' -o -name '*.h')
 
-.PHONY: servers
-.PHONY: build demo test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
+.PHONY: build demo servers test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
 .NOTPARALLEL:
 
 # Compiles the module into python/headrace, which .venv imports in place.
@@ -52,7 +51,7 @@ test-tsan: build/tsan/build.ninja $(FIXTURES)
 	build/tsan/headrace_tests --gtest_brief=1 --gtest_filter='-Fixtures/*'
 
 test-python: build servers
-	$(BIN)/pytest --quiet
+	$(BIN)/pytest --quiet --numprocesses $(JOBS) --dist loadfile
 
 # Apart from `test`, because it installs gigabytes.
 test-frameworks: build servers

@@ -1,7 +1,7 @@
-"""Counts what 4 nodes of 8 ranks download from MinIO in an epoch, beside what MosaicML Streaming's planner would.
+"""Counts what 4 nodes of 8 ranks download from MinIO in an epoch, beside MosaicML Streaming's planner.
 
-Every rank is a process, every node has a cache, and bytes are counted at the server. Each run must give all ranks equal
-steps, and every row once. bench/streaming-requirements.txt says how to install the peer.
+Every rank is a process, every node has a cache, and bytes are counted at the server. Each run must give
+all ranks equal steps, and every row once. bench/streaming-requirements.txt says how to install the peer.
 """
 
 import json
@@ -169,10 +169,11 @@ def large_rows(data: Path, server: S3Endpoint, proxy: Proxy) -> str:
     ):
         options = {"batching": "device_per_stream", "shuffle": True, "memory": MEMORY_BUDGET}
         counted = count_epoch(cluster, proxy, corpus, streams, Path(caches), **options)
+    peak = max(rank.peak_memory for rank in counted.ranks)
     return (
         f"12 MB rows, two schemas, {len(corpus.shards)} shards, {corpus.shard_bytes.sum() / 1e9:.1f} GB: "
-        f"{counted.ratio:.4f} times the shards' bytes; at most {max(rank.peak_memory for rank in counted.ranks) / 1e6:.0f} MB a "
-        f"process, with memory={MEMORY_BUDGET!r} under a cap of {MEMORY_CAP >> 20} MiB"
+        f"{counted.ratio:.4f} times the shards' bytes; at most {peak / 1e6:.0f} MB a process, "
+        f"with memory={MEMORY_BUDGET!r} under a cap of {MEMORY_CAP >> 20} MiB"
     )
 
 
@@ -192,17 +193,35 @@ def mixing(name: str, dealt: NDArray[np.int64]) -> list[str]:
     return [name, str(live), f"{(np.diff(batches) > 0).sum(axis=1).mean() + 1:.1f}"]
 
 
+def dealt_by_headrace(corpus: Corpus, window: int | None) -> NDArray[np.int64]:
+    """One rank that serves every lane sees the cluster's global batches."""
+    lanes = NODES * DEVICES
+    loader = headrace.Loader(
+        corpus.folders[0],
+        lanes * BATCH_SIZE,
+        columns=["id"],
+        lanes=lanes,
+        shuffle=True,
+        shuffle_window=window,
+        last_batch="drop",
+    )
+    shards = np.searchsorted(corpus.shard_ends, np.stack([batch["id"] for batch in loader]), side="right")
+    return shards.reshape(len(shards), NODES, -1).transpose(1, 0, 2)
+
+
 def shuffle_quality(data: Path, peers_python: Path) -> Iterator[list[str]]:
     for rows, row_bytes in (((8, 9), 2000), ((4000,), 0)):
         corpus = Corpus.write(data, 1, 2000, rows, row_bytes)
         (dealt,) = dealt_by_streaming(peers_python, corpus, [("random", True)])
-        yield [str(rows[-1]), *mixing("Streaming", dealt)]
-        slots = NODES * DEVICES * BATCH_SIZE
-        loader = headrace.Loader(
-            corpus.folders[0], slots, columns=["id"], lanes=NODES * DEVICES, shuffle=True, last_batch="drop"
-        )
-        shards = np.searchsorted(corpus.shard_ends, np.stack([batch["id"] for batch in loader]), side="right")
-        yield [str(rows[-1]), *mixing("Headrace", shards.reshape(len(shards), NODES, -1).transpose(1, 0, 2))]
+        theirs = mixing("Streaming", dealt)
+        # A little under its live shards, since windows begin and end within groups of shards.
+        equal_window = int(theirs[1]) * rows[-1] // DEVICES * 9 // 10
+        for cells in (
+            theirs,
+            mixing("Headrace", dealt_by_headrace(corpus, None)),
+            mixing(f"Headrace, shuffle_window={equal_window}", dealt_by_headrace(corpus, equal_window)),
+        ):
+            yield [str(rows[-1]), *cells]
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Times what ranks and mixing cost: a seek in a billion rows, and reading through lanes beside reading without."""
+"""Times what ranks and mixing cost: a seek in a billion rows, and reading through several lanes."""
 
 import json
 import multiprocessing

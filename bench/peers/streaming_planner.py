@@ -2,8 +2,8 @@
 
 Usage: python -m bench.peers.streaming_planner JOBS_AS_JSON
 
-For each job it saves an array of shard numbers by node, step and slot, with -1 for padding. Streaming downloads whole
-shards, so a node fetches at least the shards that it is dealt.
+For each job it saves an array of shard numbers by node, step and slot, with -1 for padding. Streaming
+downloads whole shards, so a node fetches at least the shards that it is dealt.
 """
 
 import importlib

@@ -45,8 +45,8 @@ class Loader:
         epochs: How many passes one loop makes. `None` is endless.
         steps: How many global batches one loop gives, across epochs. It overrides `epochs`.
         last_batch: Whether an epoch's last batch is left `"short"`, filled (`"pad"`) or left out (`"drop"`).
-        global_batch_size: The rows of a step over all ranks, which each yields in as many batches as it takes.
-        lanes: How many parts of the data a global batch draws on. With the global batch, it decides the order.
+        global_batch_size: The rows of a step over all ranks. Each may yield its part as several batches.
+        lanes: How many parts of the data a global batch draws on, which changes the order.
             By default it follows from `global_batch_size`, or else is the first run's world size.
         world: This rank and the others. By default from torchrun, Slurm, MPI or JAX.
         cache: Where downloads are kept, or `False`. By default the dataset's, or else `Cache.default()`.
@@ -163,8 +163,8 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any], *, remix: bool = False) -> None:
         """Makes the next loop resume from any one rank's `state`, in any world that keeps the global batch.
 
-        A state from other data or other settings is refused. With `remix`, this loader's weights take over from
-        the state's, and each stream goes on where it was. Streams may then be added at the end of the list.
+        A state from other data or other settings is refused. With `remix`, this loader's weights take
+        over, and each stream goes on where it was. Streams may then be added at the end of the list.
         """
         try:
             text = json.dumps(dict(state))

@@ -14,7 +14,7 @@ from headrace.errors import UsageError
 
 @dataclass(frozen=True, init=False)
 class World:
-    """This process among the data-parallel ranks. Processes that must see the same batches pass the same rank.
+    """This process among the data-parallel ranks. Those that must see the same batches share a rank.
 
     Args:
         rank: From 0. The ranks of a node are neighbours.
@@ -42,8 +42,8 @@ class _Launcher(NamedTuple):
     local_size: str
 
 
-# The innermost first: Slurm or mpirun may have started torchrun. SLURM_NTASKS is not used, since a batch script has
-# it too, and there one process would read a fraction of the data.
+# The innermost first: Slurm or mpirun may have started torchrun. SLURM_NTASKS is not used, since a batch
+# script has it too, and there one process would read a fraction of the data.
 _LAUNCHERS = [
     _Launcher("torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"),
     _Launcher("Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),

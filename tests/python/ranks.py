@@ -50,7 +50,7 @@ def read_rank(source, batch_size, world, *, state=None, remix=False, steps_taken
 
 
 def read_world(source, batch_size, size, **options):
-    """Each step's batches over all ranks, which must take equal steps and end in one state; and that state."""
+    """Each step's batches over all ranks, which must take equal steps; and the state that all end in."""
     ranks = [read_rank(source, batch_size, headrace.World(rank, size), **options) for rank in range(size)]
     assert all(state == ranks[0][1] for _, state in ranks)
     steps = zip(*(steps for steps, _ in ranks), strict=True)

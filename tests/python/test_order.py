@@ -105,7 +105,7 @@ def test_the_window_in_use_is_reported_and_reproduces_the_order(folder):
     [
         ({"shuffle": "blocks"}, 228881858),
         ({"shuffle": True}, 268609534),
-        ({"shuffle": True, "shuffle_window": 200, "last_batch": "drop"}, 3569609518),
+        ({"shuffle": True, "shuffle_window": 200, "last_batch": "drop"}, 589853791),
     ],
     ids=str,
 )

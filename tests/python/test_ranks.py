@@ -1,4 +1,4 @@
-"""Several ranks over one dataset: lanes, gradient accumulation, the last batch, and resuming in another world."""
+"""Several ranks over one dataset: lanes, accumulation, the last batch, and resuming in another world."""
 
 import logging
 import zlib
@@ -167,10 +167,10 @@ def test_a_lane_keeps_its_rows_from_epoch_to_epoch(folder):
 @pytest.mark.parametrize(
     ("method", "checksum"),
     [
-        ("random", 2628114992),
-        ("stratified", 803702433),
-        ("per_stream", 2540493843),
-        ("device_per_stream", 3169043602),
+        ("random", 3926893259),
+        ("stratified", 172135509),
+        ("per_stream", 4088977361),
+        ("device_per_stream", 3547621660),
     ],
 )
 def test_mixed_orders_are_pinned_because_saved_states_depend_on_them(tmp_path, method, checksum):

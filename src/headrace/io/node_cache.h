@@ -23,6 +23,9 @@ struct CacheKey {
 /// While one exists, its run counts as live, and what the run has cached is evicted by next use.
 class NodeCache {
  public:
+  /// What a run has read last, up to the limit over this, is spared, since its other ranks may be about to read it.
+  static constexpr int64_t kRecentShare = 16;
+
   /// Fills `into` with exactly this range of the key's version, or throws. It must not read through the cache.
   using Download = std::function<void(ByteRange range, uint8_t* into)>;
   /// Called every few milliseconds while somebody else downloads the wanted bytes. It may throw to stop waiting.

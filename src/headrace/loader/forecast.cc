@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "headrace/io/node_cache.h"
 #include "headrace/order/fractions.h"
 
 namespace headrace {
@@ -131,8 +132,9 @@ int64_t least_cache_bytes(const StreamShape& stream, size_t index, const OrderSe
   int64_t lane_rows = stream.block_rows * (order.lanes > 1 ? 3 : 1);
   // A track may end in the block that the next one began in.
   if (windowing.cuts(stream.block_rows)) lane_rows += windowing.tracks() * stream.block_rows;
-  // Ranks that share a lane are a window or two apart.
-  if (order.lanes % world.size != 0) lane_rows += 2 * std::max(windowing.window_rows, order.lane_slots());
+  // Ranks that share a lane are a window or two apart, which must fit in the part of the cache that is spared.
+  if (order.lanes % world.size != 0)
+    lane_rows += io::NodeCache::kRecentShare * 2 * std::max(windowing.window_rows, order.lane_slots());
   const int64_t lanes = std::ranges::max(seats_of_nodes(order, world), {}, &Seat::lanes).lanes();
   const int64_t all_rows = part_start(lanes, order.lanes, rows) + 2 * stream.block_rows;
   const int64_t needed = lane_rows > all_rows / lanes ? all_rows : lane_rows * lanes;

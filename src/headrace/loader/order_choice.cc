@@ -20,8 +20,8 @@ constexpr int64_t kLeastWindowBytes = 2 * kMiB;
 constexpr int64_t kMostWindowBytes = 128 * kMiB;
 constexpr int64_t kMaxDefaultWindowRows = int64_t{1} << 20;
 constexpr int64_t kFewestPiecesMixed = 4;
-// How many times its own rows a piece may decode in vain.
-constexpr int64_t kMostWaste = 8;
+// Bounds the list of a group's pieces, however small the window.
+constexpr int64_t kMostPiecesInBlock = 1024;
 
 void check_range(const char* name, std::optional<int64_t> value, int64_t least, int64_t most = INT64_MAX) {
   if (value && *value < least) fail(ErrorKind::Usage, name, " must be at least ", least, ", not ", *value);
@@ -86,14 +86,14 @@ int64_t default_window(std::span<const StreamShape> streams, std::span<const dou
   return std::max(round_down(std::min(rows, most_rows), order.window_unit()), order.lane_slots());
 }
 
-// Starting in the middle of a block decodes a page of each column in vain, so pieces are larger where pages are.
+// Each track holds a page of each column, so there are fewer tracks, of larger pieces, where pages are large.
 int64_t choose_piece_rows(const StreamShape& stream, int64_t window, int64_t lanes) {
   const auto page_rows = static_cast<int64_t>(static_cast<double>(stream.cursor_bytes) / stream.row_bytes);
   const int64_t rows_mixed = window * lanes;
-  const int64_t most = std::max(ceil_div(rows_mixed, kFewestPiecesMixed), page_rows / kMostWaste);
-  const int64_t piece_rows = std::clamp(page_rows, ceil_div(window, PassOrder::shards_in_group(lanes)), most);
+  const int64_t piece_rows = std::clamp(page_rows, ceil_div(window, PassOrder::shards_in_group(lanes)),
+                                        ceil_div(rows_mixed, kFewestPiecesMixed));
   const bool decodes_as_a_whole = 2 * page_rows >= stream.block_rows && stream.block_rows <= rows_mixed;
-  return decodes_as_a_whole ? std::max(piece_rows, stream.block_rows) : piece_rows;
+  return std::max(piece_rows, stream.block_rows / (decodes_as_a_whole ? 1 : kMostPiecesInBlock));
 }
 
 void choose_windows(std::span<const StreamShape> streams, const LoaderSettings& settings, OrderSettings& order) {

@@ -10,6 +10,7 @@
 #include <unordered_set>
 
 #include "headrace/base/error.h"
+#include "headrace/io/node_cache.h"
 
 namespace headrace::io::cache {
 namespace {
@@ -19,7 +20,6 @@ constexpr std::string_view kRunSuffix = ".run";
 
 // The limit is divided by these.
 constexpr int64_t kMetadataShare = 8;
-constexpr int64_t kRecentShare = 16;
 
 std::string name_of(const Entry& entry) { return concat(entry.id, kEntrySuffix); }
 
@@ -154,7 +154,7 @@ bool Store::make_room(const Tenant& tenant, int64_t bytes, std::vector<LockFile>
 
   const Inventory::Eviction eviction = {
       .metadata_bytes = limit / kMetadataShare,
-      .recent_bytes = limit / kRecentShare,
+      .recent_bytes = limit / NodeCache::kRecentShare,
       .is_live = [&](uint64_t run) { return run == tenant.run || is_live(run); },
       .try_evict =
           [&](const Entry& entry) {
