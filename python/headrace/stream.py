@@ -47,6 +47,8 @@ def open_streams(
 def _listed(source: Sources) -> list[Stream]:
     items = source if isinstance(source, list | tuple) else [source]
     streams = [item for item in items if isinstance(item, Stream)]
+    if source is items and any(isinstance(item, Dataset) for item in items):
+        raise UsageError("open datasets in a list must be streams", "wrap each in a Stream")
     if not streams:
         return [Stream(source)]  # type: ignore[arg-type]
     if len(streams) < len(items):

@@ -1,6 +1,7 @@
 """Streams: their weights, their schemas, and changing the mix at a checkpoint."""
 
 import pickle
+import statistics
 from collections import Counter
 
 import pyarrow as pa
@@ -42,6 +43,28 @@ def test_a_rare_stream_is_spread_over_the_epoch(three, method):
     steps, _ = read_world([Stream(three[0], repeat=4), Stream(three[1], choose=160)], 4, 4, batching=method)
     places = [step for step, ids in enumerate(global_batches(steps)) if 1 in map(stream_of, ids)]
     assert {4 * place // len(steps) for place in places} == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize(("rows_in_slot", "steps"), [(144, 288), (89, 300), (55, 550), (60, 200)])
+def test_no_weights_make_whole_batches_swing_between_streams(three, rows_in_slot, steps):
+    streams = [
+        Stream(three[0], choose=64 * (steps - rows_in_slot)),
+        Stream(three[1], choose=64 * rows_in_slot),
+    ]
+    counts = [sum(map(stream_of, ids)) for ids in global_batches(read_world(streams, 64, 1)[0])]
+    # Drawing each row's stream by chance would give up to 4.
+    assert statistics.pstdev(counts) < 8
+
+
+def test_open_datasets_in_a_list_are_told_to_be_streams(three):
+    with raises_naming(headrace.UsageError, "must be streams"):
+        headrace.Loader(three, 4)
+
+
+def test_a_remix_to_nothing_is_refused(three):
+    _, state = read_world(mix(three, 1, 1), 4, 1, steps_taken=3)
+    with raises_naming(headrace.UsageError, "weight is 0"):
+        read_world([Stream(dataset, repeat=0) for dataset in three], 4, 1, state=state, remix=True)
 
 
 def test_a_sample_brings_new_rows_each_epoch_until_all_were_seen(three):

@@ -108,6 +108,7 @@ OrderSettings resumed_order(const SavedState& saved, const Streams& streams, con
     differences.compare(concat("an epoch's rows of ", streams.shapes[i].label), order.phases.back().rows[i], rows[i]);
   }
   differences.refuse_any("to change the weights from here on, pass remix=True");
+  if (std::ranges::max(rows) == 0) fail(ErrorKind::Usage, "the new mix has no rows: every stream's weight is 0");
   const std::shared_ptr<const Schedule> schedule = make_schedule(streams.shapes, order);
   const int64_t next_step = saved.position.step + std::min<int64_t>(saved.position.batch, 1);
   order.phases = schedule->remix(schedule->locate({saved.position.epoch, next_step}), rows);

@@ -2,7 +2,7 @@
 // their stretches and wrap around, or else they would all meet a rare stream in the same step.
 #include <algorithm>
 
-#include "headrace/order/fractions.h"
+#include "headrace/base/random.h"
 #include "headrace/order/interleave.h"
 #include "headrace/order/pattern.h"
 
@@ -16,7 +16,7 @@ class GroupedPattern final : public Pattern {
 
   void append_runs(int64_t step, Slots slots, std::vector<Run>& runs) const override {
     for_each_group(slots, [&](int64_t group, int64_t width) {
-      const int64_t position = golden_point(group, steps_) + step;
+      const int64_t position = start_of(group) + step;
       append_run(runs, streams_.stream_at(group * steps_ + position - (position < steps_ ? 0 : steps_)), width);
     });
   }
@@ -28,13 +28,18 @@ class GroupedPattern final : public Pattern {
       return;
     }
     for_each_group(lane, [&](int64_t group, int64_t width) {
-      const int64_t start = golden_point(group, steps_);
+      const int64_t start = start_of(group);
       add_between(group * steps_, start, std::min(start + step, steps_), width, rows);
       if (start + step > steps_) add_between(group * steps_, 0, start + step - steps_, width, rows);
     });
   }
 
  private:
+  // Any regular spacing falls in step with the interleave at some weights, and then a step holds just one stream.
+  int64_t start_of(int64_t group) const {
+    return static_cast<int64_t>(Random{static_cast<uint64_t>(group)}.below(steps_));
+  }
+
   /// With how many of the slots lie in it.
   template <class Action>
   void for_each_group(Slots slots, const Action& action) const {
