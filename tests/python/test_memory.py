@@ -81,3 +81,56 @@ def test_holding_more_than_the_budget_does_not_stall_the_loader(one_large_block)
     path, _ = one_large_block
     with headrace.Loader(path, 20_000, memory=BUDGET, threads=2, io="pread") as loader:
         assert sum(batch.num_rows for batch in list(loader)) == ROW_COUNT
+
+
+def least_memory(source, batch_size, **options):
+    with raises_naming(headrace.UsageError, "memory") as caught:
+        headrace.Loader(source, batch_size, memory=100, **options)
+    return largest_size_in(str(caught.value))
+
+
+def peak_bytes(source, batch_size, **options):
+    with headrace.Loader(source, batch_size, **options) as loader:
+        for _ in loader:
+            pass
+        return loader.stats()["peak_buffer_bytes"]
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_the_compressed_shard_that_each_lane_holds_is_in_the_minimum(tmp_path, shuffle):
+    with headrace.Writer(tmp_path / "mds", format="mds", codec="zstd", max_rows=1000) as writer:
+        for _ in range(32):
+            writer.write(pa.table({"id": range(1000), "text": ["y" * 1000] * 1000}))
+    options = {"lanes": 32, "shuffle": shuffle, "shuffle_window": 50 if shuffle else None}
+    minimum = least_memory(tmp_path / "mds", 64, **options)
+    assert peak_bytes(tmp_path / "mds", 64, memory=minimum, **options) <= minimum
+
+
+def test_small_rows_in_the_first_file_do_not_size_the_window(tmp_path):
+    for index, length in enumerate([1, 4000, 4000, 4000]):
+        write_table(tmp_path / f"{index}.arrow", pa.table({"text": ["y" * length] * 100}))
+    assert headrace.Loader(tmp_path, 10, shuffle=True).shuffle_window * 4000 <= 128 * 2**20
+
+
+def measure_first_batch(path):
+    before = anonymous_bytes()
+    with headrace.Loader(path, 10, shuffle=True, shuffle_window=10, memory=BUDGET) as loader:
+        return next(anonymous_bytes() - before for _ in loader)
+
+
+@needs_proc
+def test_a_small_window_does_not_cut_a_long_file_into_millions_of_pieces(tmp_path):
+    path = write_table(tmp_path / "long.arrow", pa.table({"id": np.zeros(ROW_COUNT, np.int8)}))
+    assert run_in_child(measure_first_batch, path) <= BUDGET
+
+
+def test_a_small_stream_that_is_repeated_is_not_read_far_ahead(tmp_path):
+    path = write_table(tmp_path / "one.arrow", pa.table({"id": [1]}))
+    with headrace.Loader(headrace.Stream(path, repeat=10**6), 4, io="pread", prefetch=1) as loader:
+        assert next(loader.stats()["read_requests"] for _ in loader) < 50_000
+
+
+def test_the_hint_names_the_setting_that_takes_the_memory(folder):
+    with pytest.raises(headrace.UsageError) as caught:
+        headrace.Loader(folder, 2, global_batch_size=1024, memory=100)
+    assert "global_batch_size" in caught.value.hint

@@ -71,6 +71,11 @@ def test_a_billion_rows_take_no_memory_for_each():
     assert memory < 50e6
 
 
+def test_tiny_blocks_and_windows_are_not_listed_one_by_one():
+    shards = headrace.Shards(64, 2**31, "100GB", block_rows=1)
+    assert headrace.plan(shards, lanes=8, batch_size=64, shuffle_window=8).shards_per_batch >= 1
+
+
 def test_the_command_takes_data_or_a_description(folder):
     described = run(
         "plan", "--shards", 2000, "--rows-per-shard", 1000, "--shard-size", 64_000_000, "--nodes", 4, "--json"
@@ -81,7 +86,8 @@ def test_the_command_takes_data_or_a_description(folder):
 
 
 @pytest.mark.parametrize(
-    "arguments", [[], ["--shards", 3], ["x", "--shards", 3], ["x", "--proportions", "1,2"]]
+    "arguments",
+    [[], ["--shards", 3], ["x", "--shards", 3], ["x", "--proportions", "1,2"], ["x", "--block-rows", 3]],
 )
 def test_the_command_refuses_half_a_description(arguments):
     refused = run("plan", *arguments)

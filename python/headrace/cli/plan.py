@@ -78,6 +78,8 @@ def _source(arguments: Namespace) -> Sources | Shards:
         )
     if not sources:
         return Shards(*description, arguments.block_rows)
+    if arguments.block_rows is not None:
+        raise UsageError("--block-rows describes a dataset, and cannot be given with SRC")
     if arguments.proportions is None and arguments.batching is None:
         return sources
     return [Stream(source, proportion=share) for source, share in zip(sources, shares, strict=True)]

@@ -13,6 +13,8 @@ namespace {
 
 // Many lanes average out within few steps.
 constexpr int64_t kLaneStepsSampled = 256;
+// Smaller blocks would mix no better, and take long to list.
+constexpr int64_t kMostBlocksInShard = 4096;
 
 std::vector<Seat> seats_of_nodes(const OrderSettings& order, const World& world) {
   std::vector<Seat> seats;
@@ -61,9 +63,10 @@ std::map<size_t, int64_t> rows_by_shard(const PassOrder& order, int64_t block_ro
     std::vector<Piece> blocks;
     for (size_t i = order.group_start(group); i < order.group_start(group + 1); ++i) {
       const auto& [shard, part] = order.shards()[i];
+      const int64_t stride = std::max(block_rows, part.count / kMostBlocksInShard);
       for (int64_t row = part.first; row < part.end(); row += blocks.back().rows.count) {
-        const int64_t count = std::min(round_up(row + 1, block_rows), part.end()) - row;
-        blocks.push_back({shard, static_cast<size_t>(row / block_rows), {0, count}});
+        const int64_t count = std::min(round_up(row + 1, stride), part.end()) - row;
+        blocks.push_back({shard, static_cast<size_t>(row / stride), {0, count}});
       }
     }
     for (const Piece& piece : order.order_pieces(group, blocks)) {

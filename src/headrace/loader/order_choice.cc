@@ -21,7 +21,7 @@ constexpr int64_t kMostWindowBytes = 128 * kMiB;
 constexpr int64_t kMaxDefaultWindowRows = int64_t{1} << 20;
 constexpr int64_t kFewestPiecesMixed = 4;
 // Bounds the list of a group's pieces, however small the window.
-constexpr int64_t kMostPiecesInBlock = 1024;
+constexpr int64_t kMostPiecesInGroup = int64_t{1} << 16;
 
 void check_range(const char* name, std::optional<int64_t> value, int64_t least, int64_t most = INT64_MAX) {
   if (value && *value < least) fail(ErrorKind::Usage, name, " must be at least ", least, ", not ", *value);
@@ -86,6 +86,12 @@ int64_t default_window(std::span<const StreamShape> streams, std::span<const dou
   return std::max(round_down(std::min(rows, most_rows), order.window_unit()), order.lane_slots());
 }
 
+int64_t least_piece_rows(const StreamShape& stream, int64_t lanes) {
+  if (stream.shard_rows.empty()) return 1;
+  const int64_t group_rows = PassOrder::shards_in_group(lanes) * std::ranges::max(stream.shard_rows);
+  return ceil_div(std::min(group_rows, ceil_div(stream.rows(), lanes)), kMostPiecesInGroup);
+}
+
 // Each track holds a page of each column, so there are fewer tracks, of larger pieces, where pages are large.
 int64_t choose_piece_rows(const StreamShape& stream, int64_t window, int64_t lanes) {
   const auto page_rows = static_cast<int64_t>(static_cast<double>(stream.cursor_bytes) / stream.row_bytes);
@@ -93,7 +99,7 @@ int64_t choose_piece_rows(const StreamShape& stream, int64_t window, int64_t lan
   const int64_t piece_rows = std::clamp(page_rows, ceil_div(window, PassOrder::shards_in_group(lanes)),
                                         ceil_div(rows_mixed, kFewestPiecesMixed));
   const bool decodes_as_a_whole = 2 * page_rows >= stream.block_rows && stream.block_rows <= rows_mixed;
-  return std::max(piece_rows, stream.block_rows / (decodes_as_a_whole ? 1 : kMostPiecesInBlock));
+  return std::max(piece_rows, decodes_as_a_whole ? stream.block_rows : least_piece_rows(stream, lanes));
 }
 
 void choose_windows(std::span<const StreamShape> streams, const LoaderSettings& settings, OrderSettings& order) {

@@ -10,6 +10,8 @@ namespace {
 
 // A row's place in an assembly takes memory too, which for narrow rows is most of it.
 constexpr double kPlaceBytes = 16;
+// So does a chunk with its open file, and a small stream that is repeated has one for every few rows.
+constexpr double kChunkOverheadBytes = 4 * kKiB;
 
 }  // namespace
 
@@ -171,6 +173,7 @@ void Planner::draw(int64_t lane, Run run, bool is_own, Draft& draft) {
     run.rows -= rows;
     tap.next_row += rows;
     if (tap.next_row < chunk.rows) continue;
+    draft.bytes += kChunkOverheadBytes;
     tap.chunks.pop_front();
     tap.next_row = 0;
     tap.source.reset();

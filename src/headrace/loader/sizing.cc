@@ -81,6 +81,19 @@ class Sizer {
   /// For each stream: without assembly the deliveries, and with it, each lane's present chunk and its next.
   int64_t chunks_alive() const { return sizing_.is_direct ? kDeliveriesAlive : 2 * seat_.lanes() + 1; }
 
+  int64_t open_blocks(size_t stream) const {
+    const Windowing& windowing = order_.windowings[stream];
+    return seat_.lanes() * (windowing.cuts(sources_[stream].profile.block_rows) ? windowing.tracks() : 1);
+  }
+
+  /// What open blocks hold even if no cursor is kept: the bytes that all their columns decode from, as in MDS.
+  int64_t held_bytes(size_t stream) const {
+    const Profile& profile = sources_[stream].profile;
+    if (profile.heaviest.cursor_bytes < profile.cursor_bytes) return 0;
+    // A thread's allowance covers one.
+    return (open_blocks(stream) - (sizing_.is_direct ? 1 : 0)) * profile.cursor_bytes * 5 / 4;
+  }
+
   int64_t measure_minimum() {
     int64_t minimum = kOverheadBytes;
     double widest_row = 0;
@@ -90,7 +103,7 @@ class Sizer {
       const int64_t rows = std::min(round_up(std::max<int64_t>(order_.windowings[stream].window_rows, 1), unit),
                                     ceil_div(sources_[stream].dataset.rows(), order_.lanes));
       least_chunks_.push_back(pooled_bytes(rows, profile.row_bytes + (shuffles_rows() ? sizeof(uint32_t) : 0)));
-      minimum += chunks_alive() * least_chunks_.back();
+      minimum += chunks_alive() * least_chunks_.back() + held_bytes(stream);
       // A thread holds a page and the next one, and when it shuffles, one column in file order.
       const int64_t column_bytes = shuffles_rows() ? pooled_bytes(rows, profile.heaviest.bytes_per_row) : 0;
       thread_bytes_ = std::max(thread_bytes_, 2 * profile.heaviest.cursor_bytes + 64 * kKiB + column_bytes);
@@ -117,7 +130,13 @@ class Sizer {
                 concat("memory is too small: these settings need at least ", describe_size(minimum),
                        file.empty() || sources_.size() > 1 ? "" : concat(" to read ", file)),
                 concat("raise memory, or use fewer columns", seat_.lanes() > 1 ? ", fewer lanes" : "", " or a smaller ",
-                       shuffles_rows() ? "shuffle_window" : "batch_size"));
+                       largest_setting()));
+  }
+
+  /// A window holds at least a lane's rows of a step, and steps are made whole.
+  const char* largest_setting() const {
+    if (order_.shuffle_window > order_.lane_slots()) return "shuffle_window";
+    return seat_.slots.size() > settings_.batch_size ? "global_batch_size" : "batch_size";
   }
 
   void choose_threads() {
@@ -132,10 +151,7 @@ class Sizer {
   void choose_chunks() {
     int64_t kept_bytes = 0;
     for (size_t stream = 0; stream < sources_.size(); ++stream) {
-      const Profile& profile = sources_[stream].profile;
-      const Windowing& windowing = order_.windowings[stream];
-      const int64_t open_blocks = seat_.lanes() * (windowing.cuts(profile.block_rows) ? windowing.tracks() : 1);
-      kept_bytes += open_blocks * profile.cursor_bytes * 5 / 4;
+      kept_bytes += open_blocks(stream) * sources_[stream].profile.cursor_bytes * 5 / 4 - held_bytes(stream);
     }
     sizing_.keeps_cursors = kept_bytes <= spare_ * 2 / 3;
     if (sizing_.keeps_cursors) spare_ -= kept_bytes;

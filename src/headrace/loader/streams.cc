@@ -11,6 +11,8 @@
 namespace headrace {
 namespace {
 
+constexpr double kNotablyLarger = 1.25;
+
 std::string label_of(const std::vector<Stream>& streams, size_t index) {
   const std::optional<std::string>& name = streams[index].name;
   if (name) return concat("stream '", *name, "'");
@@ -46,9 +48,25 @@ std::shared_ptr<const Schema> align_columns(std::vector<Stream>& streams) {
   return std::make_shared<const Schema>(std::move(matched.schema));
 }
 
+// A window has a fixed number of rows, so one that was sized by unusually small rows would outgrow any budget.
+Profile measure_profile(const Dataset& dataset, const LoaderSettings& settings) {
+  Profile largest = Profile::measure(dataset, settings.cache);
+  if (settings.shuffle != Shuffle::Rows) return largest;
+  int64_t start = 0;
+  for (const ShardExtent& shard : dataset.shards()) {
+    const auto holds = [&](int64_t row) { return row >= start && row < start + shard.rows; };
+    if (start > 0 && (holds(dataset.rows() / 2) || holds(dataset.rows() - dataset.rows() / 16 - 1))) {
+      Profile profile = Profile::measure(dataset.slice(start, start + shard.rows), settings.cache);
+      if (profile.row_bytes > kNotablyLarger * largest.row_bytes) largest = std::move(profile);
+    }
+    start += shard.rows;
+  }
+  return largest;
+}
+
 StreamShape shape_of(const StreamSource& source, const Profile& whole) {
   StreamShape shape{.block_rows = whole.block_rows, .row_bytes = whole.row_bytes, .cursor_bytes = whole.cursor_bytes};
-  const double column_share = source.profile.row_bytes / whole.row_bytes;
+  const double column_share = std::min(source.profile.row_bytes / whole.row_bytes, 1.0);
   for (const ShardExtent& shard : source.shards) {
     const double row_share = static_cast<double>(shard.rows) / static_cast<double>(source.dataset.rows_of(shard.file));
     shape.shard_rows.push_back(shard.rows);
@@ -111,7 +129,7 @@ Streams Streams::measure(std::vector<Stream> streams, const LoaderSettings& sett
   if (streams.size() > 1 && mixes_within_batches(settings.batching)) measured.mixed_schema = align_columns(streams);
   for (size_t i = 0; i < streams.size(); ++i) {
     const Dataset& dataset = streams[i].dataset;
-    StreamSource source{dataset, nullptr, dataset.shards(), Profile::measure(dataset, settings.cache)};
+    StreamSource source{dataset, nullptr, dataset.shards(), measure_profile(dataset, settings)};
     if (streams[i].name) source.name = std::make_shared<const std::string>(*streams[i].name);
     source.is_remote = std::ranges::any_of(
         source.shards, [&](const ShardExtent& shard) { return dataset.storage().is_remote(dataset.file(shard.file)); });
@@ -119,7 +137,7 @@ Streams Streams::measure(std::vector<Stream> streams, const LoaderSettings& sett
     const Dataset whole = dataset.with_all_columns();
     const bool needs_whole = (settings.shuffle == Shuffle::Rows || source.is_remote || needs_bytes) &&
                              whole.schema()->fields.size() != dataset.schema()->fields.size();
-    StreamShape shape = shape_of(source, needs_whole ? Profile::measure(whole, settings.cache) : source.profile);
+    StreamShape shape = shape_of(source, needs_whole ? measure_profile(whole, settings) : source.profile);
     shape.label = label_of(streams, i);
     shape.weight = streams[i].weight;
     measured.sources.push_back(std::move(source));

@@ -20,7 +20,7 @@ struct StreamShape {
   std::vector<int64_t> shard_rows;
   /// What is stored of the rows and columns that are read.
   std::vector<int64_t> shard_bytes;
-  // Of the first block, and of all columns, so that choosing columns never changes the order.
+  // Of one block, and of all columns, so that choosing columns never changes the order.
   int64_t block_rows = 1;
   double row_bytes = 1;
   int64_t cursor_bytes = 0;
