@@ -15,7 +15,7 @@ namespace headrace {
 namespace {
 
 TEST(Histogram, BoundsEachValueWithinASixteenth) {
-  Random random(1);
+  Random random({1});
   std::vector<int64_t> values(20'000);
   Histogram histogram;
   for (int64_t& value : values) {

@@ -1,6 +1,7 @@
 """The rules that every command keeps."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def test_version():
 def test_help_has_an_example(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         headrace.cli.main([command, "--help"])
-    assert f"example:\n  headrace {command} " in capsys.readouterr().out
+    assert re.search(f"examples?:\n  headrace {command} ", capsys.readouterr().out)
 
 
 def test_importing_leaves_pyarrow_for_later():
