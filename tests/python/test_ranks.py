@@ -167,10 +167,10 @@ def test_a_lane_keeps_its_rows_from_epoch_to_epoch(folder):
 @pytest.mark.parametrize(
     ("method", "checksum"),
     [
-        ("random", 3926893259),
+        ("random", 2251865157),
         ("stratified", 172135509),
-        ("per_stream", 4088977361),
-        ("device_per_stream", 3547621660),
+        ("per_stream", 583779538),
+        ("device_per_stream", 3470705664),
     ],
 )
 def test_mixed_orders_are_pinned_because_saved_states_depend_on_them(tmp_path, method, checksum):

@@ -99,7 +99,7 @@ int64_t choose_piece_rows(const StreamShape& stream, int64_t window, int64_t lan
   const int64_t piece_rows = std::clamp(page_rows, ceil_div(window, PassOrder::shards_in_group(lanes)),
                                         ceil_div(rows_mixed, kFewestPiecesMixed));
   const bool decodes_as_a_whole = 2 * page_rows >= stream.block_rows && stream.block_rows <= rows_mixed;
-  return std::max(piece_rows, decodes_as_a_whole ? stream.block_rows : least_piece_rows(stream, lanes));
+  return std::max({piece_rows, decodes_as_a_whole ? stream.block_rows : 0, least_piece_rows(stream, lanes)});
 }
 
 void choose_windows(std::span<const StreamShape> streams, const LoaderSettings& settings, OrderSettings& order) {
