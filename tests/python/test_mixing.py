@@ -6,7 +6,7 @@ from collections import Counter
 
 import pyarrow as pa
 import pytest
-from delivery import raises_naming, table_of
+from delivery import load_ids, raises_naming, table_of
 from numbered_rows import ALL_IDS, numbered_table, write_table
 from ranks import all_ids, global_batches, read_world, stream_of, write_stream
 
@@ -225,3 +225,21 @@ def test_a_damaged_state_is_refused_and_never_crashes(three):
     ]:
         with pytest.raises(headrace.UsageError):
             read_world(streams, 4, 2, state=state | change, shuffle=True)
+
+
+@pytest.mark.parametrize("codec", ["none", "zstd"])
+@pytest.mark.parametrize(
+    "options", [{}, {"shuffle_window": 30, "lanes": 2}, {"shuffle_window": 7, "io": "direct"}], ids=str
+)
+def test_wide_rows_that_are_picked_from_their_blocks_keep_the_order(tmp_path, codec, options):
+    """Reading only the narrow column decodes whole windows instead."""
+    table = pa.table({"id": range(300), "image": [bytes([row % 256]) * (4000 + row) for row in range(300)]})
+    with headrace.Writer(tmp_path, format="mds", max_rows=70, codec=codec) as writer:
+        writer.write(table)
+    streams = [Stream(tmp_path), Stream(tmp_path, repeat=0.5)]
+    for source in (tmp_path, streams):
+        ids = load_ids(source, 8, columns=["id"], shuffle=True, **options)
+        loader = headrace.Loader(source, 8, shuffle=True, **options)
+        assert table_of(loader).to_pydict() == table.take(ids).to_pydict()
+        loader.load_state_dict(loader.state_dict() | {"epoch": 0, "step": 11})
+        assert table_of(loader).to_pydict() == table.take(ids[88:]).to_pydict()

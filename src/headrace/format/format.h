@@ -95,6 +95,8 @@ class Format {
   /// How messages refer to one of its blocks.
   virtual std::string_view block_noun() const = 0;
   virtual std::span<const std::string_view> extensions() const = 0;
+  /// Whether opening a cursor and skipping to any row costs next to nothing, once one has been opened on the block.
+  virtual bool has_random_access() const { return false; }
   /// Looks at a file's first kMagicBytes, or all of a shorter one.
   virtual bool recognises(Bytes head) const = 0;
   virtual std::unique_ptr<Shard> open(ByteSource& file, BufferPool& pool) const = 0;

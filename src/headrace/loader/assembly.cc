@@ -9,19 +9,10 @@ namespace {
 constexpr int64_t kLeastRunBytes = 256;
 constexpr int64_t kTaskBytes = 512 * kKiB;
 
-// A stream may have the null type for a column that others give a real one.
-void append_rows(const Array& source, int64_t start, int64_t count, ArrayBuilder& into) {
-  if (source.shape.layout == Layout::Null) {
-    into.append_nulls(count);
-  } else {
-    into.share(source, start, count);
-  }
-}
-
 }  // namespace
 
-uint32_t Collage::add_chunk(std::shared_ptr<const std::vector<Array>> arrays, int64_t first_row) {
-  sources_.push_back({std::move(arrays), {first_row, 0}});
+uint32_t Collage::add_chunk(std::shared_ptr<const ChunkRows> chunk, int64_t first_row) {
+  sources_.push_back({std::move(chunk), {first_row, 0}});
   return static_cast<uint32_t>(sources_.size() - 1);
 }
 
@@ -50,7 +41,7 @@ void Collage::fill(size_t column, BufferPool& pool) {
   int64_t source_bytes = 0;
   for (const Source& source : sources_) {
     source_rows += source.rows.count;
-    source_bytes += (*source.arrays)[column].byte_size(source.rows.first, source.rows.count);
+    source_bytes += source.chunk->byte_size(column, source.rows);
   }
   const Field& field = schema_->fields[column];
   const int64_t variable_bytes = field.shape.layout == Layout::Fixed ? 0 : source_bytes;
@@ -59,13 +50,11 @@ void Collage::fill(size_t column, BufferPool& pool) {
     builder.expect(rows_, variable_bytes);
     for (const Run& run : runs_) {
       const Source& source = sources_[run.source];
-      append_rows((*source.arrays)[column], source.rows.first + run.start, run.rows, builder);
+      source.chunk->append(column, {source.rows.first + run.start, run.rows}, builder);
     }
   } else {
     builder.expect(source_rows, variable_bytes);
-    for (const Source& source : sources_) {
-      append_rows((*source.arrays)[column], source.rows.first, source.rows.count, builder);
-    }
+    for (const Source& source : sources_) source.chunk->append(column, source.rows, builder);
     const Array together = builder.finish();
     std::call_once(has_places_, [this] { list_places(); });
     builder.expect(rows_, variable_bytes);

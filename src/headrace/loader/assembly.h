@@ -5,13 +5,11 @@
 #include <mutex>
 #include <vector>
 
-#include "headrace/column/builder.h"
-#include "headrace/loader/context.h"
-#include "headrace/loader/job.h"
+#include "headrace/loader/chunk_rows.h"
 
 namespace headrace {
 
-/// One array for each column, put together from runs of rows of decoded chunks.
+/// One array for each column, put together from runs of rows of chunks.
 class Collage {
  public:
   explicit Collage(std::shared_ptr<const Schema> schema)
@@ -19,7 +17,7 @@ class Collage {
 
   /// Nothing is read of the chunk yet. Its rows are added in rising order, and go nowhere else.
   /// Returns the chunk's number here, which the caller passes with its further runs.
-  uint32_t add_chunk(std::shared_ptr<const std::vector<Array>> arrays, int64_t first_row);
+  uint32_t add_chunk(std::shared_ptr<const ChunkRows> chunk, int64_t first_row);
   void add_run(uint32_t chunk, int64_t first_row, int64_t rows);
 
   /// The result, whose columns are yet to be filled.
@@ -30,7 +28,7 @@ class Collage {
 
  private:
   struct Source {
-    std::shared_ptr<const std::vector<Array>> arrays;
+    std::shared_ptr<const ChunkRows> chunk;
     Rows rows;
   };
   struct Run {

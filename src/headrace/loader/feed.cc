@@ -78,16 +78,26 @@ PlannedChunk Feed::next(int64_t unit) {
   }
   for (Rows* left : {&positions_, &places_}) *left = {left->first + chunk.rows, left->count - chunk.rows};
 
-  const bool hands_over = hand_over_or_break(chunk);
-  const int64_t rows = chunk.rows;
-  const int64_t decoded_rows = chunk.shuffled ? chunk.shuffled->window.places.count : rows;
+  const int64_t rows_held = chunk.shuffled ? chunk.shuffled->window.places.count : chunk.rows;
   const int64_t bytes = chunk.bytes;
+  PlannedChunk planned{.rows = chunk.rows, .row_bytes = static_cast<double>(bytes) / static_cast<double>(rows_held)};
+  const bool hands_over = hand_over_or_break(chunk);
+  if (context_.sizing.chunks[stream_].picks_rows) {
+    PickedWindow picked = pick_from_blocks(context_, std::move(chunk));
+    planned.job = std::make_shared<Job>(std::move(picked.work));
+    planned.source = std::move(picked.rows);
+    return planned;
+  }
+
   const auto arrays = std::make_shared<std::vector<Array>>(source_.profile.columns.size());
-  const auto job = std::make_shared<Job>(std::make_unique<ChunkDecoding>(context_, std::move(chunk), arrays));
-  job->bytes = bytes;
-  job->follows = std::exchange(handing_over_, hands_over ? job : nullptr);
-  if (!job->follows && context_.sizing.keeps_cursors) job->cursor_bytes = source_.profile.cursor_bytes;
-  return {job, arrays, rows, static_cast<double>(bytes) / static_cast<double>(decoded_rows)};
+  planned.arrays = arrays;
+  planned.source = decoded_rows(arrays);
+  planned.job = std::make_shared<Job>(std::make_unique<ChunkDecoding>(context_, std::move(chunk), arrays));
+  Job& job = *planned.job;
+  job.bytes = bytes;
+  job.follows = std::exchange(handing_over_, hands_over ? planned.job : nullptr);
+  if (!job.follows && context_.sizing.keeps_cursors) job.cursor_bytes = source_.profile.cursor_bytes;
+  return planned;
 }
 
 void Feed::cut_window(Chunk& chunk) {

@@ -4,15 +4,17 @@
 #include <memory>
 #include <vector>
 
-#include "headrace/loader/chunk.h"
+#include "headrace/loader/chunk_rows.h"
 #include "headrace/loader/piece_stream.h"
 
 namespace headrace {
 
-/// A chunk whose job will fill in the arrays.
+/// A chunk whose job will make it ready.
 struct PlannedChunk {
   std::shared_ptr<Job> job;
+  /// Null if its rows are picked from their blocks.
   std::shared_ptr<const std::vector<Array>> arrays;
+  std::shared_ptr<const ChunkRows> source;
   int64_t rows = 0;
   double row_bytes = 0;
 };

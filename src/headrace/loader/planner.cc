@@ -165,7 +165,7 @@ void Planner::draw(int64_t lane, Run run, bool is_own, Draft& draft) {
       const size_t part = draft.part_of(run.stream);
       Collage& collage = *draft.collages[part];
       if (!tap.source) {
-        tap.source = collage.add_chunk(chunk.arrays, tap.next_row);
+        tap.source = collage.add_chunk(chunk.source, tap.next_row);
         draft.inputs.push_back(chunk.job);
       }
       collage.add_run(*tap.source, tap.next_row, rows);

@@ -22,6 +22,8 @@ constexpr int64_t kDeliveriesAlive = 3;
 constexpr int64_t kTaskBytes = 512 * kKiB;
 constexpr int64_t kChunkBytes = 2 * kMiB;
 constexpr int64_t kAllChunksBytes = 192 * kMiB;
+// From here up, reaching a value costs less than copying it a second time.
+constexpr double kLeastPickedValueBytes = 1024;
 // Enough to ride out a hiccup, and little enough to be in the last-level cache still when the consumer reads it.
 constexpr int64_t kReadyBytes = 8 * kMiB;
 constexpr int64_t kMostReadyDeliveries = 4;
@@ -63,12 +65,12 @@ std::vector<size_t> group_columns(const Profile& profile, int64_t groups, double
 class Sizer {
  public:
   Sizer(const Streams& streams, const OrderSettings& order, const Seat& seat, const LoaderSettings& settings)
-      : sources_(streams.sources), order_(order), seat_(seat), settings_(settings) {}
+      : sources_(streams.sources), shapes_(streams.shapes), order_(order), seat_(seat), settings_(settings) {}
 
   Sizing choose() && {
     sizing_.is_direct = sources_.size() == 1 && order_.phases.size() == 1 &&
                         order_.phases[0].rows[0] == sources_[0].dataset.rows() && seat_.lanes() == 1 &&
-                        seat_.slots.size() == order_.lane_slots();
+                        seat_.slots.size() == order_.lane_slots() && !picks_rows(0);
     choose_budget(measure_minimum());
     choose_threads();
     choose_chunks();
@@ -78,6 +80,13 @@ class Sizer {
 
  private:
   bool shuffles_rows() const { return order_.shuffle == Shuffle::Rows; }
+  /// The blocks then take the window's memory, so they must hold little that is not read.
+  bool picks_rows(size_t stream) const {
+    const Profile& profile = sources_[stream].profile;
+    return shuffles_rows() && sources_[stream].has_random_access && !profile.columns.empty() &&
+           profile.row_bytes >= kLeastPickedValueBytes * static_cast<double>(profile.columns.size()) &&
+           shapes_[stream].row_bytes <= profile.row_bytes * 1.125;
+  }
   /// For each stream: without assembly the deliveries, and with it, each lane's present chunk and its next.
   int64_t chunks_alive() const { return sizing_.is_direct ? kDeliveriesAlive : 2 * seat_.lanes() + 1; }
 
@@ -171,7 +180,8 @@ class Sizer {
       double heaviest_share = 0;
       std::vector<size_t> ends = group_columns(profile, groups, heaviest_share);
       const bool is_alone = seat_.lanes() == 1 && sources_.size() == 1;
-      sizing_.chunks.push_back({std::move(ends), bytes * 8 / 9, is_alone && heaviest_share * sizing_.threads > 1});
+      sizing_.chunks.push_back(
+          {std::move(ends), bytes * 8 / 9, is_alone && heaviest_share * sizing_.threads > 1, picks_rows(stream)});
     }
   }
 
@@ -197,9 +207,13 @@ class Sizer {
     const int64_t run_ahead = sizing_.overlaps_deliveries ? sizing_.threads * kRunAheadBytes : 0;
     sizing_.plan_bytes = std::max(std::min(ahead.planned_bytes, sizing_.fetch_bytes / 2),
                                   std::min(std::max(run_ahead, prefetch_bytes), sizing_.decode_bytes));
+    for (size_t stream = 0; stream < sources_.size(); ++stream) {
+      if (picks_rows(stream)) sizing_.fetch_bytes += chunks_alive() * least_chunks_[stream];
+    }
   }
 
   const std::vector<StreamSource>& sources_;
+  const std::vector<StreamShape>& shapes_;
   const OrderSettings& order_;
   const Seat& seat_;
   const LoaderSettings& settings_;

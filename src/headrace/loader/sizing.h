@@ -15,6 +15,8 @@ struct ChunkSizing {
   int64_t bytes = 0;
   /// Whether the groups are too few or too uneven to occupy the threads, so that chunks must run side by side.
   bool must_overlap = false;
+  /// Whether a shuffled window stays in its blocks, and each row is copied from there.
+  bool picks_rows = false;
 };
 
 /// How the threads and the memory budget are spent. None of it changes the order.

@@ -133,6 +133,8 @@ Streams Streams::measure(std::vector<Stream> streams, const LoaderSettings& sett
     if (streams[i].name) source.name = std::make_shared<const std::string>(*streams[i].name);
     source.is_remote = std::ranges::any_of(
         source.shards, [&](const ShardExtent& shard) { return dataset.storage().is_remote(dataset.file(shard.file)); });
+    source.has_random_access = std::ranges::all_of(
+        source.shards, [&](const ShardExtent& shard) { return dataset.format(shard.file).has_random_access(); });
 
     const Dataset whole = dataset.with_all_columns();
     const bool needs_whole = (settings.shuffle == Shuffle::Rows || source.is_remote || needs_bytes) &&

@@ -36,6 +36,7 @@ struct StreamSource {
   std::vector<ShardExtent> shards;
   Profile profile;
   bool is_remote = false;
+  bool has_random_access = false;
 };
 
 struct Streams {

@@ -22,6 +22,7 @@ class MdsFormat final : public Format, public Manifest {
 
   std::string_view name() const override { return "mds"; }
   std::string_view block_noun() const override { return "block"; }
+  bool has_random_access() const override { return true; }
   bool recognises(Bytes /*head*/) const override { return false; }
   const Manifest* manifest() const override { return this; }
   std::string_view file_name() const override { return "index.json"; }
