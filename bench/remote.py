@@ -95,8 +95,14 @@ def prepare(name: str, server: S3Endpoint, folder: Path) -> Contents:
     return contents
 
 
-def load(name: str, cache: CacheChoice) -> int:
-    with headrace.Loader(f"s3://{BUCKET}/{name}", BATCH_ROWS, cache=cache) as loader:
+def index_of(name: str) -> str:
+    """Apart from the data, so that it can be read with and without."""
+    return f"s3://{BUCKET}/{name}.index"
+
+
+def load(name: str, cache: CacheChoice, *, is_indexed: bool = True) -> int:
+    dataset = headrace.open(f"s3://{BUCKET}/{name}", cache=cache, index=is_indexed and index_of(name))
+    with headrace.Loader(dataset, BATCH_ROWS, cache=cache) as loader:
         return sum(int(column.sum()) for batch in loader for column in batch.values()) % 2**64
 
 
@@ -130,6 +136,9 @@ def compare(
     empty_cache = partial(shutil.rmtree, cache.path, ignore_errors=True)
     timings = {
         f"pyarrow.fs, {best}": time_bare(best, passes),
+        "no index, cache off": best_of(
+            passes, partial(load, name, False, is_indexed=False), contents.sum_of_values
+        ),
         "cache off": best_of(passes, partial(load, name, False), contents.sum_of_values),
         "cache empty": best_of(passes, partial(load, name, cache), contents.sum_of_values, empty_cache),
         "cache full": best_of(passes, partial(load, name, cache), contents.sum_of_values),
@@ -162,6 +171,8 @@ def main() -> None:
     with running_minio(folder) as server, running_proxy(server.port) as proxy:
         for name in options.cases.split(","):
             contents = prepare(name, server, folder)
+            os.environ.update(server.environment)
+            headrace.index(f"s3://{BUCKET}/{name}", out=index_of(name))
             for latency in map(int, options.latencies.split(",")) if options.passes else ():
                 proxy.inject(latency=latency / 1000)
                 endpoint = S3Endpoint(proxy.port) if latency else server

@@ -10,16 +10,21 @@
 namespace headrace::bindings {
 namespace {
 
+constexpr std::chrono::seconds kLongestWaitForCalls{1};
+
 // Atomics rather than a lock, which a fork could copy while it is held.
 struct ExitState {
   std::atomic<int> delays = 0;
+  std::atomic<int> abandonable_calls = 0;
+  std::atomic<bool> has_abandoned = false;
   std::atomic<std::thread::id> exiting_thread;
 };
 
 ExitState& exit_state() {
   static ExitState state;
   // The threads that held delays do not exist in a forked child.
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { state.delays = 0; });
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, [] { state.delays = state.abandonable_calls = 0; });
   return state;
 }
 
@@ -68,10 +73,31 @@ ExitDelay::ExitDelay() { ++exit_state().delays; }
 
 ExitDelay::~ExitDelay() { --exit_state().delays; }
 
-void begin_exit() {
-  exit_state().exiting_thread = std::this_thread::get_id();
-  const ReleasedGil released;
-  while (exit_state().delays > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+// The GIL orders these changes with the exit's looks at them.
+PyObject* call_abandonably(PyObject* callable, PyObject* arguments) {
+  ExitState& state = exit_state();
+  ++state.abandonable_calls;
+  --state.delays;
+  PyObject* result = nullptr;
+  take_or_sleep([&] { result = PyObject_CallObject(callable, arguments); });
+  if (state.has_abandoned) {
+    PyEval_SaveThread();
+    while (true) pause();
+  }
+  ++state.delays;
+  --state.abandonable_calls;
+  return result;
+}
+
+bool begin_exit() {
+  ExitState& state = exit_state();
+  state.exiting_thread = std::this_thread::get_id();
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWaitForCalls;
+  while (state.delays > 0 || (state.abandonable_calls > 0 && std::chrono::steady_clock::now() < deadline)) {
+    without_gil([] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); });
+  }
+  state.has_abandoned = state.abandonable_calls > 0;
+  return state.has_abandoned;
 }
 
 bool is_left_behind() {

@@ -48,8 +48,13 @@ class ExitDelay {
   ExitDelay& operator=(const ExitDelay&) = delete;
 };
 
+/// Calls what may block on a network, within an ExitDelay and with the GIL. The exit waits for it only briefly, and
+/// if it gives up, this never returns.
+PyObject* call_abandonably(PyObject* callable, PyObject* arguments);
+
 /// Leaves all other threads behind, and waits for every ExitDelay. Call it with the GIL.
-void begin_exit();
+/// Returns whether it has abandoned a call.
+bool begin_exit();
 
 /// Whether another thread has begun the interpreter's exit. If so, this one must start no Python code.
 bool is_left_behind();

@@ -4,6 +4,7 @@
 
 #include "bindings.h"
 #include "headrace/base/vector_target.h"
+#include "stores.h"
 
 namespace headrace::bindings {
 namespace {
@@ -30,8 +31,9 @@ void bind_module(nb::module_& module) {
   module.def("force_vector_target", &force_vector_target, nb::arg("name").none());
 
   nb::module_::import_("atexit").attr("register")(nb::cpp_function([] {
-    begin_exit();
+    const bool has_abandoned_requests = begin_exit();
     close_live_loaders();
+    close_stores(has_abandoned_requests);
   }));
 }
 

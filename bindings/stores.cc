@@ -1,6 +1,8 @@
 #include "stores.h"
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 
 #include "errors.h"
 #include "headrace/io/local_storage.h"
@@ -73,7 +75,8 @@ class PythonStore final : public RemoteStore {
   template <class... Arguments>
   nb::object call(const char* method, const Arguments&... arguments) const {
     try {
-      return stores_.attr(method)(arguments...);
+      const nb::object callable = stores_.attr(method);
+      return checked(call_abandonably(callable.ptr(), nb::make_tuple(arguments...).ptr()));
     } catch (nb::python_error& error) {
       if (!nb::hasattr(error.value(), "retry_after")) throw;
       const double seconds = std::min(nb::cast<double>(error.value().attr("retry_after")), 1e9);
@@ -90,6 +93,21 @@ class PythonStore final : public RemoteStore {
 
 std::shared_ptr<const Storage> storage_of(nb::handle stores) {
   return stores.is_none() ? local_storage() : remote_storage(std::make_shared<const PythonStore>(stores));
+}
+
+void close_stores(bool has_abandoned_requests) {
+  if (has_abandoned_requests) {
+    // The client libraries' destructors would wait for the requests, or pull their state from under them. So the
+    // process ends once Python has, with the status that it was going to have.
+    const auto end_process = [](int status, void* /*none*/) {
+      static_cast<void>(std::fflush(nullptr));
+      std::_Exit(status);
+    };
+    on_exit(end_process, nullptr);
+    return;
+  }
+  const nb::object module = nb::module_::import_("sys").attr("modules").attr("get")("headrace.remote.arrow_store");
+  if (!module.is_none()) module.attr("close_clients")();
 }
 
 }  // namespace headrace::bindings

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from command_line import run
 from pyarrow.fs import FileSelector
-from servers.minio import ACCESS_KEY, SECRET_KEY
+from servers.minio import ACCESS_KEY, SECRET_KEY, S3Endpoint
 
 import headrace
 
@@ -46,3 +46,13 @@ def test_tune_times_the_store_and_leaves_nothing_in_it(folder, s3, tmp_path):
     assert not s3.direct.filesystem().get_file_info(FileSelector(f"{s3.name}/scratch", allow_not_found=True))
     for report in tuning.reports:
         assert SECRET_KEY not in Path(report).read_text()
+
+
+def test_bench_and_tune_take_a_filesystem(folder, s3):
+    source = s3.upload(folder).removeprefix("s3://")
+    options = {"filesystem": S3Endpoint(s3.proxy.port).filesystem(), "batch_size": 100}
+    tuning = headrace.tune(
+        source, scratch=f"{s3.name}/scratch", out=None, settings=["io"], repeats=2, **options
+    )
+    assert tuning.subject.checksum == headrace.bench(source, **options).checksum
+    assert any(request.is_download and "/scratch/" in request.target for request in s3.proxy.requests())

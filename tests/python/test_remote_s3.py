@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import pyarrow as pa
 import pyarrow.fs
 import pytest
 from delivery import ids_of, load_ids, load_table, raises_naming
@@ -152,4 +153,17 @@ def test_a_file_that_changes_at_the_same_size_is_an_error(s3, tmp_path, named, c
     dataset = headrace.open(source, cache=False)
     s3.direct.filesystem().delete_file(url.removeprefix("s3://"))
     with raises_naming(headrace.StorageError, url, "deleted"):
+        load_ids(dataset, 1000)
+
+
+def test_a_rewrite_that_only_a_listing_shows_is_an_error(s3, tmp_path):
+    """It follows the first write at once, and keeps the size and the fingerprint."""
+    ids = list(range(50_000))
+    write_table(tmp_path / "rows/a.arrow", pa.table({"id": ids}), None)
+    headrace.index(tmp_path / "rows")
+    ids[10_000] = -1
+    rewritten = write_table(tmp_path / "a.arrow", pa.table({"id": ids}), None)
+    dataset = headrace.open(s3.upload(tmp_path / "rows"), cache=False)
+    url = s3.upload(rewritten, "rows/a.arrow")
+    with raises_naming(headrace.StorageError, url, "changed"):
         load_ids(dataset, 1000)

@@ -76,6 +76,30 @@ def test_a_small_file_is_one_download(s3, folder):
     assert set(Counter(request.target for request in downloads(s3)).values()) == {1}
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_an_indexed_file_that_is_read_in_full_is_one_download(s3, tmp_path, suffix, shuffle):
+    for index in range(6):
+        write_plain(tmp_path / f"rows/{index}{suffix}", random_table(40_000, 2, index), [10_000] * 4)
+    headrace.index(tmp_path / "rows")
+    loader = headrace.Loader(s3.upload(tmp_path / "rows"), 4096, shuffle=shuffle, cache=False)
+    s3.proxy.forget()
+    local = headrace.Loader(tmp_path / "rows", 4096, shuffle=shuffle)
+    assert [batch["c1"].tolist() for batch in loader] == [batch["c1"].tolist() for batch in local]
+    # The first file was measured, and what that brought is not downloaded again.
+    later = [request.target for request in downloads(s3) if not request.target.endswith(f"0{suffix}")]
+    assert len(later) == len(set(later)) == 5
+
+
+def test_a_small_file_needs_no_check_after_its_download(s3, tmp_path):
+    path = write_plain(tmp_path / "a.parquet", random_table(100, 1), None)
+    with s3.direct.filesystem().open_output_stream(f"{s3.name}/in-parts.parquet") as file:
+        file.write(path.read_bytes())
+    for url in (s3.upload(path), f"{s3.url}/in-parts.parquet"):
+        s3.proxy.forget()
+        assert len(headrace.open(url, cache=False)) == 100
+        assert [request.method for request in s3.proxy.requests()] == ["HEAD", "GET"]
+
+
 def test_a_long_footer_takes_few_requests(s3, tmp_path):
     path = write_plain(tmp_path / "a.parquet", random_table(200, 150), [1] * 200)
     assert pq.read_metadata(path).serialized_size > 2 << 20
@@ -174,11 +198,10 @@ def wait_until_interrupted(url, stalled_marker):
         with pytest.raises(KeyboardInterrupt):
             action()
     loader.close()
-    print("true", flush=True)
-    os._exit(0)  # pyarrow's own exit would wait for the stalled requests to time out.
+    return True
 
 
-def test_ctrl_c_does_not_wait_for_a_stalled_store(s3, large, tmp_path):
+def test_neither_ctrl_c_nor_the_exit_waits_for_a_stalled_store(s3, large, tmp_path):
     patient = {"HEADRACE_REMOTE_TIMEOUT": "600"}
     with started_in_child(wait_until_interrupted, large, tmp_path / "stalled", environment=patient) as child:
         assert child.stdout.readline() == "ready\n"

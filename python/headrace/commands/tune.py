@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
     from headrace.commands import Progress
     from headrace.dataset import Dataset, Location, Source
+    from headrace.locations import Filesystem
     from headrace.order import Shuffle
     from headrace.tuning.result import Tuning
     from headrace.workload import WorkloadSource
@@ -40,6 +41,7 @@ def tune(
     overrides: Sequence[str] = (),
     split: str | None = None,
     format: str | None = None,
+    filesystem: Filesystem = None,
     progress: Progress | None = None,
 ) -> Tuning:
     """Rewrites a sample in many layouts, times the loader on each, and reports. The source is never changed.
@@ -65,6 +67,7 @@ def tune(
         overrides: Of a workload, as DLIO takes them.
         split: As for `headrace.open`.
         format: As for `headrace.open`.
+        filesystem: That of the source and of `scratch`, as for `headrace.open`.
         progress: Told how many passes are done, out of how many.
     """
     # Imported here, so that importing the package stays quick.
@@ -83,11 +86,13 @@ def tune(
         shuffle=shuffle,
         split=split,
         format=format,
+        filesystem=filesystem,
     )
     request = check_request(
         target,
         out=out,
         scratch=scratch,
+        filesystem=filesystem,
         step_threads=step_threads,
         cache=cache,
         settings=settings,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import pickle
 import re
@@ -33,6 +34,11 @@ _LASTING = re.compile(
     r"NO_SUCH_|NOT_FOUND|INVALID_ARGUMENT|(HTTP status|Azure Error: \[\w*\]) (3|4(?!08|29))"
 )
 _PREAMBLE = re.compile(r"^When [^:]*: ")
+
+
+# pyarrow's exit waits for every request, however long it stalls. Ours runs it unless one has.
+close_clients = getattr(pyarrow.fs, "ensure_s3_finalized", tuple)
+atexit.unregister(close_clients)
 
 
 class _Handle:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import os
+import threading
+import time
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,7 +26,12 @@ _READING_CLIENTS = 3
 # A listing is many requests, and to start it again at each failure might never end.
 _LISTING_RETRIES = 3
 # Up to this size, a hash costs less than a request.
-_LARGEST_HASHED = 256 << 10
+_LARGEST_HASHED = 384 << 10
+# A header's time is rounded to a second, up or down, and a listing's need not be.
+_BLURRED_SECONDS = 2
+# Far more than that, since the store's clock is not ours.
+_YOUNG_NANOSECONDS = 60 * SECOND
+_TURNS = itertools.count()
 _URL_OPTIONS = ("region", "endpoint_override", "scheme", "anonymous")
 
 
@@ -79,6 +88,30 @@ def _new_client(options: dict[str, Any], retries: int) -> pyarrow.fs.S3FileSyste
     return pyarrow.fs.S3FileSystem(**options | settings)
 
 
+class _YoungFiles:
+    """Those of a folder that were listed so soon after their writing that a header's time may hide a rewrite."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        oldest = time.time_ns() - _YOUNG_NANOSECONDS
+        self._names = {entry.name for entry in entries if entry.modified_nanoseconds > oldest}
+        self._settled_at = time.monotonic() + _BLURRED_SECONDS
+        self._lock = PerProcess(threading.Lock)
+        self._relisted_at = 0.0
+        self._versions: dict[str, str] = {}
+
+    def was_rewritten(self, name: str, version: str, list_again: Callable[[], list[Entry]]) -> bool:
+        """Threads that ask together share a listing. After one that is late enough, headers tell the rest."""
+        if name not in self._names:
+            return False
+        needed_at = min(time.monotonic(), self._settled_at)
+        with self._lock.get():
+            if self._relisted_at < needed_at:
+                start = time.monotonic()
+                self._versions = {entry.name: entry.version for entry in list_again()}
+                self._relisted_at = start
+            return self._versions.get(name) != version
+
+
 class S3Store(ArrowStore):
     """pyarrow neither sends `If-Match` nor shows a download's ETag, so the ETag is asked for afterwards.
 
@@ -95,9 +128,10 @@ class S3Store(ArrowStore):
         self._bucket = bucket
         self._etags: dict[str, bytes] = {}
         self._listings: dict[str, list[Entry]] = {}
+        self._young: dict[str, _YoungFiles] = {}
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_etags": {}, "_listings": {}}
+        return vars(self) | {"_etags": {}, "_listings": {}, "_young": {}}
 
     def stat(self, path: str) -> Entry | None:
         """One request for a file. For a folder, one more than its listing, which is kept for `list`."""
@@ -118,7 +152,8 @@ class S3Store(ArrowStore):
                 size, modified = file.size(), _modified_nanoseconds(file)
                 return Entry(name, False, size, modified, f"{size}:{modified}:{etag.decode()}")
         try:
-            self._listings[path] = super().list(path)
+            self._listings.pop(path, None)
+            self._listings[path] = self.list(path)
         except FileNotFoundError:
             if refusal is None:
                 return None
@@ -126,14 +161,17 @@ class S3Store(ArrowStore):
         return Entry(name, is_directory=True)
 
     def list(self, folder: str) -> list[Entry]:
-        return self._listings.pop(folder, None) or super().list(folder)
+        if entries := self._listings.pop(folder, None):
+            return entries
+        entries = super().list(folder)
+        self._young[folder] = _YoungFiles(entries)
+        return entries
 
     def read(self, path: str, file: Entry, offset: int, into: memoryview) -> bool:
         super().read(path, file, offset, into)
         if not len(into) == file.size <= _LARGEST_HASHED:
             return False
-        # Unless it was uploaded in parts or encrypted with a customer's key, a file's ETag is its MD5.
-        return hashlib.md5(into, usedforsecurity=False).hexdigest().encode() in self._etags.get(path, b"")
+        return _is_etag_of(self._etags.get(path, b""), into)
 
     def confirm(self, path: str, file: Entry) -> None:
         self._open(path, file)
@@ -147,7 +185,7 @@ class S3Store(ArrowStore):
 
     def _head(self, path: str) -> pa.NativeFile:
         traffic.count(requests=1)
-        filesystem = self._clients.get().reading[hash(path) % _READING_CLIENTS]
+        filesystem = self._clients.get().reading[next(_TURNS) % _READING_CLIENTS]
         return filesystem.open_input_file(f"{self._bucket}/{path}" if self._bucket else path)
 
     def _open(self, path: str, file: Entry) -> pa.NativeFile:
@@ -156,11 +194,27 @@ class S3Store(ArrowStore):
         except FileNotFoundError:
             raise changed(is_gone=True) from None
         etag = opened.metadata().get("ETag", b"")
-        # A header's time is rounded to a second, and a listing's need not be.
         is_of_its_time = abs(_modified_nanoseconds(opened) - file.modified_nanoseconds) <= SECOND
-        if opened.size() != file.size or not is_of_its_time or self._etags.setdefault(path, etag) != etag:
+        if opened.size() != file.size or not is_of_its_time:
+            raise changed()
+        if path not in self._etags and self._was_rewritten_young(path, file):
+            raise changed()
+        if self._etags.setdefault(path, etag) != etag:
             raise changed()
         return opened
+
+    def _was_rewritten_young(self, path: str, file: Entry) -> bool:
+        folder, _, name = path.rpartition("/")
+        young = self._young.get(folder)
+        return young is not None and young.was_rewritten(name, file.version, partial(super().list, folder))
+
+
+def _is_etag_of(etag: bytes, content: memoryview) -> bool:
+    """Unless a managed key encrypts it, a file's ETag is its MD5, or if sent in parts, that of their MD5s."""
+    digest = hashlib.md5(content, usedforsecurity=False)
+    if b"-" in etag:
+        digest = hashlib.md5(digest.digest(), usedforsecurity=False)
+    return digest.hexdigest().encode() in etag
 
 
 def _modified_nanoseconds(file: pa.NativeFile) -> int:

@@ -12,7 +12,7 @@ from typing import Literal
 from headrace import arguments
 from headrace.dataset import Location
 from headrace.errors import StorageError, UsageError
-from headrace.locations import Locations, locate
+from headrace.locations import Filesystem, Locations, locate
 from headrace.tuning.comparison import Cache
 from headrace.tuning.knobs import KNOBS
 from headrace.tuning.sample import Limits
@@ -49,6 +49,7 @@ def check_request(
     *,
     out: Location | None,
     scratch: Location | None,
+    filesystem: Filesystem = None,
     step_threads: int | Literal["all"],
     cache: str,
     settings: Sequence[str] | None,
@@ -67,7 +68,8 @@ def check_request(
     names: dict[object, str] = {name: name for name in KNOBS}
     chosen = [arguments.choice("each of settings", name, names) for name in settings or KNOBS]
     caches = arguments.choice("cache", cache, _CACHES)
-    remote = None if scratch is None or "://" not in os.fsdecode(scratch) else locate(scratch)
+    is_plain = scratch is None or (filesystem is None and "://" not in os.fsdecode(scratch))
+    remote = None if is_plain else locate(scratch, filesystem)
     if remote and not remote.stores:
         scratch, remote = remote.describe()[0], None
     if remote:

@@ -12,6 +12,7 @@ from headrace import arguments
 from headrace.benchmark.pace import DEFAULT_BATCH_SIZE
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
+from headrace.locations import Filesystem
 from headrace.order import Shuffle
 from headrace.workload import WORKLOADS, Workload, WorkloadSource, load_workload
 from headrace.workload.rows import VALUES
@@ -78,6 +79,7 @@ def choose_target(
     shuffle: Shuffle | None,
     split: str | None,
     format: str | None,
+    filesystem: Filesystem = None,
 ) -> Target:
     generated = _workload_named_by(source)
     misplaced = {"workload": workload, "split": split, "format": format} if generated else {"values": values}
@@ -113,7 +115,7 @@ def choose_target(
             generated, chosen, paths, batch_size, columns, shuffle, overrides=overrides, values=values
         )
 
-    dataset = _open(source, split, format, columns)
+    dataset = _open(source, split, format, filesystem, columns)
     paths = _paths_of(source, dataset)
     options = {name: value for name, value in (("split", split), ("format", format)) if value is not None}
     return Target(" ".join(paths or dataset.sources), dataset, paths, batch_size, columns, shuffle, options)
@@ -129,10 +131,14 @@ def _workload_named_by(source: object) -> str | None:
 
 
 def _open(
-    source: Dataset | Source, split: str | None, format: str | None, columns: list[str] | None
+    source: Dataset | Source,
+    split: str | None,
+    format: str | None,
+    filesystem: Filesystem,
+    columns: list[str] | None,
 ) -> Dataset:
     """With all its columns: those that are not read still lie between those that are."""
-    dataset = as_dataset(source, split=split, format=format)
+    dataset = as_dataset(source, split=split, format=format, filesystem=filesystem)
     if dataset.steps:
         raise UsageError(
             "a filtered or mapped dataset cannot be tuned", hint="convert it, and tune the result"

@@ -6,7 +6,7 @@
 namespace headrace::io {
 namespace {
 
-constexpr std::chrono::nanoseconds kLongestWaitForCompany = std::chrono::milliseconds(10);
+constexpr std::chrono::nanoseconds kLongestWaitForCompany = std::chrono::milliseconds(50);
 // Below this, copying a block costs less than a request of its own.
 constexpr int64_t kLargestJoined = kMiB;
 // Some Parquet writers put a little metadata between row groups.
@@ -20,10 +20,19 @@ class RemoteObject::Download final : public Request {
   Download(std::shared_ptr<RemoteObject> object, int64_t offset, Buffer into, std::optional<NextUse> next_use)
       : object_(std::move(object)), range_{offset, into.size()}, next_use_(next_use) {
     targets_.emplace_back(offset, std::move(into));
+    if (is_queued_metadata_) ++object_->queued_metadata_;
   }
+  ~Download() override { leave_queue(); }
+  Download(const Download&) = delete;
+  Download& operator=(const Download&) = delete;
 
  private:
+  void leave_queue() {
+    if (std::exchange(is_queued_metadata_, false)) --object_->queued_metadata_;
+  }
+
   void run() override {
+    leave_queue();
     const auto targets = std::move(targets_);
     if (targets.size() == 1) return object_->bring(range_, targets.front().second.data(), next_use_);
     std::vector<uint8_t> joined(range_.size);
@@ -47,6 +56,7 @@ class RemoteObject::Download final : public Request {
   std::shared_ptr<RemoteObject> object_;
   ByteRange range_;
   std::optional<NextUse> next_use_;
+  bool is_queued_metadata_ = !next_use_;
   /// Each with its offset in the file.
   std::vector<std::pair<int64_t, Buffer>> targets_;
 };
@@ -90,7 +100,7 @@ void RemoteObject::download(ByteRange range, uint8_t* into) {
     counters.requests.add(1);
     counters.latencies.add(nanoseconds);
   });
-  if (!is_confirmed) confirm_download(nanoseconds);
+  if (!is_confirmed) queue_->after_arrival(range.size, [&] { confirm_download(nanoseconds); });
 }
 
 // Only a check that starts after a download has ended vouches for its bytes. But one check serves all such downloads,
@@ -99,7 +109,7 @@ void RemoteObject::confirm_download(int64_t download_nanoseconds) {
   std::unique_lock lock(mutex_);
   const int64_t number = ++ended_downloads_;
   changed_.wait_for(lock, std::min(std::chrono::nanoseconds(download_nanoseconds), kLongestWaitForCompany),
-                    [&] { return running_downloads_ == 0 || checked_downloads_ >= number; });
+                    [&] { return running_downloads_ + queued_metadata_ == 0 || checked_downloads_ >= number; });
   changed_.wait(lock, [&] { return confirmed_downloads_ >= number || checked_downloads_ < number; });
   if (confirmed_downloads_ >= number) return;
 

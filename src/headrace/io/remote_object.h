@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -38,6 +39,8 @@ class RemoteObject : public std::enable_shared_from_this<RemoteObject> {
   std::mutex mutex_;
   std::condition_variable changed_;
   int running_downloads_ = 0;
+  /// Requests for metadata that have not started. Their reader needs them all, so they are worth waiting for.
+  std::atomic<int> queued_metadata_ = 0;
   /// Downloads are numbered as they end.
   int64_t ended_downloads_ = 0;
   /// Those that a check has been started for.

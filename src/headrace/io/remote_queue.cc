@@ -18,7 +18,7 @@ using std::chrono::milliseconds;
 // Small requests are bound by latency, so many must be in flight. More large ones would only share the link, and all
 // arrive late.
 constexpr int kMostThreads = 72;
-constexpr int64_t kMostRunningBytes = 256 * kMiB;
+constexpr int64_t kMostRunningBytes = 192 * kMiB;
 constexpr size_t kMostOffered = 256;
 
 constexpr milliseconds kPollInterval{50};
@@ -161,6 +161,17 @@ void RequestQueue::with_retries(int attempts, const std::function<void()>& attem
       if (counters_ != nullptr) counters_->retries.add(1);
     }
   }
+}
+
+void RequestQueue::after_arrival(int64_t bytes, const std::function<void()>& work) {
+  std::unique_lock lock(mutex_);
+  running_bytes_ -= bytes;
+  if (!submitted_.empty() && running_bytes_ < kMostRunningBytes) start_thread_if_needed();
+  lock.unlock();
+  const std::optional<Error> error = error_of(work);
+  lock.lock();
+  running_bytes_ += bytes;
+  if (error) throw Error(*error);
 }
 
 void RequestQueue::sleep_until(Clock::time_point time) {

@@ -61,6 +61,8 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
 
   /// Repeats `attempt` after transient errors, with growing and random pauses.
   void with_retries(int attempts, const std::function<void()>& attempt);
+  /// Runs `work`, and meanwhile lets other requests have the place of these bytes, which have arrived.
+  void after_arrival(int64_t bytes, const std::function<void()>& work);
   void throw_if_closed() const;
   void count(const std::function<void(IoCounters&)>& add);
 

@@ -5,7 +5,7 @@
 namespace headrace {
 
 /// How many threads should share work that mostly waits for a remote store, such as opening files.
-inline constexpr int kRemoteThreads = 48;
+inline constexpr int kRemoteThreads = 64;
 
 /// The engine's URLs are only names: they hold no credentials and no query, and are not percent-decoded.
 inline bool is_url(std::string_view path) {

@@ -8,7 +8,9 @@ namespace {
 
 constexpr int64_t kShardsAheadInOrder = 4;
 // For all of a rank's lanes together. Small files would otherwise be read at a few for each round trip.
-constexpr int64_t kRemoteShardsAhead = 32;
+constexpr int64_t kRemoteShardsAhead = 64;
+// Until the first files have come, more would take the link from them and delay the first batch.
+constexpr int64_t kFirstBytesAhead = 64 * kMiB;
 
 }  // namespace
 
@@ -24,8 +26,19 @@ void PieceStream::seek(PassOrder order, Rows places, Reuse reuse) {
   next_group_ = start.group;
   rows_to_skip_ = start.rows_into;
   next_to_open_ = order_.group_start(start.group);
-  end_to_open_ = order_.group_start(order_.find(places.end() - 1).group + 1);
-  open_ahead();
+  const size_t last_group = order_.find(places.end() - 1).group;
+  end_to_open_ = order_.group_start(last_group + 1);
+
+  int64_t rows_opened = 0;
+  for (size_t i = 0; i < end_to_open_; ++i) rows_opened += order_.shards()[i].rows.count;
+  first_read_fully_ = rows_to_skip_ == 0 ? next_to_open_ : order_.group_start(start.group + 1);
+  end_read_fully_ = rows_opened == places.end() ? end_to_open_ : order_.group_start(last_group);
+  open_ahead(kFirstBytesAhead);
+}
+
+NextUse PieceStream::next_use_of(size_t shard) const {
+  const auto reuse = reuse_.next.find(shard);
+  return reuse == reuse_.next.end() ? reuse_.now : reuse->second;
 }
 
 FetchedPiece PieceStream::next() {
@@ -46,22 +59,25 @@ FetchedPiece PieceStream::next() {
 
   // A block on a lane's border may yet be needed by the neighbour.
   const bool is_on_border = block.first_row < shard.rows.first || block.first_row + block.rows > shard.rows.end();
-  const auto reuse = reuse_.next.find(shard.shard);
-  const NextUse next_use = piece.is_shared || is_on_border || reuse == reuse_.next.end() ? reuse_.now : reuse->second;
+  const NextUse next_use = piece.is_shared || is_on_border ? reuse_.now : next_use_of(shard.shard);
   // A block that is read in several parts would be brought in whole for each.
   const bool is_wanted_whole = 2 * piece.rows.count >= block.rows;
   fetched.block = opener_.fetch(shard, piece.block, is_wanted_whole, next_use);
   return fetched;
 }
 
-void PieceStream::open_ahead() {
+void PieceStream::open_ahead(int64_t most_bytes) {
   const OrderSettings& order = context_.order();
   const int64_t lanes = context_.seat.lanes();
-  int64_t ahead =
+  const int64_t least =
       order.shuffle == Shuffle::None ? ceil_div(kShardsAheadInOrder, lanes) : PassOrder::shards_in_group(order.lanes);
-  if (context_.source(stream_).is_remote) ahead = std::max(ahead, kRemoteShardsAhead / lanes);
+  const int64_t ahead = context_.source(stream_).is_remote ? std::max(least, kRemoteShardsAhead / lanes) : least;
   for (; std::ssize(opening_) < ahead && next_to_open_ < end_to_open_; ++next_to_open_) {
-    opening_.push_back(opener_.open(stream_, order_.shards()[next_to_open_]));
+    const ShardPart part = order_.shards()[next_to_open_];
+    if (std::ssize(opening_) >= least && !opener_.has_room_for(stream_, part, most_bytes)) return;
+    const bool is_read_fully = next_to_open_ >= first_read_fully_ && next_to_open_ < end_read_fully_;
+    opening_.push_back(
+        opener_.open(stream_, part, is_read_fully ? std::optional(next_use_of(part.shard)) : std::nullopt));
   }
 }
 
@@ -79,7 +95,7 @@ void PieceStream::start_group() {
     }
     group_.push_back(std::move(shard));
   }
-  open_ahead();
+  open_ahead(INT64_MAX);
   const std::vector<Piece> pieces = order_.order_pieces(group, std::move(blocks));
   pieces_.assign(pieces.begin(), pieces.end());
 }

@@ -43,7 +43,9 @@ class PieceStream {
   FetchedPiece next();
 
  private:
-  void open_ahead();
+  NextUse next_use_of(size_t shard) const;
+  /// Past the few that a pass cannot do without, it lets no more than `most_bytes` of files be fetched.
+  void open_ahead(int64_t most_bytes);
   void start_group();
   Piece next_piece();
 
@@ -56,6 +58,9 @@ class PieceStream {
   size_t next_group_ = 0;
   size_t next_to_open_ = 0;
   size_t end_to_open_ = 0;
+  /// The shards between these are in groups that are read from start to end.
+  size_t first_read_fully_ = 0;
+  size_t end_read_fully_ = 0;
   std::deque<std::future<OpenShard>> opening_;
 
   std::vector<OpenShard> group_;

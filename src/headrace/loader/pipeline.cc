@@ -7,11 +7,20 @@ namespace headrace {
 namespace {
 
 constexpr size_t kMostPlannedDeliveries = 256;
+// A store's link would stand idle for the round trips of a single block.
+constexpr int64_t kFirstRemoteBytes = 64 * kMiB;
+
+size_t count_first_deliveries(const LoaderContext& context) {
+  const bool is_remote = std::ranges::any_of(context.streams->sources, &StreamSource::is_remote);
+  const int64_t bytes = is_remote ? std::min(kFirstRemoteBytes, context.sizing.burst_bytes) : 0;
+  return std::max<int64_t>(2 + context.sizing.ready_deliveries, bytes / context.sizing.delivery_bytes);
+}
 
 }  // namespace
 
 Pipeline::Pipeline(LoaderContext context, StepRange steps)
     : context_(std::move(context)),
+      first_deliveries_(count_first_deliveries(context_)),
       planner_(
           std::make_unique<Planner>(context_, steps, [this](std::shared_ptr<Job> job) { supply(std::move(job)); })),
       planner_thread_("headrace-plan", 1),
@@ -72,8 +81,7 @@ void Pipeline::wait(std::chrono::milliseconds timeout) {
 
 bool Pipeline::may_plan() const {
   // It starts slowly, so that planning far ahead does not delay the first batch.
-  const size_t most =
-      std::min<size_t>(kMostPlannedDeliveries, 2 + 8 * deliveries_taken_ + context_.sizing.ready_deliveries);
+  const size_t most = std::min<size_t>(kMostPlannedDeliveries, first_deliveries_ + 8 * deliveries_taken_);
   return deliveries_.size() < 2 || (deliveries_.size() < most && planned_bytes_ < context_.sizing.plan_bytes);
 }
 

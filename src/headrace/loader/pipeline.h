@@ -48,6 +48,8 @@ class Pipeline {
   bool is_front_finished() const { return !deliveries_.empty() && deliveries_.front()->unfinished == 0; }
 
   const LoaderContext context_;
+  /// How many are planned before any is taken.
+  size_t first_deliveries_;
   std::unique_ptr<Planner> planner_;
 
   std::mutex mutex_;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "headrace/base/error.h"
+#include "headrace/loader/whole_file.h"
 
 namespace headrace {
 namespace {
@@ -11,7 +12,10 @@ namespace {
 constexpr int kReaderThreads = 4;
 constexpr int kLocalOpenerThreads = 4;
 // They mostly wait for answers.
-constexpr int kRemoteOpenerThreads = 32;
+constexpr int kRemoteOpenerThreads = 64;
+// A smaller file comes whole with its metadata anyway. The blocks of a larger one are worth their own requests.
+constexpr int64_t kSmallestFetchedAtOnce = 64 * kKiB + 1;
+constexpr int64_t kLargestFetchedAtOnce = 20 * kMiB;
 
 /// What the node's ranks read between them.
 int64_t estimate_working_set(const LoaderContext& context) {
@@ -48,6 +52,8 @@ ShardOpener::ShardOpener(const LoaderContext& context)
     std::shared_ptr<ReadSession>& session = started[&source.dataset.storage()];
     if (!session) session = source.dataset.storage().start_reading(options);
     sessions_.push_back(session);
+    reads_all_columns_.push_back(source.is_remote && source.dataset.with_all_columns().schema()->fields.size() ==
+                                                         source.dataset.schema()->fields.size());
   }
 }
 
@@ -62,21 +68,50 @@ void ShardOpener::cancel() {
   for (const std::shared_ptr<ReadSession>& session : sessions_) session->cancel();
 }
 
-std::future<OpenShard> ShardOpener::open(size_t stream, ShardPart part) {
+int64_t ShardOpener::bytes_to_fetch_at_once(size_t stream, ShardPart part) const {
+  if (!reads_all_columns_[stream]) return 0;
+  const StreamSource& source = context_.source(stream);
+  const size_t file = source.shards[part.shard].file;
+  const FileStatus& status = source.dataset.file(file);
+  if (part.rows.count != source.dataset.rows_of(file) || !source.dataset.storage().is_remote(status)) return 0;
+  const int64_t largest = std::min(kLargestFetchedAtOnce, context_.sizing.burst_bytes / 8);
+  return status.size >= kSmallestFetchedAtOnce && status.size <= largest ? status.size : 0;
+}
+
+bool ShardOpener::has_room_for(size_t stream, ShardPart part, int64_t most_bytes) const {
+  const int64_t bytes = bytes_to_fetch_at_once(stream, part);
+  const int64_t room =
+      std::min({most_bytes, context_.sizing.burst_bytes, context_.sizing.fetch_bytes - fetched_bytes_});
+  return bytes == 0 || whole_file_bytes_ + bytes <= room;
+}
+
+std::future<OpenShard> ShardOpener::open(size_t stream, ShardPart part, std::optional<NextUse> next_use) {
+  const int64_t bytes = next_use && has_room_for(stream, part, INT64_MAX) ? bytes_to_fetch_at_once(stream, part) : 0;
+  std::unique_ptr<ReadSession> at_once;
+  if (bytes > 0) {
+    whole_file_bytes_ += bytes;
+    const std::shared_ptr<void> reservation(nullptr, [this, bytes](void* /*none*/) { whole_file_bytes_ -= bytes; });
+    at_once = std::make_unique<WholeFileSession>(*sessions_[stream], *context_.pool, next_use.value_or(0), reservation);
+  }
   const auto task =
-      std::make_shared<std::packaged_task<OpenShard()>>([this, stream, part] { return open_now(stream, part); });
+      std::make_shared<std::packaged_task<OpenShard()>>([this, stream, part, at_once = std::move(at_once)]() mutable {
+        const std::unique_ptr<ReadSession> own = std::move(at_once);
+        OpenShard shard = open_now(stream, part, own ? *own : *sessions_[stream]);
+        shard.is_fetched = own != nullptr;
+        return shard;
+      });
   std::future<OpenShard> opened = task->get_future();
   openers_.submit([task] { (*task)(); });
   return opened;
 }
 
-OpenShard ShardOpener::open_now(size_t stream, ShardPart part) {
+OpenShard ShardOpener::open_now(size_t stream, ShardPart part, ReadSession& session) {
   const ScopedTimer timer(context_.counters->metadata);
   const StreamSource& source = context_.source(stream);
   const ShardExtent& extent = source.shards[part.shard];
   OpenShard shard{part.shard,
                   {extent.first_row + part.rows.first, part.rows.count},
-                  std::make_unique<ShardReader>(source.dataset, extent.file, *sessions_[stream], *context_.pool)};
+                  std::make_unique<ShardReader>(source.dataset, extent.file, session, *context_.pool)};
   // In file order a block is listed when its turn comes, so the first batch does not wait for a whole footer.
   while (list_block(shard) && context_.order().shuffle != Shuffle::None) {
   }
@@ -103,10 +138,10 @@ bool ShardOpener::list_block(OpenShard& shard) const {
 }
 
 std::shared_ptr<const FetchedBlock> ShardOpener::fetch(OpenShard& shard, size_t block, bool whole, NextUse next_use) {
-  const int64_t limit = whole ? context_.sizing.fetch_bytes - fetched_bytes_ : 0;
+  const int64_t limit = whole ? context_.sizing.fetch_bytes - fetched_bytes_ - whole_file_bytes_ : 0;
   std::shared_ptr<const FetchedBlock> fetched = shard.reader->fetch(block, limit, next_use);
   const int64_t bytes = fetched->stored_bytes();
-  if (bytes > limit) return fetched;
+  if (bytes > limit || shard.is_fetched) return fetched;
   fetched_bytes_ += bytes;
   return {fetched.get(), [this, bytes, fetched](const FetchedBlock* /*same*/) mutable {
             fetched.reset();

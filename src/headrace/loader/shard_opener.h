@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <future>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "headrace/dataset/shard_reader.h"
@@ -22,6 +23,8 @@ struct OpenShard {
   std::vector<Piece> blocks;
   size_t next_block = 0;
   int64_t listed_rows = 0;
+  /// Whether all of the file was fetched on opening.
+  bool is_fetched = false;
 };
 
 /// What all of an iteration's lanes share to reach storage: sessions, threads, and the bound on fetched bytes.
@@ -34,7 +37,10 @@ class ShardOpener {
   ShardOpener& operator=(const ShardOpener&) = delete;
 
   /// Each opening is afresh, so rows that the consumer wrote to do not come back.
-  std::future<OpenShard> open(size_t stream, ShardPart part);
+  /// Only a part that will be read to its end has a `next_use`. A small remote file may then be fetched at once.
+  std::future<OpenShard> open(size_t stream, ShardPart part, std::optional<NextUse> next_use);
+  /// Whether opening it early leaves the files that are fetched at once within their bound, and within `most_bytes`.
+  bool has_room_for(size_t stream, ShardPart part, int64_t most_bytes) const;
   /// False if there are no more.
   bool list_block(OpenShard& shard) const;
   /// Unless it is wanted `whole`, a block is read only where its cursors go.
@@ -44,14 +50,19 @@ class ShardOpener {
   void cancel();
 
  private:
-  OpenShard open_now(size_t stream, ShardPart part);
+  /// Zero if its file is better read block by block.
+  int64_t bytes_to_fetch_at_once(size_t stream, ShardPart part) const;
+  OpenShard open_now(size_t stream, ShardPart part, ReadSession& session);
 
   const LoaderContext& context_;
   std::atomic<bool> is_cancelled_ = false;
   std::atomic<int64_t> fetched_bytes_ = 0;
+  /// Of the files that were fetched at once.
+  std::atomic<int64_t> whole_file_bytes_ = 0;
   ThreadPool readers_;
   /// One for each stream.
   std::vector<std::shared_ptr<ReadSession>> sessions_;
+  std::vector<bool> reads_all_columns_;
   ThreadPool openers_;
 };
 

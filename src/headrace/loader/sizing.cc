@@ -35,8 +35,9 @@ struct ReadAhead {
   int64_t fetched_bytes;
 };
 // Enough to keep a fast disk busy, and a fast link to a store that takes a tenth of a second to answer.
+// Requests that share a link end together, so more is planned than may be in flight, and the next can start at once.
 constexpr ReadAhead kLocalReadAhead = {48 * kMiB, 128 * kMiB};
-constexpr ReadAhead kRemoteReadAhead = {192 * kMiB, 512 * kMiB};
+constexpr ReadAhead kRemoteReadAhead = {384 * kMiB, 768 * kMiB};
 
 /// With the eighth that the pool may round up by.
 int64_t pooled_bytes(int64_t rows, double bytes_per_row) {
@@ -194,6 +195,8 @@ class Sizer {
     const ReadAhead ahead =
         std::ranges::any_of(sources_, &StreamSource::is_remote) ? kRemoteReadAhead : kLocalReadAhead;
     sizing_.fetch_bytes = std::min(spare_ / 2, ahead.fetched_bytes);
+    const int64_t cache_share = settings_.cache ? settings_.cache->limit / settings_.world.local_size : INT64_MAX;
+    sizing_.burst_bytes = std::min(sizing_.fetch_bytes / 2, cache_share / 8);
     // What is planned for assembly is decoded at once, and so is held twice.
     const int64_t room = (spare_ - sizing_.fetch_bytes) / (sizing_.is_direct ? 1 : 2);
     sizing_.decode_bytes = sizing_.delivery_bytes + room * 8 / 9;

@@ -44,6 +44,8 @@ struct Sizing {
   int64_t decode_bytes = 0;
   /// The most that blocks may hold between being fetched and being decoded.
   int64_t fetch_bytes = 0;
+  /// The most that is downloaded in a burst, out of order. More would push what is about to be read from the cache.
+  int64_t burst_bytes = 0;
   /// How far to plan ahead, in decoded bytes.
   int64_t plan_bytes = 0;
 };
