@@ -80,8 +80,9 @@ def test_a_small_file_is_one_download(s3, folder):
 def test_an_indexed_file_that_is_read_in_full_is_one_download(s3, tmp_path, suffix, shuffle):
     for index in range(6):
         write_plain(tmp_path / f"rows/{index}{suffix}", random_table(40_000, 2, index), [10_000] * 4)
-    headrace.index(tmp_path / "rows")
-    loader = headrace.Loader(s3.upload(tmp_path / "rows"), 4096, shuffle=shuffle, cache=False)
+    url = s3.upload(tmp_path / "rows")
+    headrace.index(url)
+    loader = headrace.Loader(url, 4096, shuffle=shuffle, cache=False)
     s3.proxy.forget()
     local = headrace.Loader(tmp_path / "rows", 4096, shuffle=shuffle)
     assert [batch["c1"].tolist() for batch in loader] == [batch["c1"].tolist() for batch in local]

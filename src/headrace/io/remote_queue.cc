@@ -15,10 +15,8 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// Small requests are bound by latency, so many must be in flight. More large ones would only share the link, and all
-// arrive late.
+// Small requests are bound by latency, so many must be in flight.
 constexpr int kMostThreads = 72;
-constexpr int64_t kMostRunningBytes = 192 * kMiB;
 constexpr size_t kMostOffered = 256;
 
 constexpr milliseconds kPollInterval{50};
@@ -52,7 +50,7 @@ void RequestQueue::submit(const std::shared_ptr<Request>& request) {
   const std::scoped_lock lock(mutex_);
   throw_if_closed();
   submitted_.push_back(request);
-  if (running_bytes_ < kMostRunningBytes) start_thread_if_needed();
+  if (running_bytes_ < most_running_bytes_) start_thread_if_needed();
 }
 
 void RequestQueue::wait(const std::shared_ptr<Request>& request) {
@@ -95,7 +93,7 @@ void RequestQueue::start_thread_if_needed() {
 }
 
 std::shared_ptr<Request> RequestQueue::take_next() {
-  while (!awaited_.empty() || (!submitted_.empty() && running_bytes_ < kMostRunningBytes)) {
+  while (!awaited_.empty() || (!submitted_.empty() && running_bytes_ < most_running_bytes_)) {
     auto& line = awaited_.empty() ? submitted_ : awaited_;
     std::shared_ptr<Request> request = line.front().lock();
     line.pop_front();
@@ -130,7 +128,7 @@ void RequestQueue::work() {
     --free_threads_;
     running_bytes_ += request->bytes();
     // One large request that has ended may have made room for many small ones.
-    if (!submitted_.empty() && running_bytes_ < kMostRunningBytes) start_thread_if_needed();
+    if (!submitted_.empty() && running_bytes_ < most_running_bytes_) start_thread_if_needed();
     lock.unlock();
     const std::optional<Error> error = error_of([&] { request->run(); });
     lock.lock();
@@ -166,7 +164,7 @@ void RequestQueue::with_retries(int attempts, const std::function<void()>& attem
 void RequestQueue::after_arrival(int64_t bytes, const std::function<void()>& work) {
   std::unique_lock lock(mutex_);
   running_bytes_ -= bytes;
-  if (!submitted_.empty() && running_bytes_ < kMostRunningBytes) start_thread_if_needed();
+  if (!submitted_.empty() && running_bytes_ < most_running_bytes_) start_thread_if_needed();
   lock.unlock();
   const std::optional<Error> error = error_of(work);
   lock.lock();

@@ -15,6 +15,9 @@
 
 namespace headrace::io {
 
+/// More large requests would only share the link, and all arrive late.
+inline constexpr int64_t kMostRunningBytes = 192 * kMiB;
+
 /// Work that blocks on a store. If it is dropped before it has started, it never runs.
 /// It owns all that it uses, since nobody has to wait for it.
 class Request {
@@ -47,8 +50,8 @@ class Request {
 class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
  public:
   /// The counters may be null, and are not touched after `close`.
-  RequestQueue(std::shared_ptr<const RemoteStore> store, IoCounters* counters)
-      : store_(std::move(store)), counters_(counters) {}
+  RequestQueue(std::shared_ptr<const RemoteStore> store, IoCounters* counters, int64_t most_running_bytes)
+      : store_(std::move(store)), most_running_bytes_(most_running_bytes), counters_(counters) {}
 
   const RemoteStore& store() const { return *store_; }
 
@@ -77,6 +80,7 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
 
   OwningProcess owner_;
   std::shared_ptr<const RemoteStore> store_;
+  int64_t most_running_bytes_;
   std::mutex mutex_;
   IoCounters* counters_;
   std::condition_variable has_work_;
@@ -96,8 +100,9 @@ class RequestQueue : public std::enable_shared_from_this<RequestQueue> {
 /// Closes a new queue at the end of its scope.
 class OwnedQueue {
  public:
-  OwnedQueue(std::shared_ptr<const RemoteStore> store, IoCounters* counters)
-      : queue_(std::make_shared<RequestQueue>(std::move(store), counters)) {}
+  OwnedQueue(std::shared_ptr<const RemoteStore> store, IoCounters* counters,
+             int64_t most_running_bytes = kMostRunningBytes)
+      : queue_(std::make_shared<RequestQueue>(std::move(store), counters, most_running_bytes)) {}
   ~OwnedQueue() { queue_->close(); }
   OwnedQueue(const OwnedQueue&) = delete;
   OwnedQueue& operator=(const OwnedQueue&) = delete;

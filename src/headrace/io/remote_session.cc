@@ -71,13 +71,18 @@ class RemoteFile final : public File, public std::enable_shared_from_this<Remote
   RemoteExtents metadata_;
 };
 
+// Downloads in flight cannot be evicted. If they filled the cache, what is about to be read would go in their stead.
+int64_t most_running_bytes(const std::optional<CacheSettings>& cache) {
+  return cache ? std::clamp<int64_t>(cache->limit / 8, 1, kMostRunningBytes) : kMostRunningBytes;
+}
+
 class RemoteSession final : public ReadSession {
  public:
   RemoteSession(std::shared_ptr<const RemoteStore> store, std::shared_ptr<RemoteMemory> memory, ReadOptions options)
       : options_(std::move(options)),
         local_(start_local_session(options_)),
         memory_(std::move(memory)),
-        queue_(std::move(store), options_.counters) {}
+        queue_(std::move(store), options_.counters, most_running_bytes(options_.cache)) {}
 
   std::shared_ptr<File> open(const FileStatus& file) override {
     if (!is_url(file.path)) return local_->open(file);
