@@ -86,7 +86,9 @@ def test_the_sample_dataset(tmp_path):
     folder = SAMPLES / "mds" / "mosaic-mix"
     table = read(folder)
     assert table.schema == pa.schema({"dummy_text": pa.string(), "id": pa.int64()})
-    assert table["id"].to_pylist() == list(range(sum(shard["samples"] for shard in read_index(folder))))
+    assert table["id"].to_pylist() == list(
+        range(1, 1 + sum(shard["samples"] for shard in read_index(folder)))
+    )
     shutil.copytree(folder, tmp_path / "zstd", ignore=shutil.ignore_patterns("*.mds"))
     assert read(tmp_path / "zstd") == table
 

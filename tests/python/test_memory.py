@@ -134,3 +134,17 @@ def test_the_hint_names_the_setting_that_takes_the_memory(folder):
     with pytest.raises(headrace.UsageError) as caught:
         headrace.Loader(folder, 2, global_batch_size=1024, memory=100)
     assert "global_batch_size" in caught.value.hint
+
+
+def test_a_short_first_file_does_not_lower_the_minimum(tmp_path):
+    for index, rows in enumerate([1, 5000, 5000]):
+        write_table(tmp_path / f"{index}.arrow", pa.table({"text": ["y" * 1000] * rows}), compression="zstd")
+    minimum = least_memory(tmp_path, 10)
+    assert peak_bytes(tmp_path, 10, memory=minimum) <= minimum
+
+
+def test_lanes_do_not_each_hold_a_decompressed_record_batch(tmp_path):
+    table = pa.table({"id": range(32_000), "text": ["y" * 1000] * 32_000})
+    path = write_table(tmp_path / "zstd.arrow", table, [2000] * 16, compression="zstd")
+    minimum = least_memory(path, 320, lanes=16)
+    assert peak_bytes(path, 320, lanes=16, memory=minimum) <= minimum

@@ -35,6 +35,12 @@ Array ChunkDecoding::decode(size_t column) {
   } else {
     builder.expect(chunk_.rows, bytes);
     read(column, builder);
+    if (!context_.sizing.keeps_cursors) {
+      // The rows may lie in a whole decompressed block, for which there is no room once its cursor is gone.
+      const Array shared = builder.finish();
+      builder.expect(chunk_.rows, bytes);
+      builder.append(shared, 0, chunk_.rows);
+    }
   }
   return builder.finish();
 }

@@ -12,8 +12,15 @@ bool holds_list(const Field& field) {
          std::ranges::any_of(field.children, holds_list);
 }
 
+// A much shorter one has smaller blocks and pages than the rest will.
+ShardExtent first_ordinary_shard(const Dataset& dataset) {
+  const std::vector<ShardExtent> shards = dataset.shards();
+  const int64_t least_rows = dataset.rows() / std::ssize(shards) / 2;
+  return *std::ranges::find_if(shards, [&](const ShardExtent& shard) { return shard.rows >= least_rows; });
+}
+
 void measure_first_block(const Dataset& dataset, const std::optional<CacheSettings>& cache, Profile& profile) {
-  const ShardExtent shard = dataset.shards().front();
+  const ShardExtent shard = first_ordinary_shard(dataset);
   BufferPool pool;
   IoCounters counters;
   const auto session = dataset.storage().start_reading({.pool = &pool, .counters = &counters, .cache = cache});
