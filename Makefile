@@ -18,6 +18,8 @@ PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=$(BIN)/python \
 	-DHEADRACE_LIBRARY_PREFIX=$(CURDIR)/build/libraries -DHEADRACE_TESTS=ON
 COMPILE := $(BIN)/cmake --build
+# Runs a GoogleTest program in one shard for each job.
+IN_SHARDS := seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I % env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=% GTEST_BRIEF=1
 CPP_FILES = $(shell find src bindings tests/cpp -name '*.cc' -o -name '*.h')
 
 .PHONY: build demo servers test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
@@ -39,16 +41,16 @@ test: test-cpp test-asan test-tsan test-python
 
 test-cpp: build/release/build.ninja $(FIXTURES)
 	$(COMPILE) build/release -j $(JOBS) --target headrace_tests
-	build/release/headrace_tests --gtest_brief=1
+	$(IN_SHARDS) build/release/headrace_tests
 
 test-asan: build/asan/build.ninja $(FIXTURES)
 	$(COMPILE) build/asan -j $(JOBS) --target headrace_tests
-	UBSAN_OPTIONS=print_stacktrace=1 build/asan/headrace_tests --gtest_brief=1
+	$(IN_SHARDS) UBSAN_OPTIONS=print_stacktrace=1 build/asan/headrace_tests
 
 # The tests that go through every fixture start no thread.
 test-tsan: build/tsan/build.ninja $(FIXTURES)
 	$(COMPILE) build/tsan -j $(JOBS) --target headrace_tests
-	build/tsan/headrace_tests --gtest_brief=1 --gtest_filter='-Fixtures/*'
+	$(IN_SHARDS) build/tsan/headrace_tests --gtest_filter='-Fixtures/*'
 
 test-python: build servers
 	$(BIN)/pytest --quiet --numprocesses $(JOBS) --dist loadfile
