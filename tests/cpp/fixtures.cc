@@ -87,7 +87,7 @@ std::string name_by_fixture(const testing::TestParamInfo<std::string>& info) {
   return name;
 }
 
-OpenTable::OpenTable(const std::string& name, std::string contents, std::optional<std::string> mds_index)
+OpenTable::OpenTable(const std::string& name, std::string contents, const std::optional<std::string>& mds_index)
     : source_(std::make_unique<CopyingSource>(std::move(contents))) {
   ShardRecord record;
   if (name.ends_with(".mds")) {

@@ -30,7 +30,7 @@ std::string name_by_fixture(const testing::TestParamInfo<std::string>& info);
 class OpenTable {
  public:
   /// An MDS shard takes its fixture's index.json, unless another is given.
-  OpenTable(const std::string& name, std::string contents, std::optional<std::string> mds_index = {});
+  OpenTable(const std::string& name, std::string contents, const std::optional<std::string>& mds_index = {});
 
   Shard& shard() { return *shard_; }
   /// The selected columns' places in the schema.

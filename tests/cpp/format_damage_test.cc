@@ -42,9 +42,9 @@ void read_column_of_block(OpenTable& table, const Block& block, size_t column, i
 
 /// Returns the rows read, or nothing if the file was refused.
 std::optional<int64_t> try_reading(const std::string& name, std::string contents, Random& random,
-                                   std::optional<std::string> mds_index = {}) {
+                                   const std::optional<std::string>& mds_index = {}) {
   try {
-    OpenTable table(name, std::move(contents), std::move(mds_index));
+    OpenTable table(name, std::move(contents), mds_index);
     int64_t total = 0;
     for (size_t index = 0; const std::optional<int64_t> rows = table.shard().block_rows(index); ++index) {
       const std::shared_ptr<const Block> block = table.shard().block(index);

@@ -61,10 +61,7 @@ class FakeStore final : public RemoteStore {
   mutable std::vector<ByteRange> served_;
 };
 
-class RemoteReading : public testing::Test {
- protected:
-  ~RemoteReading() override { store->stall(false); }
-
+struct RemoteReading : testing::Test {
   static void expect_read(ByteSource& source, ByteRange range) {
     const Buffer bytes = source.read(range);
     ASSERT_EQ(bytes.size(), range.size);
@@ -88,6 +85,9 @@ class RemoteReading : public testing::Test {
   IoCounters counters;
   std::unique_ptr<ReadSession> session = storage->start_reading({.pool = &pool, .counters = &counters});
   std::shared_ptr<File> file = session->open(storage->stat("fake://file").value_or(FileStatus()));
+
+ protected:
+  void TearDown() override { store->stall(false); }
 };
 
 TEST_F(RemoteReading, AFetchStartsAllItsRequestsWithoutWaiting) {
@@ -145,6 +145,7 @@ TEST_F(RemoteReading, SmallNeighbouringBlocksShareRequestsOnceTheyQueue) {
   constexpr int64_t kBlocks = 1000;
   store->stall(true);
   std::vector<std::shared_ptr<ByteSource>> blocks;
+  blocks.reserve(kBlocks);
   for (int64_t index = 0; index < kBlocks; ++index) blocks.push_back(file->fetch({{index * 1000, 1000}}, 1000, 0));
   store->stall(false);
   for (int64_t index = 0; index < kBlocks; ++index) expect_read(*blocks[index], {index * 1000, 1000});
