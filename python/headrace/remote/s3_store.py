@@ -89,7 +89,7 @@ def _new_client(options: dict[str, Any], retries: int) -> pyarrow.fs.S3FileSyste
 
 
 class _YoungFiles:
-    """Those of a folder that were listed so soon after their writing that a header's time may hide a rewrite."""
+    """Those of a folder listed so soon after their writing that a header's time may hide a rewrite."""
 
     def __init__(self, entries: list[Entry]) -> None:
         oldest = time.time_ns() - _YOUNG_NANOSECONDS
@@ -148,7 +148,7 @@ class S3Store(ArrowStore):
                 refusal = error  # It has no body, so the listing's will say more.
             else:
                 self._handle_of.get()(path).file = file
-                self._etags[path] = etag = file.metadata().get("ETag", b"")
+                self._etags[path] = etag = file.metadata().get("ETag", b"")  # type: ignore[call-overload]
                 size, modified = file.size(), _modified_nanoseconds(file)
                 return Entry(name, False, size, modified, f"{size}:{modified}:{etag.decode()}")
         try:
@@ -193,7 +193,7 @@ class S3Store(ArrowStore):
             opened = self._head(path)
         except FileNotFoundError:
             raise changed(is_gone=True) from None
-        etag = opened.metadata().get("ETag", b"")
+        etag = opened.metadata().get("ETag", b"")  # type: ignore[call-overload]
         is_of_its_time = abs(_modified_nanoseconds(opened) - file.modified_nanoseconds) <= SECOND
         if opened.size() != file.size or not is_of_its_time:
             raise changed()
