@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,8 @@ LOCAL = [
 REMOTE = [
     Contender("headrace", "mds", {"cache": True}),
     Contender("headrace", "mds", {"cache": False}),
-    Contender("mosaicml-streaming", "mds", {"workers": 2}),
+    # With workers, one reads a shard that another is still downloading, and fails.
+    Contender("mosaicml-streaming", "mds"),
     Contender("litdata", "litdata", {"max_pre_download": 8}),
     Contender("litdata", "litdata", {"max_pre_download": 8, "workers": 2}),
     zephon("parquet", "threads"),
@@ -104,7 +106,6 @@ class Workload:
             source, environment = self._upload(files, server), server.environment
             environment["S3_ENDPOINT_URL"] = environment["AWS_ENDPOINT_URL"]
             # For the obstore client in litdata.
-            environment["AWS_ALLOW_HTTP"] = "true"
         # Reading the files puts them in the page cache.
         for path in files.iterdir():
             path.read_bytes()
@@ -183,6 +184,7 @@ def main() -> None:
         help="only these; the first row is what leads are measured from",
     )
     add("--scale", type=float, default=1.0, help="multiplies the number of rows")
+    add("--repeats", type=int, default=1, help="interleaved runs, of which the median counts")
     add("--minio", action="store_true", help="read from a private MinIO, with an empty cache")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
@@ -198,7 +200,14 @@ def main() -> None:
         for name in arguments.workloads
     ]
     with optional_minio(data / "streaming-minio" if arguments.minio else None) as server:
-        results = [workload.measure(contender, server) for workload in workloads for contender in contenders]
+        rounds = [
+            [workload.measure(contender, server) for workload in workloads for contender in contenders]
+            for _ in range(arguments.repeats)
+        ]
+    results = [
+        runs[0] | {clock: median(run[clock] for run in runs) for clock in ("seconds", "cpu_seconds")}
+        for runs in zip(*rounds, strict=True)
+    ]
     print(report(results))
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=1))

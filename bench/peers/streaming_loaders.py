@@ -126,6 +126,8 @@ def read_litdata(job: Job, litdata: Any) -> Iterable[Summary]:
         options["item_loader"] = litdata.TokensLoader(block_size=SEQUENCE)
     if job.is_remote:
         options["cache_dir"] = job.scratch
+        # It has no setting for an endpoint without TLS.
+        litdata.streaming.downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
     return torch_batches(litdata.StreamingDataset(job.source, shuffle=True, **options), job, workers)
 
 
