@@ -86,9 +86,10 @@ def test_an_indexed_file_that_is_read_in_full_is_one_download(s3, tmp_path, suff
     s3.proxy.forget()
     local = headrace.Loader(tmp_path / "rows", 4096, shuffle=shuffle)
     assert [batch["c1"].tolist() for batch in loader] == [batch["c1"].tolist() for batch in local]
-    # The first file was measured, and what that brought is not downloaded again.
-    later = [request.target for request in downloads(s3) if not request.target.endswith(f"0{suffix}")]
-    assert len(later) == len(set(later)) == 5
+    # What measuring a file brought is not downloaded again, so the rest of it takes several requests.
+    measured = tuple(f"{index}{suffix}" for index in ([0, 3, 5] if shuffle else [0]))
+    later = [request.target for request in downloads(s3) if not request.target.endswith(measured)]
+    assert len(later) == len(set(later)) == 6 - len(measured)
 
 
 def test_a_small_file_needs_no_check_after_its_download(s3, tmp_path):
