@@ -27,7 +27,7 @@ std::optional<std::optional<FileStatus>> RemoteMemory::status(const std::string&
 
 void RemoteMemory::add_status(const std::string& url, std::optional<FileStatus> status) {
   const std::scoped_lock lock(mutex_);
-  statuses_.try_emplace(url, std::move(status));
+  statuses_.emplace(url, std::move(status));
 }
 
 std::optional<std::vector<FileStatus>> RemoteMemory::listing(const std::string& folder) {
@@ -38,7 +38,7 @@ std::optional<std::vector<FileStatus>> RemoteMemory::listing(const std::string& 
 
 void RemoteMemory::add_listing(const std::string& folder, std::vector<FileStatus> entries) {
   const std::scoped_lock lock(mutex_);
-  listings_.try_emplace(folder, std::move(entries));
+  listings_.emplace(folder, std::move(entries));
 }
 
 std::vector<HeldBytes> RemoteMemory::metadata(const FileStatus& file) {

@@ -34,7 +34,10 @@ class RemoteObject::Download final : public Request {
   void run() override {
     leave_queue();
     const auto targets = std::move(targets_);
-    if (targets.size() == 1) return object_->bring(range_, targets.front().second.data(), next_use_);
+    if (targets.size() == 1) {
+      object_->bring(range_, targets.front().second.data(), next_use_);
+      return;
+    }
     std::vector<uint8_t> joined(range_.size);
     object_->bring(range_, joined.data(), next_use_);
     for (const auto& [offset, into] : targets) copy_bytes(into.data(), &joined[offset - range_.offset], into.size());

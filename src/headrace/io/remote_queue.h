@@ -26,16 +26,15 @@ class Request {
 
   bool has_succeeded() const { return is_done_ && !error_; }
 
- protected:
+ private:
+  friend class RequestQueue;
+
   virtual void run() = 0;
   virtual int64_t bytes() const { return 0; }
   /// Whether it is small enough to take on more.
   virtual bool has_room() const { return false; }
   /// Offers it a request that has not started either. If it accepts, it does the work of both.
   virtual bool absorb(const Request& /*other*/) { return false; }
-
- private:
-  friend class RequestQueue;
 
   bool has_started_ = false;
   std::optional<Error> error_;

@@ -17,6 +17,7 @@ constexpr int64_t kKeptBytes = 32 * kMiB;
 constexpr int64_t kMostAhead = 16 * kMiB;
 
 /// Its own reads are of metadata, which it keeps: formats come back to it, and blocks need not download it again.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the second base only gives it a pointer to itself.
 class RemoteFile final : public File, public std::enable_shared_from_this<RemoteFile> {
  public:
   RemoteFile(std::shared_ptr<RemoteObject> object, const ReadOptions& options, std::shared_ptr<RemoteMemory> memory)

@@ -1,6 +1,7 @@
 #include "headrace/loader/pipeline.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace headrace {
@@ -13,7 +14,7 @@ constexpr int64_t kFirstRemoteBytes = 64 * kMiB;
 size_t count_first_deliveries(const LoaderContext& context) {
   const bool is_remote = std::ranges::any_of(context.streams->sources, &StreamSource::is_remote);
   const int64_t bytes = is_remote ? std::min(kFirstRemoteBytes, context.sizing.burst_bytes) : 0;
-  return std::max<int64_t>(2 + context.sizing.ready_deliveries, bytes / context.sizing.delivery_bytes);
+  return std::max<size_t>(2 + context.sizing.ready_deliveries, bytes / context.sizing.delivery_bytes);
 }
 
 }  // namespace
@@ -117,7 +118,7 @@ std::optional<Pipeline::Task> Pipeline::free_task_of(Job& job) {
   if (job.unfinished == 0) return std::nullopt;
   // The latest input is the likeliest to be unfinished.
   const auto is_unfinished = [](const std::shared_ptr<const Job>& input) { return input->unfinished > 0; };
-  if (!job.is_started && std::any_of(job.inputs.rbegin(), job.inputs.rend(), is_unfinished)) return std::nullopt;
+  if (!job.is_started && std::ranges::any_of(std::views::reverse(job.inputs), is_unfinished)) return std::nullopt;
   for (size_t index = 0; index < job.tasks.size(); ++index) {
     const bool is_free = !job.follows || job.follows->tasks[index] == Job::TaskState::Done;
     if (job.tasks[index] == Job::TaskState::Waiting && is_free) return Task{&job, index};

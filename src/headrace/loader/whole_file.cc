@@ -5,6 +5,7 @@
 namespace headrace {
 namespace {
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): the second base only gives it a pointer to itself.
 class WholeFile final : public File, public std::enable_shared_from_this<WholeFile> {
  public:
   WholeFile(std::shared_ptr<ByteSource> bytes, BufferPool& pool, std::shared_ptr<void> reservation)
