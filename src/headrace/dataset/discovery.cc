@@ -124,7 +124,8 @@ class FileOrigins {
   /// Nothing if the file is new.
   std::optional<size_t> add(const FileStatus& file, size_t source) {
     const std::string_view name = name_in(file);
-    if (const std::string_view folder(file.path.data(), name.data()); folder != folder_) {
+    const std::string_view folder(file.path.data(), file.path.size() - name.size());
+    if (folder != folder_) {
       folder_ = folder;
       const std::optional<FileStatus> status =
           is_url(folder_) ? FileStatus{.identity = folder_} : storage_.stat(folder_);

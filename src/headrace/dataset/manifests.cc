@@ -149,12 +149,10 @@ void Manifests::resolve(std::vector<FoundFile>& files) {
     };
     if (std::ranges::none_of(files, is_loose)) continue;
     for (FoundFile& file : std::exchange(files, {})) {
-      if (!is_loose(file)) {
-        files.push_back(std::move(file));
-      } else if (name_in(file.status) != manifest->file_name()) {
+      if (is_loose(file) && name_in(file.status) != manifest->file_name()) {
         files.push_back(resolve_shard(file, *manifest));
-      } else if (!add_shards({.below_source = file.below_source.parent_path()},
-                             storage_.list(fs::path(file.status.path).parent_path()), files)) {
+      } else if (!is_loose(file) || !add_shards({.below_source = file.below_source.parent_path()},
+                                                storage_.list(fs::path(file.status.path).parent_path()), files)) {
         files.push_back(std::move(file));
       }
     }

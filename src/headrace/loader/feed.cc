@@ -1,6 +1,7 @@
 #include "headrace/loader/feed.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace headrace {
@@ -181,9 +182,9 @@ bool Feed::hand_over_or_break(Chunk& chunk) {
 
   for (Segment& left : tracks_) {
     if (!left.run) continue;
-    const auto last = std::find_if(chunk.segments.rbegin(), chunk.segments.rend(),
-                                   [&](const Segment& segment) { return segment.run == left.run; });
-    if (last != chunk.segments.rend()) last->hands_over = false;
+    const auto backwards = std::views::reverse(chunk.segments);
+    const auto last = std::ranges::find(backwards, left.run, &Segment::run);
+    if (last != backwards.end()) last->hands_over = false;
     left.run = start_run(left.run->block, left.run->block_rows, profile.columns.size());
   }
   if (places_.count == 0) forget_runs();

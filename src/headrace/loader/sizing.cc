@@ -112,7 +112,7 @@ class Sizer {
       const int64_t unit = sizing_.is_direct || shuffles_rows() ? order_.window_unit() : 1;
       const int64_t rows = std::min(round_up(std::max<int64_t>(order_.windowings[stream].window_rows, 1), unit),
                                     ceil_div(sources_[stream].dataset.rows(), order_.lanes));
-      least_chunks_.push_back(pooled_bytes(rows, profile.row_bytes + (shuffles_rows() ? sizeof(uint32_t) : 0)));
+      least_chunks_.push_back(pooled_bytes(rows, profile.row_bytes + (shuffles_rows() ? double{sizeof(uint32_t)} : 0)));
       minimum += chunks_alive() * least_chunks_.back() + held_bytes(stream);
       // A thread holds a page and the next one, and when it shuffles, one column in file order.
       const int64_t column_bytes = shuffles_rows() ? pooled_bytes(rows, profile.heaviest.bytes_per_row) : 0;

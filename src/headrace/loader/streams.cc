@@ -31,6 +31,7 @@ void check_names(const std::vector<Stream>& streams) {
 
 std::shared_ptr<const Schema> align_columns(std::vector<Stream>& streams) {
   std::vector<FileColumns> columns;
+  columns.reserve(streams.size());
   for (size_t i = 0; i < streams.size(); ++i) columns.push_back({label_of(streams, i), *streams[i].dataset.schema()});
   MatchedColumns matched;
   try {
@@ -90,7 +91,7 @@ void check_weight(const StreamShape& stream, bool uses_proportions) {
   }
 }
 
-int64_t to_rows(double rows) { return std::llround(std::min(rows, 2.0 * kMaxEpochRows)); }
+int64_t to_rows(double rows) { return std::llround(std::min(rows, 2 * static_cast<double>(kMaxEpochRows))); }
 
 // The epoch is as long as all streams together.
 std::vector<int64_t> rows_by_proportion(std::span<const StreamShape> streams) {
@@ -130,7 +131,7 @@ Streams Streams::measure(std::vector<Stream> streams, const LoaderSettings& sett
   for (size_t i = 0; i < streams.size(); ++i) {
     const Dataset& dataset = streams[i].dataset;
     StreamSource source{dataset, nullptr, dataset.shards(), measure_profile(dataset, settings)};
-    if (streams[i].name) source.name = std::make_shared<const std::string>(*streams[i].name);
+    if (const auto& name = streams[i].name) source.name = std::make_shared<const std::string>(*name);
     source.is_remote = std::ranges::any_of(
         source.shards, [&](const ShardExtent& shard) { return dataset.storage().is_remote(dataset.file(shard.file)); });
     source.has_random_access = std::ranges::all_of(
