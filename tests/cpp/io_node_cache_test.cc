@@ -135,7 +135,7 @@ class NodeCacheTest : public testing::Test {
     while (shared_->signal == 0) std::this_thread::sleep_for(1ms);
   }
 
-  std::string refusal(const std::string& folder) const {
+  static std::string refusal(const std::string& folder) {
     try {
       const NodeCache cache({.folder = folder, .limit = kRoomy}, 1);
     } catch (const Error& error) {
@@ -281,8 +281,11 @@ TEST_F(NodeCacheTest, TakesOverFromAKilledRankWhoseWorkerLivesOn) {
   const pid_t rank = start_process([this] {
     NodeCache cache(limited_to(kRoomy), 1);
     return reads(cache, block(0), 1, [this] {
-      shared_->signal = start_process([] { return sleep(60) == 0; });
-      sleep(60);
+      shared_->signal = start_process([] {
+        std::this_thread::sleep_for(std::chrono::minutes(1));
+        return true;
+      });
+      std::this_thread::sleep_for(std::chrono::minutes(1));
     });
   });
   wait_for_signal();
@@ -308,6 +311,7 @@ TEST_F(NodeCacheTest, StaysRightAndBoundedThroughKillsAtAnyMoment) {
   Random random{3};
   for (uint64_t round = 0; round < 20; ++round) {
     std::vector<pid_t> ranks;
+    ranks.reserve(3);
     for (uint64_t rank = 0; rank < 3; ++rank) {
       ranks.push_back(start_process([&] {
         Random ranges{round, rank};

@@ -43,7 +43,7 @@ int64_t count_of(const Json& json, const char* key, int64_t least = 0, int64_t m
 
 class ObjectReader {
  public:
-  explicit ObjectReader(const Json& object) : object_(object) {}
+  explicit ObjectReader(Json object) : object_(std::move(object)) {}
 
   int64_t count(const char* key, int64_t least = 0, int64_t most = kMaxCount) const {
     return count_of(object_[key], key, least, most);

@@ -58,7 +58,8 @@ struct Stored {
   double bytes_per_sample(size_t selected) const {
     const auto weight = [](const Column& column) -> int64_t {
       if (column.size) return 0;
-      return column.field.shape.layout == Layout::Fixed ? 1 : is_text(column.field) ? 16 : 256;
+      if (column.field.shape.layout == Layout::Fixed) return 1;
+      return is_text(column.field) ? 16 : 256;
     };
     const Column& column = columns->all[selection[selected]];
     if (column.size) return static_cast<double>(*column.size);
