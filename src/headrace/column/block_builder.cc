@@ -116,7 +116,8 @@ std::optional<Batch> BlockBuilder::next() {
     const auto counts = std::views::iota(int64_t{1}, std::min(plain_.length, wanted - block_rows_) + 1);
     const auto fits = [this](int64_t count) { return block_bytes_ + weigh(plain_, 0, count) <= limits_.bytes; };
     const bool all_fit = fits(counts.back());
-    const int64_t fitting = all_fit ? counts.back() : std::ranges::partition_point(counts, fits) - counts.begin();
+    const int64_t fitting =
+        all_fit ? counts.back() : static_cast<int64_t>(std::ranges::partition_point(counts, fits) - counts.begin());
     const int64_t count = block_rows_ == 0 ? std::max<int64_t>(fitting, 1) : fitting;
     const bool is_full = !all_fit || block_rows_ + count == wanted;
     take_rows(count, is_full && block_rows_ == 0);

@@ -23,7 +23,11 @@ namespace {
 constexpr int64_t kValueAlignment = 64;
 constexpr int64_t kInt32Bytes = 4;
 
-const Field& leaf_of(const Field& field) { return field.children.empty() ? field : leaf_of(field.children[0]); }
+const Field& leaf_of(const Field& field) {
+  const Field* leaf = &field;
+  while (!leaf->children.empty()) leaf = &leaf->children.front();
+  return *leaf;
+}
 
 bool can_align_column(const Field& field) {
   const std::string& format = field.format;

@@ -52,15 +52,21 @@ std::string move_row_group(const EncodedBlock& block, int64_t offset, int64_t or
   Rewriter rewriter(as_bytes(block.index_entry));
   ThriftReader& reader = rewriter.reader();
   const auto move_or_skip = [&](ThriftField field, bool is_offset) {
-    if (!is_offset) return reader.skip(field);
+    if (!is_offset) {
+      reader.skip(field);
+      return;
+    }
     int64_t old = 0;
     ThriftWriter& copy = rewriter.replace([&] { old = reader.integer(field); });
     // 0 stands for no offset.
     copy.integer(old == 0 ? 0 : old - block.assumed_offset + offset);
   };
   const auto move_chunk = [&](ThriftField field) {
-    if (field.id != 3) return move_or_skip(field, field.id == 2);
-    reader.fields(field, [&](ThriftField part) { move_or_skip(part, part.id >= 9 && part.id <= 11); });
+    if (field.id == 3) {
+      reader.fields(field, [&](ThriftField part) { move_or_skip(part, part.id >= 9 && part.id <= 11); });
+    } else {
+      move_or_skip(field, field.id == 2);
+    }
   };
   reader.fields([&](ThriftField field) {
     if (field.id == 1) {

@@ -16,7 +16,11 @@ int greatest_definition(const Field& field) {
   return static_cast<int>(field.nullable) + (field.children.empty() ? 0 : 1 + greatest_definition(field.children[0]));
 }
 
-const Array& leaf_of(const Array& array) { return array.children.empty() ? array : leaf_of(array.children[0]); }
+const Array& leaf_of(const Array& array) {
+  const Array* leaf = &array;
+  while (!leaf->children.empty()) leaf = &leaf->children.front();
+  return *leaf;
+}
 
 class Shredder {
  public:
