@@ -210,7 +210,7 @@ def main(job: Job) -> None:
     started, cpu_started = time.perf_counter(), cpu_seconds()
     summaries = list(action(job, module))
     measured = {"seconds": time.perf_counter() - started, "cpu_seconds": cpu_seconds() - cpu_started}
-    rows, checksum = map(sum, zip(*summaries, strict=True))
+    rows, checksum = (int(sum(column)) for column in zip(*summaries, strict=True))
     print(json.dumps(measured | {"rows": rows, "checksum": checksum, "version": metadata.version(job.name)}))
 
 

@@ -14,6 +14,7 @@ from headrace.errors import UsageError
 from headrace.latency import Latency
 from headrace.order import Batching, LastBatch, Shuffle, order_settings
 from headrace.stream import Sources, open_streams
+from headrace.units import describe_count
 from headrace.world import World, find_world
 
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ class Loader:
         factor = self._native.download_factor()
         text = f"rank {self.world.rank} of {self.world.size}"
         text += f" (from {self._launcher})" if self._launcher else ""
-        text += f", global batch {self.global_batch_size} in {self.lanes} lanes"
+        text += f", global batch {self.global_batch_size} in {describe_count(self.lanes, 'lane')}"
         text += f"; the nodes download {factor:.2f} times the data" if factor else ""
         is_wasteful = factor is not None and factor > 1 and self.world.rank == 0
         _log.log(logging.WARNING if is_wasteful else logging.INFO, text)
