@@ -27,7 +27,7 @@ endfunction()
 foreach(name zstd lz4 bz2)
   append_library(static_libraries lib${name}.a)
 endforeach()
-foreach(name deflate hwy brotlidec brotlicommon uring simdjson simdutf utf8proc)
+foreach(name deflate isal hwy brotlidec brotlicommon uring simdjson simdutf utf8proc)
   append_library(shared_libraries lib${name}.so)
 endforeach()
 

@@ -19,6 +19,10 @@ Dataset Dataset::open(const std::vector<std::string>& sources, const OpenOptions
   return dataset.with_columns(dataset.catalog_->selection);
 }
 
+int64_t Dataset::rows() const { return rows_; }
+bool Dataset::has_blocks() const { return true; }
+int64_t Dataset::skip_bad() const { return 0; }
+
 std::vector<ShardExtent> Dataset::shards() const {
   std::vector<ShardExtent> shards;
   for (size_t index = 0; index < count_files(); ++index) {

@@ -31,6 +31,9 @@ struct OpenOptions {
   /// For what opening and `take` download.
   std::optional<CacheSettings> cache;
   IndexChoice index;
+  FormatOptions format_options;
+  /// How many bad rows a scan may pass over.
+  int64_t skip_bad = 0;
 };
 
 /// The part of one file that a dataset covers.
@@ -46,11 +49,23 @@ struct Catalog;
 /// Some columns of a run of rows of some files. It holds no open file, never changes, and is cheap to copy.
 class Dataset {
  public:
-  /// Finds the files, and reads the row count and schema of each.
+  /// Finds the files, and reads the row count and schema of each. Files of records are only sampled.
   static Dataset open(const std::vector<std::string>& sources, const OpenOptions& options,
                       std::shared_ptr<const Storage> storage, Formats formats, const Poll& poll = {});
 
-  int64_t rows() const { return rows_; }
+  /// Whether its rows are known. If not, whatever needs them is an error.
+  bool is_counted() const { return rows_ >= 0; }
+  /// Whether it is counted, no row is skipped, and each block of each file can be read without the others.
+  bool has_blocks() const;
+  int64_t skip_bad() const;
+  /// Reads each file of records whose blocks are not known, to find them and to learn the schema from every row.
+  /// Bad records count as rows. `bytes_read` follows the stored bytes.
+  Dataset counted(const Poll& poll = {}, Counter* bytes_read = nullptr) const;
+  /// What `counted` found, for `with_counts` of the same files in another process.
+  std::string counts() const;
+  Dataset with_counts(Bytes counts) const;
+
+  int64_t rows() const;
   const std::shared_ptr<const Schema>& schema() const { return schema_; }
   /// In order. Files that give it no row are left out.
   std::vector<ShardExtent> shards() const;
@@ -62,12 +77,20 @@ class Dataset {
   size_t count_files() const;
   const FileStatus& file(size_t index) const;
   const Format& format(size_t file) const;
-  /// All of a file's rows, whatever the slice.
+  /// All of a file's rows, whatever the slice. -1 if they are not counted.
   int64_t rows_of(size_t file) const;
   /// The columns that another library decodes in some file.
   std::vector<std::string> delegated_columns() const;
-  /// Tells these rows from others, wherever the files lie and whichever columns are selected.
+  /// Tells these rows from others, wherever the files lie, whichever columns are selected, and counted or not.
   uint64_t fingerprint() const;
+  /// Whether its columns were chosen or stated. If not, a value that they would not hold is an error.
+  bool has_chosen_columns() const { return has_chosen_columns_; }
+
+  /// For the dataset layer: what all views share, and which of its columns and rows this one has.
+  const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
+  const std::vector<size_t>& catalog_columns() const { return columns_; }
+  /// Of a file whose rows are not counted: all of them, as -1.
+  ShardExtent extent_of(size_t file) const;
 
   Dataset select(const std::vector<std::string>& columns) const;
   /// With every column that was there before any `select`, or any `columns` option, and that all files agree on.
@@ -79,9 +102,9 @@ class Dataset {
   Batch take(std::span<const int64_t> indices, const Poll& poll = {}) const;
 
  private:
-  friend class ShardReader;
-
   Dataset with_columns(std::vector<size_t> columns) const;
+  /// Of the same files.
+  Dataset with_catalog(Catalog catalog) const;
 
   std::shared_ptr<const Catalog> catalog_;
   /// Which of the catalog's columns.
@@ -89,6 +112,7 @@ class Dataset {
   std::shared_ptr<const Schema> schema_;
   int64_t first_row_ = 0;
   int64_t rows_ = 0;
+  bool has_chosen_columns_ = false;
 };
 
 }  // namespace headrace

@@ -52,6 +52,8 @@ struct ScanOptions {
   /// Portions to pass over. That costs nothing where the file can be split.
   int64_t first_portion = 0;
   NextUse next_use = kNeverAgain;
+  /// How much of a remote file is on its way, beyond what is being read.
+  int64_t ahead_bytes = 4 * kMiB;
 };
 
 std::unique_ptr<Scanner> scan(const Dataset& dataset, Stretch stretch, const ScanOptions& options, ReadSession& session,

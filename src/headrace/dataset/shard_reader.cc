@@ -138,8 +138,8 @@ class ShardReader::OpenBlock final : public FetchedBlock {
 
 ShardReader::ShardReader(const Dataset& dataset, size_t file, ReadSession& session, BufferPool& pool)
     : file_(std::make_shared<OpenFile>(
-          OpenFile{dataset.catalog_, dataset.catalog_->files[file], dataset.schema_, pool, nullptr, nullptr, {}})) {
-  at_place([&] { file_->open(session, dataset.columns_); }, file_->entry.status.path);
+          OpenFile{dataset.catalog(), dataset.catalog()->files[file], dataset.schema(), pool, nullptr, nullptr, {}})) {
+  at_place([&] { file_->open(session, dataset.catalog_columns()); }, file_->entry.status.path);
 }
 
 ShardReader::~ShardReader() = default;

@@ -85,7 +85,15 @@ class Shard {
   virtual void check_whole() {}
 };
 
+/// What the user says of files that do not describe themselves.
+struct FormatOptions {
+  std::optional<Schema> schema;
+  /// Such as "delimiter", by the name of the argument of `headrace.open`.
+  std::map<std::string, std::string> settings;
+};
+
 class Manifest;
+class RecordFormat;
 
 class Format {
  public:
@@ -106,6 +114,10 @@ class Format {
   }
   /// Null unless the format has one. See manifest.h.
   virtual const Manifest* manifest() const { return nullptr; }
+  /// Null unless its files are records end to end. Such files are scanned, and never opened. See record_format.h.
+  virtual const RecordFormat* records() const { return nullptr; }
+  /// The format to use in place of this one, or null if the options do not concern it.
+  virtual std::shared_ptr<const Format> with_options(const FormatOptions& /*options*/) const { return nullptr; }
 
   static constexpr int64_t kMagicBytes = 16;
 };

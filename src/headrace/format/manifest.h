@@ -20,7 +20,12 @@ struct ShardKind {
   std::vector<size_t> delegated;
   /// Set if the manifest leaves a type open. Given one file that has rows, and its notes, this gives the true kind.
   std::function<ShardKind(ByteSource& file, BufferPool& pool, std::string_view notes)> settle;
+  /// Of a record format: the schema is empty, and is to be learned from the records.
+  bool needs_learning = false;
 };
+
+/// The rows of a file of a record format, unless a manifest or an index gives them.
+inline constexpr int64_t kUncounted = -1;
 
 struct ShardRecord {
   std::shared_ptr<const ShardKind> kind;

@@ -1,13 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "headrace/base/error.h"
 #include "headrace/column/builder.h"
 #include "headrace/column/schema.h"
+#include "headrace/format/format.h"
 
 // The seam to formats that are records end to end, with no index: lines, TFRecords. The dataset layer reads and
 // decompresses a file, and the format frames and decodes the bytes. Errors name the cause, and callers add the place.
@@ -41,6 +45,14 @@ class RecordDecoder {
                                     std::vector<BadRecord>& bad) const = 0;
 };
 
+/// What the first bytes of a file say.
+struct FileStart {
+  /// Those that come before the records: a byte-order mark, a header.
+  int64_t skipped_bytes = 0;
+  /// What frames and decodes this file, if that depends on its header. Learners of all files must merge.
+  std::shared_ptr<const RecordFormat> format;
+};
+
 /// Bytes that are handed to it, records too, are followed by BufferPool::kSlack readable ones.
 class RecordFormat {
  public:
@@ -48,14 +60,55 @@ class RecordFormat {
 
   /// Whether every line feed ends a record, so that reading may start anywhere and errors can name a line.
   virtual bool has_lines() const { return false; }
+  /// Whether errors name a line, even though a record may span several.
+  virtual bool is_text() const { return has_lines(); }
+  /// See Format::recognises. It is asked about a file as it is stored, and then about what that decompresses to.
+  virtual bool recognises(Bytes /*head*/) const { return false; }
+
+  /// How much of each file `read_start` needs, up to 256 KiB.
+  virtual int64_t head_bytes() const { return 4 * kKiB; }
+  /// Looks at a file's first `head_bytes()`, decompressed, or all of a shorter one.
+  virtual FileStart read_start(Bytes /*head*/) const { return {}; }
+
   /// Appends the whole records at the start of `bytes`, as stored, and returns how many bytes they and what lies
   /// between them take. With `is_end`, nothing follows, and a remainder is a record or an error. After an error,
-  /// `records` holds those before it.
+  /// `records` holds those before it. Framing may start again at any record's first byte.
   virtual int64_t frame(Bytes bytes, bool is_end, std::vector<Bytes>& records) const = 0;
 
   virtual std::unique_ptr<SchemaLearner> start_learning() const = 0;
   /// With `is_every_column`, a value that none of the columns would hold is an error, so that nothing is lost unseen.
   virtual std::unique_ptr<RecordDecoder> make_decoder(const Schema& columns, bool is_every_column) const = 0;
+};
+
+/// Registers a RecordFormat. A format that has a manifest derives from it.
+class RecordFileFormat : public Format {
+ public:
+  using MakeRecords = std::function<std::shared_ptr<const RecordFormat>(const FormatOptions&)>;
+
+  /// The name and the extensions are literals. A compression's extension, or "-00001-of-00008", may follow one.
+  RecordFileFormat(std::string_view name, std::vector<std::string_view> extensions, MakeRecords make,
+                   const FormatOptions& options = {})
+      : name_(name), extensions_(std::move(extensions)), make_(std::move(make)), records_(make_(options)) {}
+
+  std::string_view name() const override { return name_; }
+  std::string_view block_noun() const override { return "block"; }
+  std::span<const std::string_view> extensions() const override { return extensions_; }
+  bool recognises(Bytes head) const override { return records_->recognises(head); }
+  const RecordFormat* records() const override { return records_.get(); }
+
+  std::unique_ptr<Shard> open(ByteSource& /*file*/, BufferPool& /*pool*/) const override {
+    fail(ErrorKind::Internal, "a file of records has no index to open");
+  }
+
+  std::shared_ptr<const Format> with_options(const FormatOptions& options) const override {
+    return std::make_shared<const RecordFileFormat>(name_, extensions_, make_, options);
+  }
+
+ private:
+  std::string_view name_;
+  std::vector<std::string_view> extensions_;
+  MakeRecords make_;
+  std::shared_ptr<const RecordFormat> records_;
 };
 
 }  // namespace headrace

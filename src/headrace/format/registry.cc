@@ -7,7 +7,11 @@
 namespace headrace {
 
 Formats all_formats(std::shared_ptr<const parquet::Delegate> parquet_delegate, mds::HashLibrary hashes) {
-  return {parquet::make_format(std::move(parquet_delegate)), ipc::make_format(), mds::make_format(std::move(hashes))};
+  return {
+      parquet::make_format(std::move(parquet_delegate)),
+      ipc::make_format(),
+      mds::make_format(std::move(hashes)),
+  };
 }
 
 }  // namespace headrace

@@ -1,0 +1,34 @@
+#include "headrace/format/lines.h"
+
+#include "headrace/base/error.h"
+
+namespace headrace {
+
+int64_t byte_order_mark_size(Bytes head) {
+  const std::string_view text = as_text(head);
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    throw Error(ErrorKind::Unsupported, "it is UTF-16 text", "save it as UTF-8, or run `iconv -f UTF-16 -t UTF-8`");
+  }
+  return text.starts_with("\xef\xbb\xbf") ? 3 : 0;
+}
+
+int64_t frame_lines(Bytes bytes, bool is_end, std::vector<Bytes>& lines) {
+  const std::string_view text = as_text(bytes);
+  size_t start = 0;
+  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n', start)) {
+    lines.push_back(bytes.subspan(start, end + 1 - start));
+    start = end + 1;
+  }
+  if (!is_end) return static_cast<int64_t>(start);
+  if (start < bytes.size()) lines.push_back(bytes.subspan(start));
+  return std::ssize(bytes);
+}
+
+int64_t count_line_feeds(Bytes bytes) {
+  const std::string_view text = as_text(bytes);
+  int64_t count = 0;
+  for (size_t at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1)) ++count;
+  return count;
+}
+
+}  // namespace headrace

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "headrace/base/bytes.h"
+
+// What the formats that are text have in common.
+namespace headrace {
+
+/// The size of UTF-8's mark, if a file starts with it. That of another encoding is an error.
+int64_t byte_order_mark_size(Bytes head);
+
+/// RecordFormat::frame for a record on every line. Each has its line feed, but perhaps the file's last.
+int64_t frame_lines(Bytes bytes, bool is_end, std::vector<Bytes>& lines);
+
+/// Without LF or CRLF.
+inline Bytes without_line_ending(Bytes line) {
+  if (!as_text(line).ends_with('\n')) return line;
+  return line.first(line.size() - (as_text(line).ends_with("\r\n") ? 2 : 1));
+}
+
+int64_t count_line_feeds(Bytes bytes);
+
+}  // namespace headrace
