@@ -15,6 +15,7 @@
 #include "headrace/dataset/survey.h"
 #include "headrace/format/parquet/aligned_encoder.h"
 #include "headrace/format/parquet/file_writer.h"
+#include "headrace/format/record_file.h"
 #include "headrace/io/local_storage.h"
 #include "headrace/io/output_file.h"
 
@@ -98,6 +99,24 @@ void bind_shard_writer(nb::module_& module) {
       .def("finish", &ShardWriter::finish, nb::call_guard<ReleasedGil>());
 }
 
+void bind_record_files(nb::module_& module) {
+  nb::class_<RecordFiles>(module, "RecordFiles")
+      .def("__init__",
+           [](RecordFiles* self, const std::string& name, int level) {
+             for (const Codec codec : {Codec::None, Codec::Gzip, Codec::Zstd}) {
+               if (codec_name(codec) != name) continue;
+               new (self) RecordFiles(codec, level);
+               return;
+             }
+             fail(ErrorKind::Usage, "a whole file cannot be compressed with ", name);
+           })
+      .def_prop_ro("empty_bytes", &RecordFiles::empty_bytes)
+      .def("compress", &RecordFiles::compress, nb::call_guard<ReleasedGil>())
+      .def(
+          "start", [](const RecordFiles& self, OutputFile& output) { return self.start(output); },
+          nb::keep_alive<0, 2>());
+}
+
 void bind_parquet(nb::module_& module) {
   using parquet::AlignedEncoder;
   using parquet::FooterFrame;
@@ -127,6 +146,7 @@ void bind_writing(nb::module_& module) {
   bind_output_file(module);
   bind_block_builder(module);
   bind_shard_writer(module);
+  bind_record_files(module);
   bind_parquet(module);
 }
 

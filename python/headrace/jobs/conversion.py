@@ -115,7 +115,7 @@ class Conversion:
         if codec in (None, "none") or self._settings.format == "mds":
             return 1
         plain = sample.serialize()
-        return min(plain.size / len(pa.compress(plain, codec)), _BEST_COMPRESSION)  # type: ignore[call-overload]
+        return min(plain.size / len(pa.compress(plain, codec.partition(":")[0])), _BEST_COMPRESSION)  # type: ignore[call-overload]
 
 
 def _ceil_div(dividend: int, divisor: int) -> int:

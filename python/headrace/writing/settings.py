@@ -22,6 +22,8 @@ _MDS_CODECS = {
     "bz2": ("bz2", range(1, 10)),
     "snappy": ("snappy", range(0)),
 }
+# The codecs of each format that is compressed as a whole, and the extensions that they add.
+_WHOLE_FILE_CODECS: dict[str, dict[str, str]] = {}
 MDS_MOST_BYTES = 2**32 - 1
 _MDS_DEFAULT_BYTES = 64 << 20
 
@@ -65,6 +67,9 @@ class WriteSettings:
         elif self.hashes is not None or self.encodings is not None:
             name = "encodings" if self.hashes is None else "hashes"
             raise UsageError(f"{name} is a setting of MDS, not of {self.format}", hint="leave it out")
+        elif self.codec is not None and self.format in _WHOLE_FILE_CODECS:
+            codec = _codec_with_level(self.codec, self.format, _WHOLE_FILE_CODECS[self.format])
+            object.__setattr__(self, "codec", codec)
         elif self.codec is not None:
             codecs = CODECS if self.format == "parquet" else IPC_CODECS
             arguments.choice(f"codec for {self.format}", self.codec, dict.fromkeys(codecs))
@@ -78,6 +83,8 @@ class WriteSettings:
     def suffix(self) -> str:
         if self.format == "mds" and self.codec not in (None, "none"):
             return f".mds.{_MDS_CODECS[str(self.codec).partition(':')[0]][0]}"
+        if self.format in _WHOLE_FILE_CODECS and self.codec is not None:
+            return _SUFFIXES[self.format] + _WHOLE_FILE_CODECS[self.format][self.codec.partition(":")[0]]
         return _SUFFIXES[self.format]
 
     def shard_bytes(self, max_rows: int | None, max_bytes: int | None) -> int | None:
@@ -92,7 +99,7 @@ class WriteSettings:
 
     def _settle_mds(self) -> None:
         if self.codec is not None:
-            object.__setattr__(self, "codec", _mds_codec(self.codec))
+            object.__setattr__(self, "codec", _codec_with_level(self.codec, "mds", _MDS_CODECS))
         if self.hashes is not None:
             given = self.hashes if isinstance(self.hashes, list | tuple | set) else [self.hashes]
             known: dict[object, str] = {name: name for name in _core.mds_hashes()}
@@ -102,12 +109,12 @@ class WriteSettings:
             object.__setattr__(self, "encodings", _pairs_of_text(self.encodings))
 
 
-def _mds_codec(given: object) -> str:
+def _codec_with_level(given: object, format: str, codecs: Iterable[str]) -> str:
     """Takes Streaming's names too, and a level as in "zstd:7"."""
     name, has_level, level = str(given).partition(":")
-    names: dict[object, str] = {codec: codec for codec in _MDS_CODECS}
-    names |= {"gz": "gzip", "br": "brotli"}
-    codec = arguments.choice("codec for mds", name, names)
+    names: dict[object, str] = {codec: codec for codec in codecs}
+    names |= {short: codec for short, codec in (("gz", "gzip"), ("br", "brotli")) if codec in names}
+    codec = arguments.choice(f"codec for {format}", name, names)
     levels = _MDS_CODECS[codec][1]
     if has_level and level not in map(str, levels):
         known = f"its levels are {levels[0]} to {levels[-1]}" if levels else "it has no levels"
