@@ -25,6 +25,7 @@ void bind_loader(nb::module_& module);
 void bind_tokenizer(nb::module_& module);
 void bind_mds(nb::module_& module);
 void bind_order(nb::module_& module);
+void bind_scratch(nb::module_& module);
 void bind_writing(nb::module_& module);
 void bind_row_generator(nb::module_& module);
 

@@ -23,6 +23,7 @@ void bind_module(nb::module_& module) {
   bind_order(module);
   bind_loader(module);
   bind_jobs(module);
+  bind_scratch(module);
   bind_tokenizer(module);
   bind_mds(module);
   bind_writing(module);

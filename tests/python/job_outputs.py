@@ -1,5 +1,9 @@
 """Ways to look at, and to interrupt, a job's output."""
 
+import itertools
+import os
+import signal
+import sys
 import threading
 from concurrent.futures import Executor, Future
 
@@ -7,6 +11,8 @@ import pyarrow as pa
 import pytest
 
 import headrace
+
+CHANGES = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir"}
 
 
 def contents(folder):
@@ -38,6 +44,24 @@ class InlineExecutor(Executor):
 def convert_partly(source, out, units=2, **options):
     with pytest.raises(KeyboardInterrupt):
         headrace.convert(source, out, executor=InlineExecutor(units), **options)
+
+
+def dies_at_step(action, step):
+    """Whether a child, killed just before its `step`th change to the file system, died before it finished."""
+    if (child := os.fork()) == 0:
+        steps = itertools.count()
+
+        def kill_at_step(event, arguments):
+            is_reading = event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            if event in CHANGES and not is_reading and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        sys.addaudithook(kill_at_step)
+        action()
+        os._exit(0)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert code in (0, -signal.SIGKILL)
+    return code != 0
 
 
 class Gate:

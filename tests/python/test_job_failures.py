@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 from child_process import PATIENCE_SECONDS, run_in_child
 from command_line import run, started, started_on_terminal
-from job_outputs import contents, table_of
+from job_outputs import contents, dies_at_step, table_of
 from numbered_rows import write_table
 
 import headrace
@@ -33,7 +33,6 @@ def crawl(batch):
         os._exit(9)
     return batch
 """
-CHANGES = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir"}
 
 
 @pytest.fixture
@@ -42,21 +41,7 @@ def out(tmp_path):
 
 
 def convert_and_die(source, out, step, options):
-    """Whether a child, killed just before its `step`th change to the file system, died before it finished."""
-    if (child := os.fork()) == 0:
-        steps = itertools.count()
-
-        def kill_at_step(event, arguments):
-            is_reading = event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)
-            if event in CHANGES and not is_reading and next(steps) == step:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        sys.addaudithook(kill_at_step)
-        headrace.convert(source, out, **options)
-        os._exit(0)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert code in (0, -signal.SIGKILL)
-    return code != 0
+    return dies_at_step(lambda: headrace.convert(source, out, **options), step)
 
 
 def kill_at_every_step(source, scratch, is_repair):

@@ -38,7 +38,7 @@ class JobStatus:
 def status(out: str | os.PathLike[str], *, filesystem: Filesystem = None) -> JobStatus:
     """Reads only the output's records, so any machine that sees the folder can ask at any time."""
     store = open_store(out, filesystem)
-    folder, records = store.name, Records(store)
+    folder, records = store.name, Records.found_in(store)
     if store.kind(records.root) != "folder":
         cause = "it is not the output of a job" if store.kind(store.folder) else "there is no such folder"
         raise UsageError(f"{folder}: {cause}", "name the OUT folder of `headrace convert` or another job")

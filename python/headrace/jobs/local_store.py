@@ -2,18 +2,19 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Literal
 
 from headrace import _core
 from headrace.jobs import lock
-from headrace.jobs.store import Carrier, Hold
+from headrace.jobs.store import Carrier, Hold, Item, RangeReader, Result
 
 
 class LocalStore:
     report_seconds = 0.1
+    request_bytes = 1 << 20
 
     def __init__(self, folder: Path) -> None:
         self.name: Path | str = folder
@@ -34,8 +35,16 @@ class LocalStore:
                     sizes[entry.name] = entry.stat().st_size
         return sizes
 
+    def names(self, folder: PurePath) -> list[str]:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return os.listdir(folder)  # noqa: PTH208
+        return []
+
     def read(self, path: PurePath) -> bytes:
         return Path(path).read_bytes()
+
+    def open(self, path: PurePath) -> RangeReader:
+        return _OpenFile(path)
 
     def write(self, path: PurePath, data: bytes) -> None:
         # In place, so that a reader never finds the file emptied.
@@ -47,6 +56,11 @@ class LocalStore:
         output = _core.create_local_file(os.fsencode(path), False)
         output.write(data)
         output.commit()
+
+    def replace(self, path: PurePath, data: bytes) -> None:
+        draft = Path(path).with_name(f".{os.urandom(8).hex()}.draft")
+        draft.write_bytes(data)
+        draft.replace(path)
 
     def touch(self, paths: Iterable[PurePath]) -> None:
         for path in paths:
@@ -93,8 +107,22 @@ class LocalStore:
     def carrier(self, run: PurePath) -> Carrier:
         return _Renames(Path(run))
 
+    def do_all(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return list(map(action, items))
+
     def name_of(self, path: PurePath) -> Path:
         return Path(self.name, path.relative_to(self.folder))
+
+
+class _OpenFile:
+    def __init__(self, path: PurePath) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY)
+
+    def read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._descriptor, size, offset)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
 
 
 class _Renames:

@@ -15,15 +15,18 @@ cut short and taken again. `records` gives the layout.
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from headrace.errors import Error, StorageError, UsageError
 from headrace.jobs.local_store import LocalStore
-from headrace.jobs.plan import Plan
+from headrace.jobs.plan import Plan, digest
 from headrace.jobs.records import (
+    DATA_FOLDER,
+    DATA_MARK,
     LAST_LABEL,
     MARKER_STEM,
     RUNNING,
@@ -34,11 +37,13 @@ from headrace.jobs.records import (
     total_size,
 )
 from headrace.jobs.shard_index import forget_other_units, mds_index
+from headrace.jobs.stage import Task
 from headrace.jobs.store import Hold, OutputStore
 from headrace.jobs.unit import Unit
 from headrace.locations import Filesystem, locate
 
 if TYPE_CHECKING:
+    from headrace.jobs.stage_records import StageRecords
     from headrace.remote.stores import Stores
 
 _MARKER_TEXT = b"This dataset is not finished. Run the command that writes it again.\n"
@@ -83,9 +88,9 @@ class Output:
         """Refuses a folder that holds anything else, and changes nothing."""
         self.store = store
         self.path = store.name
-        self.records = Records(store)
+        self.records = Records(store, has_data_folder=bool(plan.beside))
         self.run = self.records.work / f"run-{os.urandom(8).hex()}"
-        self._plan = plan
+        self.plan = plan
         self._labels = plan.labels()
         self._hold: Hold | None = None
         with writing_to(self.path):
@@ -110,6 +115,9 @@ class Output:
     def claim(self, *, resume: bool = True) -> None:
         """Keeps other runs out, marks the folder as unfinished, and forgets units whose shards are lost."""
         with writing_to(self.path):
+            if self.plan.beside:
+                self.store.make_folder(self.store.folder)
+                self.store.touch([self.store.folder / DATA_MARK])
             self.store.make_folder(self.records.root)
             self._hold = self.store.hold(self.records.root)
             if self._hold is None:
@@ -120,13 +128,56 @@ class Output:
                     raise UsageError(f"{self.path}: it already holds a dataset", _NEW_FOLDER_HINT)
                 self._mark_unfinished()
                 self._store_plan()
-                self._take_stock(resume)
+                self._take_stock(resume and self._keeps_stages())
             except BaseException:
                 self.release()
                 raise
 
-    def unit(self, index: int) -> Unit:
-        return Unit(self.records, self.run, index, self._plan.unit_sizes[index], self._plan.suffix)
+    def unit(
+        self,
+        index: int,
+        task: Task | None = None,
+        stage: "StageRecords | None" = None,
+        *,
+        writes_shards: bool = True,
+    ) -> Unit:
+        task = task or Task(self.plan.unit_sizes[index])
+        return Unit(self.records, self.run, index, task, self.plan.suffix if writes_shards else None, stage)
+
+    def expect_units(self, count: int) -> None:
+        """Says how many the last of several stages has."""
+        assert count > 0, "an empty output needs a unit too, for its schema"
+        self.store.touch([self.records.root / f"units={count}"])
+
+    def lost_beside(self, files: Mapping[str, int]) -> set[str]:
+        """Those of the units' files that are neither waiting nor in place, with their size."""
+        records = self.records
+        waiting = self.store.sizes(records.waiting_beside)
+        return records.missing_beside(
+            {
+                name: size
+                for name, size in files.items()
+                if waiting.get(records.staged_beside(name).name) != size
+            }
+        )
+
+    def place_beside(self, staged: Mapping[str, int], contents: Mapping[str, bytes]) -> None:
+        """Puts the units' files in place, and the job's own. It comes just before `finish`."""
+        if not staged and not contents:
+            return
+        records, store = self.records, self.store
+        records.check_running(self.run)
+        for name, data in contents.items():
+            store.publish(records.staged_beside(name), data)
+        store.make_folder(records.beside)
+        store.touch(records.beside / f"{quote(name, safe='')},{size}" for name, size in staged.items())
+        places = {records.staged_beside(name): records.place_beside(name) for name in {*staged, *contents}}
+        folders = {place.parent for place in places.values()}
+        for folder in folders:
+            store.make_folder(folder)
+        self._move_waiting(records.waiting_beside, places)
+        for folder in folders:
+            store.sync(folder)
 
     def finish(self) -> list[Path | str]:
         """Puts the shards in place, once every unit is committed, and lets the folder go."""
@@ -136,19 +187,25 @@ class Output:
             store.sync(records.index)
             store.sync(records.units)
             places = records.shard_places(self._labels)
-            store.move(places)
+            self._move_waiting(records.staged, places)
             store.sync(records.folder)
             if records.labels() != self._labels or not records.has_all_bytes(self._labels):
                 raise StorageError(f"{self.path}: something else has changed it during the run", "run again")
             if is_mds(self._labels):
                 store.publish(records.mds_index, mds_index(records, places))
-            store.remove_folder(records.work)
-            store.touch([records.root / f"finished={len(places)},{self._plan.suffix.removeprefix('.')}"])
+            store.touch([records.root / f"finished={len(places)},{self.plan.suffix.removeprefix('.')}"])
             store.sync(records.root)
-            store.remove(records.markers())
-            store.sync(records.folder)
+            self._tidy()
         self.release()
         return [store.name_of(shard) for shard in places.values()]
+
+    def complete_ending(self) -> None:
+        """Tidies up after a run that was killed with everything in place."""
+        records = self.records
+        is_in_place = records.markers() and records.endings() and records.has_all_files(self._labels)
+        if is_in_place and (hold := self.store.hold(records.root)):
+            with closing(hold):
+                self._tidy()
 
     def stop_workers(self) -> None:
         """Makes this run's units fail at their next step."""
@@ -177,6 +234,20 @@ class Output:
             store.remove(records.markers())
             store.remove([self._label_path(LAST_LABEL)])
             store.remove_folder(records.root)
+            if self.plan.beside:
+                if not store.names(records.folder):
+                    store.remove_folder(records.folder)
+                store.remove([store.folder / DATA_MARK])
+
+    def _move_waiting(self, folder: PurePath, places: Mapping[PurePath, PurePath]) -> None:
+        """A worker that was killed may have moved the others."""
+        waiting = set(self.store.names(folder))
+        self.store.move({file: place for file, place in places.items() if file.name in waiting})
+
+    def _tidy(self) -> None:
+        self.store.remove_folder(self.records.work)
+        self.store.remove(self.records.markers())
+        self.store.sync(self.records.folder)
 
     def _remove_mds_index(self) -> None:
         if is_mds(self._labels):
@@ -187,15 +258,17 @@ class Output:
 
     def _refuse_other_work(self) -> None:
         records = self.records
-        if self.store.kind(records.folder) == "file":
+        if self.store.kind(self.store.folder) == "file":
             raise UsageError(f"{self.path}: it is not a folder", _NEW_FOLDER_HINT)
+        if self.plan.beside:
+            self._refuse_others_beside()
         # Listed first: another run places shards only after it has made the records that explain them.
         names = self.store.sizes(records.folder).keys() - _HARMLESS_NAMES
         if not names:
             return
         if labels := records.labels():
             if labels != self._labels:
-                difference = self._plan.difference_from(labels, records.input_stamps())
+                difference = self.plan.difference_from(labels, records.input_stamps())
                 raise UsageError(f"{self.path}: {difference}", f"{_NEW_FOLDER_HINT}, or delete this one")
             if self.is_whole():
                 return
@@ -205,6 +278,16 @@ class Output:
         if records.root.name in names:
             names = {name for name in names if not name.startswith(f"{MARKER_STEM}.")}
             names.remove(records.root.name)
+        self._refuse_names(names)
+
+    def _refuse_others_beside(self) -> None:
+        names = set(self.store.names(self.store.folder)) - _HARMLESS_NAMES
+        if DATA_MARK not in names:
+            self._refuse_names(names)
+        elif not self.records.labels():
+            self._refuse_names(names - {DATA_MARK, DATA_FOLDER})
+
+    def _refuse_names(self, names: set[str]) -> None:
         if names:
             raise UsageError(f"{self.path}: it holds other things, such as {min(names)!r}", _NEW_FOLDER_HINT)
 
@@ -214,7 +297,7 @@ class Output:
         # First, as it frees the space that the rest may need.
         for stale in records.runs():
             store.take_away(stale)
-        store.write(records.folder / f"{MARKER_STEM}{self._plan.suffix}", _MARKER_TEXT)
+        store.write(records.folder / f"{MARKER_STEM}{self.plan.suffix}", _MARKER_TEXT)
         store.sync(records.folder)
         self._remove_mds_index()
         store.remove(records.endings())
@@ -231,7 +314,7 @@ class Output:
             return
         store.remove_folder(records.units)
         store.remove_folder(records.plan)
-        store.write(records.inputs, json.dumps(dict(self._plan.inputs)).encode())
+        store.write(records.inputs, json.dumps(dict(self.plan.inputs)).encode())
         store.make_folder(records.plan)
         store.touch(self._label_path(name) for name in self._labels if name != LAST_LABEL)
         store.sync(records.plan)
@@ -239,8 +322,28 @@ class Output:
         store.sync(records.plan)
         store.sync(records.root)
 
+    @property
+    def _stage_settings(self) -> PurePath:
+        return self.records.stages / f"settings={digest(dict(self.plan.scratch_settings))}"
+
+    def _keeps_stages(self) -> bool:
+        return not self.plan.stages or self.store.kind(self._stage_settings) is not None
+
+    def _start_stages(self) -> None:
+        records, store = self.records, self.store
+        store.remove(map(records.place_beside, records.files_beside()))
+        store.remove(records.unit_counts())
+        for folder in (records.beside, records.waiting_beside, records.staged):
+            store.remove_folder(folder)
+        for folder in (records.waiting_beside, records.staged, records.stages):
+            store.make_folder(folder)
+        store.touch([self._stage_settings])
+
     def _take_stock(self, resume: bool) -> None:
         records, store = self.records, self.store
+        if self.plan.stages and not resume:
+            store.remove(records.stages / name for name in store.names(records.stages) if "=" in name)
+            store.remove_folder(records.stages)
         store.make_folder(records.units)
         if places := records.shard_places(self._labels):
             # Shards are numbered across units, so all go back before any unit is done again.
@@ -259,3 +362,5 @@ class Output:
         store.remove(records.units / unit.name for unit in records.done_units().values() if not is_kept(unit))
         store.make_folder(records.index)
         forget_other_units(records, records.done_units())
+        if self.plan.stages and not resume:
+            self._start_stages()

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 # A label is part of a file's name, which has 255 bytes.
 _LONGEST_LABEL = 180
 
-DERIVED_LABELS = ("suffix", "units", "size", "boundaries")
+DERIVED_LABELS = ("suffix", "units", "size", "boundaries", "stages", "beside")
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,16 @@ class Plan:
     """Of the shards, such as ".parquet"."""
     settings: Mapping[str, object]
     """Whatever decides the output's bytes, as values that JSON can hold. Never the workers or executor."""
-    unit_sizes: Sequence[int]
-    """The work in each unit, usually in rows. There is at least one unit."""
+    unit_sizes: Sequence[int] = ()
+    """Of a job with one stage: the work in each unit, usually in rows. There is at least one unit."""
     inputs: Mapping[str, str] = field(default_factory=dict)
     """For each file that is read, by path, a stamp that changes when the file does."""
+    beside: Sequence[str] = ()
+    """Files and folders that the output has besides its shards, which then lie in `data/`."""
+    scratch_settings: Mapping[str, object] = field(default_factory=dict)
+    """What decides the stages' units but not the output. If it changes, an unfinished job starts again."""
+    stages: Sequence[str] = ()
+    """Their names, if there are several. The runner fills them in."""
 
     def labels(self) -> dict[str, str]:
         """The plan as it is stored and compared: each part as text that fits in a file's name."""
@@ -30,10 +36,11 @@ class Plan:
             "input": digest(list(self.inputs.items())) if self.inputs else None,
             **self.settings,
             "suffix": self.suffix,
-            "units": len(self.unit_sizes),
-            "size": sum(self.unit_sizes),
-            "boundaries": digest(list(self.unit_sizes)),
+            "beside": ",".join(self.beside) or None,
+            "stages": ",".join(self.stages) or None,
         }
+        if sizes := list(self.unit_sizes):
+            parts |= {"units": len(sizes), "size": sum(sizes), "boundaries": digest(sizes)}
         return {name: _label(value) for name, value in parts.items() if value is not None}
 
     def difference_from(self, labels: Mapping[str, str], inputs: Mapping[str, str] | None) -> str | None:

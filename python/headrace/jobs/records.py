@@ -14,6 +14,18 @@
     _headrace/work/run-TOKEN/              what one run is still writing
     _headrace/work/run-TOKEN/running       gone once that run has been stopped
 
+A job of several stages adds these:
+
+    _headrace/units=2                      how many its last stage has
+    _headrace/work/stages/settings=DIGEST  of the plan's scratch settings
+    _headrace/work/stages/NAME/            see stage_records.py
+
+If it has other files than shards, all of the above lies in OUT/data, and there is also:
+
+    OUT/_headrace.data                     tells readers to look only in data/
+    _headrace/beside/NAME,SIZE             one for each file that a unit wrote for OUT/NAME
+    _headrace/work/beside/NAME             that file, until the end
+
 UNFINISHED and work/ go at the end. What stays is empty files, whose names hold the facts: polars refuses a
 folder that has any other kind of file beneath it. No name ends like a shard's, since DuckDB would read it.
 The engine reads these names too, in job_output.cc.
@@ -24,7 +36,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from headrace.errors import CorruptError, StorageError, UnsupportedError
 from headrace.jobs.store import OutputStore
@@ -32,6 +44,8 @@ from headrace.jobs.store import OutputStore
 VERSION = "version=1"
 MARKER_STEM = "UNFINISHED"
 RUNNING = "running"
+DATA_MARK = "_headrace.data"
+DATA_FOLDER = "data"
 # Stored last and removed first, so that half a plan counts as none.
 LAST_LABEL = "command"
 
@@ -51,9 +65,9 @@ class UnitRecord(NamedTuple):
 class Records:
     """The paths of an output's records, and what they say. It changes nothing."""
 
-    def __init__(self, store: OutputStore) -> None:
+    def __init__(self, store: OutputStore, *, has_data_folder: bool = False) -> None:
         self.store = store
-        self.folder = store.folder
+        self.folder = store.folder / DATA_FOLDER if has_data_folder else store.folder
         self.root = self.folder / "_headrace"
         self.plan = self.root / "plan"
         self.units = self.root / "units"
@@ -62,6 +76,13 @@ class Records:
         self.work = self.root / "work"
         self.inputs = self.work / "inputs.json"
         self.staged = self.work / "staged"
+        self.stages = self.work / "stages"
+        self.beside = self.root / "beside"
+        self.waiting_beside = self.work / "beside"
+
+    @classmethod
+    def found_in(cls, store: OutputStore) -> "Records":
+        return cls(store, has_data_folder=store.kind(store.folder / DATA_MARK) is not None)
 
     def labels(self) -> dict[str, str] | None:
         """Those of the stored plan, if there is one."""
@@ -105,10 +126,36 @@ class Records:
     def staged_shard(self, unit: int, shard: int) -> PurePath:
         return self.staged / f"{unit}-{shard}"
 
+    def staged_beside(self, name: str) -> PurePath:
+        return self.waiting_beside / quote(name, safe="")
+
+    def place_beside(self, name: str) -> PurePath:
+        return self.folder.parent / name
+
+    def files_beside(self) -> dict[str, int]:
+        """The sizes of those that units wrote, once they are being put in place."""
+        pairs = (path.name.rpartition(",") for path in self._find(self.beside))
+        return {unquote(name): int(size) for name, _, size in pairs}
+
+    def missing_beside(self, files: Mapping[str, int]) -> set[str]:
+        """Those that are not in their place with their size."""
+        places = {name: self.place_beside(name) for name in files}
+        found = {folder: self.store.sizes(folder) for folder in {place.parent for place in places.values()}}
+        return {name for name, place in places.items() if found[place.parent].get(place.name) != files[name]}
+
+    def unit_counts(self) -> list[PurePath]:
+        return self._find(self.root, "units=")
+
+    def shard_units(self, labels: Mapping[str, str]) -> int | None:
+        """How many units write shards, if that is known yet."""
+        if "units" in labels:
+            return int(labels["units"])
+        return next((int(path.name.partition("=")[2]) for path in self.unit_counts()), None)
+
     def shard_places(self, labels: Mapping[str, str]) -> dict[PurePath, PurePath]:
         """Where each staged shard belongs. That is known only when every unit is done."""
         done = self.done_units()
-        if str(len(done)) != labels.get("units"):
+        if len(done) != self.shard_units(labels):
             return {}
         staged = [self.staged_shard(unit.unit, n) for unit in _published(done) for n in range(unit.shards)]
         digits = max(5, len(str(len(staged) - 1)))
@@ -126,11 +173,15 @@ class Records:
         return bool(shards) and total_size(shards, self.store.sizes(self.folder)) == self.published_bytes()
 
     def is_whole(self, labels: Mapping[str, str]) -> bool:
+        return self.has_ended() and self.has_all_files(labels)
+
+    def has_all_files(self, labels: Mapping[str, str]) -> bool:
         has_index = not is_mds(labels) or self.store.kind(self.mds_index) == "file"
-        return self.has_ended() and self.has_all_bytes(labels) and has_index
+        has_beside = "beside" not in labels or not self.missing_beside(self.files_beside())
+        return self.has_all_bytes(labels) and has_index and has_beside
 
     def _find(self, folder: PurePath, prefix: str = "") -> list[PurePath]:
-        names = sorted(self.store.sizes(folder))
+        names = sorted(self.store.names(folder))
         return [folder / name for name in names if name.startswith(prefix) and not name.startswith(".")]
 
     def _parse_unit(self, path: PurePath) -> UnitRecord:

@@ -17,10 +17,10 @@ from headrace.errors import Error, StorageError
 from headrace.jobs.heartbeat import Heartbeat, is_beating
 from headrace.jobs.uploads import Uploads
 from headrace.remote.credentials import redacted
-from headrace.remote.store import TransientError
+from headrace.remote.store import TransientError, cut_short
 
 if TYPE_CHECKING:
-    from headrace.jobs.store import Carrier, Hold
+    from headrace.jobs.store import Carrier, Hold, Item, RangeReader, Result
     from headrace.remote.stores import Stores
 
 _Result = TypeVar("_Result")
@@ -41,6 +41,7 @@ class RemoteStore:
     """It needs neither an atomic rename nor a conditional write, and so has no lock."""
 
     report_seconds = 3.0
+    request_bytes = 8 << 20
 
     def __init__(self, stores: Stores, url: str) -> None:
         _, self._client, path = stores.route(url)
@@ -64,6 +65,13 @@ class RemoteStore:
 
         return self._ask(folder, list_folder)
 
+    def names(self, folder: PurePath) -> list[str]:
+        return list(self.sizes(folder))
+
+    def open(self, path: PurePath) -> RangeReader:
+        file = self._ask(path, lambda filesystem, name: filesystem.open_input_file(name), may_be_absent=True)
+        return _OpenObject(file, lambda action: self._ask(path, lambda _filesystem, _name: action()))
+
     def read(self, path: PurePath) -> bytes:
         def download(filesystem: FileSystem, name: str) -> bytes:
             with filesystem.open_input_stream(name, compression=None) as file:
@@ -75,7 +83,7 @@ class RemoteStore:
         self._ask(path, lambda filesystem, name: _send(pa.BufferReader(data), filesystem, name))
 
     # An object appears only once all of it is there.
-    publish = write
+    publish = replace = write
 
     def upload(self, source: Path, target: PurePath) -> None:
         """Each attempt starts from the top of the file."""
@@ -83,7 +91,7 @@ class RemoteStore:
             self._ask(target, lambda filesystem, name: _send(file, filesystem, name))
 
     def touch(self, paths: Iterable[PurePath]) -> None:
-        _do_all(lambda path: self.write(path, b""), paths)
+        self.do_all(lambda path: self.write(path, b""), paths)
 
     def move(self, targets: Mapping[PurePath, PurePath]) -> None:
         sizes = {folder: self.sizes(folder) for folder in {source.parent for source in targets}}
@@ -104,14 +112,14 @@ class RemoteStore:
 
             self._ask(source, attempt)
 
-        _do_all(move_one, targets)
+        self.do_all(move_one, targets)
 
     def remove(self, paths: Iterable[PurePath]) -> None:
         def remove_one(path: PurePath) -> None:
             with suppress(FileNotFoundError):
                 self._ask(path, lambda filesystem, name: filesystem.delete_file(name), may_be_absent=True)
 
-        _do_all(remove_one, paths)
+        self.do_all(remove_one, paths)
 
     def make_folder(self, folder: PurePath) -> None:
         if self._scheme not in _OBJECT_STORES:
@@ -138,6 +146,13 @@ class RemoteStore:
 
     def carrier(self, run: PurePath) -> Carrier:  # noqa: ARG002
         return Uploads(self.upload)
+
+    def do_all(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        items = list(items)
+        if len(items) <= 1:
+            return list(map(action, items))
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE, thread_name_prefix="headrace-store") as pool:
+            return list(pool.map(action, items))
 
     def name_of(self, path: PurePath) -> str:
         return "/".join((str(self.name), *path.relative_to(self.folder).parts))
@@ -173,6 +188,27 @@ class RemoteStore:
             delay = min(2 * delay, _LONGEST_DELAY_SECONDS)
 
 
+class _OpenObject:
+    def __init__(self, file: pa.NativeFile, with_retries: Callable[[Callable[[], bytes]], bytes]) -> None:
+        self._file = file
+        self._size = file.size()
+        self._with_retries = with_retries
+
+    def read(self, offset: int, size: int) -> bytes:
+        size = min(size, self._size - offset)
+
+        def download() -> bytes:
+            data = self._file.read_at(size, offset)  # type: ignore[call-arg]
+            if len(data) < size:
+                raise cut_short(len(data), size)
+            return data
+
+        return self._with_retries(download) if size > 0 else b""
+
+    def close(self) -> None:
+        self._file.close()
+
+
 def _send(source: Any, filesystem: FileSystem, name: str) -> None:
     source.seek(0)
     with filesystem.open_output_stream(name, compression=None) as sink:
@@ -197,12 +233,3 @@ def _move(filesystem: FileSystem, source: str, target: str, *, by_download: bool
     with filesystem.open_input_file(source) as file:
         _send(file, filesystem, target)
     filesystem.delete_file(source)
-
-
-def _do_all(action: Callable[[PurePath], None], paths: Iterable[PurePath]) -> None:
-    paths = list(paths)
-    if len(paths) == 1:
-        action(paths[0])
-    elif paths:
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE, thread_name_prefix="headrace-store") as pool:
-            list(pool.map(action, paths))

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import time
 from collections import deque
-from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from headrace.errors import Error, StorageError, UsageError
+from headrace.jobs.course import Course, do_unit
 from headrace.jobs.executors import ExecutorChoice, Workforce
 from headrace.jobs.output import Output, writing_to
+from headrace.jobs.stage import Job, StagedJob
 from headrace.jobs.unit import Unit, work_under_way
 from headrace.units import describe_size
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable
     from concurrent.futures import Future
     from pathlib import Path, PurePath
 
@@ -25,16 +27,7 @@ if TYPE_CHECKING:
     from headrace.jobs.store import OutputStore
 
 _POLL_SECONDS = 0.1
-
-
-class Job(Protocol):
-    """Shared by threads, and pickled for other processes."""
-
-    def write_unit(self, unit: Unit) -> int:
-        """Writes the unit's shards, the same on any worker, and returns how many rows they have.
-
-        A unit without rows needs no shard, except that the first gives an empty output its schema.
-        """
+_PROGRESS_STEPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +51,7 @@ def run_job(
     executor: ExecutorChoice = None,
     progress: Progress | None = None,
     estimate_bytes: Callable[[], int] | None = None,
+    memory: int | None = None,
 ) -> JobResult:
     """Fills `out` with `part-00000` and so on, in the order of the units.
 
@@ -67,13 +61,18 @@ def run_job(
         out: From `open_store`. A new or empty folder, or one that this plan wrote to before.
         workers: The most units to do at once.
         executor: "local" for threads, "processes", or the caller's own, which is left open.
-        progress: Counts in the plan's unit sizes, and only what this run has to do.
+        progress: Counts in the plan's unit sizes, and only what this run has to do. Stages count by weight.
         estimate_bytes: Gives the size of the whole output. What is left to write must fit on the disk.
+        memory: The most that the tasks under way may hold together. One runs whatever it holds.
     """
     start = time.perf_counter()
     workforce = Workforce(executor, workers)
+    if isinstance(job, StagedJob):
+        plan = dataclasses.replace(plan, stages=[stage.name for stage in job.stages()])
     output = Output(out, plan)
+    course = Course(job, output)
     with writing_to(output.path):
+        output.complete_ending()
         kept = output.records.done_units()
         if not output.is_whole():
             if estimate_bytes:
@@ -82,9 +81,11 @@ def run_job(
             output.claim()
             try:
                 kept = output.records.done_units()
-                units = [output.unit(index) for index in range(len(plan.unit_sizes)) if index not in kept]
-                _do_units(_Worker(job, output.run), units, output, workforce, progress)
-                output.finish()
+                worker = _Worker(job, output.run)
+                for number in range(course.current(), len(course.names)):
+                    report = _stage_progress(course, number, progress)
+                    _do_stage(worker, course, number, output, workforce, memory, report)
+                    course.end(number)
             except StorageError as error:
                 # A shard's place in the run's folder means nothing to the user, and is gone by now.
                 if not str(error).startswith(str(output.run)):
@@ -94,7 +95,7 @@ def run_job(
                 raise StorageError(f"{output.path}: {cause}", hint) from error
             except UsageError:
                 # The call has to change, and its plan would only stand in the way of the corrected one.
-                if not output.records.done_units():
+                if not course.has_done_anything():
                     output.discard()
                 raise
             finally:
@@ -110,21 +111,44 @@ def run_job(
         )
 
 
-def _do_units(
-    worker: _Worker, units: Sequence[Unit], output: Output, workforce: Workforce, progress: Progress | None
+def _stage_progress(course: Course, number: int, progress: Progress | None) -> Progress | None:
+    if progress is None or len(course.weights) == 1:
+        return progress
+    before, weight, total = sum(course.weights[:number]), course.weights[number], sum(course.weights)
+    return lambda done, size: progress(
+        round((before + weight * (done / size if size else 1)) / total * _PROGRESS_STEPS), _PROGRESS_STEPS
+    )
+
+
+def _do_stage(
+    worker: _Worker,
+    course: Course,
+    number: int,
+    output: Output,
+    workforce: Workforce,
+    memory: int | None,
+    progress: Progress | None,
 ) -> None:
     from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 
-    waiting = deque(units)
+    stage, kept = course.open(number), course.done_sizes(number)
+    waiting = deque(index for index in range(stage.units) if index not in kept)
+    threads = max(1, workforce.own_cores // max(len(waiting), 1))
     running: dict[Future[None], Unit] = {}
-    done, total = 0, sum(unit.size for unit in units)
+    upcoming: Unit | None = None
+    done, total = 0, stage.size - sum(kept.values())
     under_way, looked_at = 0, float("-inf")
-    with workforce.start(len(units)) as executor:
+    with workforce.start(len(waiting)) as executor:
         try:
             while waiting or running:
                 while waiting and len(running) < workforce.most_at_once:
-                    unit = waiting.popleft()
-                    running[executor.submit(worker, unit)] = unit
+                    upcoming = upcoming or course.unit(stage, waiting[0], threads)
+                    held = sum(unit.memory for unit in running.values())
+                    if memory is not None and running and held + upcoming.memory > memory:
+                        break
+                    running[executor.submit(worker, upcoming)] = upcoming
+                    upcoming = None
+                    waiting.popleft()
                 for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                     future.result()
                     size = running.pop(future).size
@@ -151,7 +175,7 @@ class _Worker:
         self._run = run
 
     def __call__(self, unit: Unit) -> None:
-        _do_unit(self._job, unit)
+        do_unit(self._job, unit)
 
     def __reduce__(self) -> tuple[object, ...]:
         return functools.partial, (_do_pickled_unit, self._pickled_job, self._run)
@@ -169,14 +193,8 @@ class _Worker:
             ) from error
 
 
-def _do_unit(job: Job, unit: Unit) -> None:
-    with closing(unit):
-        unit.advance(0)
-        unit.commit(job.write_unit(unit))
-
-
 def _do_pickled_unit(pickled_job: bytes, run: PurePath, unit: Unit) -> None:
-    _do_unit(_unpickle(pickled_job, run), unit)
+    do_unit(_unpickle(pickled_job, run), unit)
 
 
 @functools.lru_cache(maxsize=1)

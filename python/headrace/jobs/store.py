@@ -1,8 +1,11 @@
 """The seam between an output's records and where they lie: a local folder, or a remote one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePath
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Hold(Protocol):
@@ -26,6 +29,15 @@ class Carrier(Protocol):
     def close(self) -> None: ...
 
 
+class RangeReader(Protocol):
+    """An open file, for any number of threads."""
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Fewer bytes where the file ends."""
+
+    def close(self) -> None: ...
+
+
 class OutputStore(Protocol):
     """One output folder. It can be pickled, and fails with `OSError` or one of our errors.
 
@@ -38,18 +50,28 @@ class OutputStore(Protocol):
     """What the paths below start with."""
     report_seconds: float
     """How often progress is worth writing or reading."""
+    request_bytes: int
+    """The most that is worth reading at a time."""
 
     def kind(self, path: PurePath) -> Literal["file", "folder"] | None: ...
 
     def sizes(self, folder: PurePath) -> dict[str, int]:
         """Of its entries, by name."""
 
+    def names(self, folder: PurePath) -> list[str]:
+        """Cheaper than `sizes`."""
+
     def read(self, path: PurePath) -> bytes: ...
+
+    def open(self, path: PurePath) -> RangeReader: ...
 
     def write(self, path: PurePath, data: bytes) -> None: ...
 
     def publish(self, path: PurePath, data: bytes) -> None:
         """Writes a file that appears whole or not at all, and survives a power cut."""
+
+    def replace(self, path: PurePath, data: bytes) -> None:
+        """Writes a file that appears whole or not at all, even if several write it at once."""
 
     def touch(self, paths: Iterable[PurePath]) -> None: ...
 
@@ -76,6 +98,9 @@ class OutputStore(Protocol):
     def free_bytes(self) -> int | None: ...
 
     def carrier(self, run: PurePath) -> Carrier: ...
+
+    def do_all(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Several at once, where requests are slow."""
 
     def name_of(self, path: PurePath) -> Path | str:
         """A file in the folder, as the user knows it."""

@@ -2,47 +2,96 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from headrace.jobs.records import Records, UnitRecord
+from headrace.jobs.scratch import Scratch, ScratchWriter
 from headrace.jobs.shard_index import record_shards
+from headrace.jobs.stage import Cost, Json, Task
 from headrace.jobs.store import Carrier
 
 if TYPE_CHECKING:
+    from headrace.jobs.stage_records import StageRecords
     from headrace.writing.series import WrittenShard
 
 
 class Unit:
-    """Names a unit's shards and commits them together. It can be pickled until it is started.
+    """Names a unit's files and commits them together. It can be pickled until it is started.
 
     A run stops its workers, wherever they are, by taking its own folder away, and the next run does the same
     to any worker that a killed run left behind.
     """
 
-    def __init__(self, records: Records, run: PurePath, index: int, size: int, suffix: str) -> None:
+    def __init__(
+        self,
+        records: Records,
+        run: PurePath,
+        index: int,
+        task: Task,
+        suffix: str | None,
+        stage: StageRecords | None = None,
+    ) -> None:
+        """It has a `suffix` if it writes shards, and a `stage` if its job has several."""
         self.index = index
-        self.size = size
+        self.size, self.details, self.memory = task
+        self.stage = stage.name if stage else None
+        self.threads = 1
+        """More where the stage has fewer units than there are cores. It must not change what is written."""
+        self.rows = 0
+        """In its shards."""
+        self.cost = Cost()
         self._records = records
         self._store = records.store
         self._run = run
         self._suffix = suffix
+        self._stage = stage
+        # A unit whose worker was taken for dead may be done by two at once.
+        self._draft_prefix = f"unit-{index}-{os.urandom(4).hex()}"
         self._shards = 0
         self._written: Sequence[WrittenShard] = ()
+        self._beside: dict[str, Carrier] = {}
         self._done = 0
         self._tallies: list[PurePath] = []
         self._reported_at = float("-inf")
+        self._started_at = 0.0
+
+    def start(self) -> None:
+        self._started_at = time.perf_counter()
+        self.advance(0)
 
     def next_shard(self) -> Path:
         """A local path for the next shard, which must be whole by the next call of this or of `commit`."""
+        assert self._suffix is not None, "only the last stage writes shards"
         number = self._shards
         self._shards += 1
         staged = self._records.staged_shard(self.index, number)
-        return self._carrier.draft(f"unit-{self.index}-shard-{number}{self._suffix}", staged)
+        return self._carrier.draft(f"{self._draft_prefix}-shard-{number}{self._suffix}", staged)
+
+    def file_beside(self, name: str) -> Path:
+        """A local path for `OUT/name`, which is or lies in one of the plan's `beside`."""
+        carrier = self._beside[name] = self._new_carrier()
+        draft = f"{self._draft_prefix}-beside-{len(self._beside)}"
+        return carrier.draft(draft, self._records.staged_beside(name))
+
+    def create_scratch(self, label: str = "") -> ScratchWriter:
+        """The label, of letters and digits, tells the unit's files apart."""
+        assert self._stage is not None
+        draft, path = f"{self._draft_prefix}-scratch-{label}", self._stage.scratch / f"{self.index}-{label}"
+        writer = ScratchWriter(self._store.carrier(self._run), draft, self._records, path, self.cost)
+        self._cleanup.callback(writer.discard)
+        return writer
+
+    @cached_property
+    def scratch(self) -> Scratch:
+        """Reads the earlier stages' files, and the unit's own once they are closed."""
+        assert self._stage is not None
+        return self._stage.scratch_reader(self.cost)
 
     def advance(self, work: int) -> None:
         """Counts part of `size` as done. Call it after every batch: it raises if the run has stopped."""
@@ -58,26 +107,42 @@ class Unit:
         """Says what its shards hold, for the output's index. Without this there is none."""
         self._written = shards
 
-    def commit(self, rows: int) -> None:
+    def commit(self, rows: int, result: Json = None) -> None:
         record = UnitRecord(self.index, self.size, self._shards, rows, self._carrier.deliver())
+        beside = {name: carrier.deliver() for name, carrier in self._beside.items()}
         self._records.check_running(self._run)
         record_shards(self._records, self.index, self._written)
         self._store.remove(self._tallies)
-        self._store.touch([self._records.units / record.name])
+        if self._stage:
+            self.cost.written_files += self._shards + len(beside)
+            self.cost.written_bytes += record.bytes + sum(beside.values())
+            self.cost.seconds = time.perf_counter() - self._started_at
+            self._stage.commit(self.index, self.size, result, self.cost, beside)
+        if self._suffix is not None:
+            self._store.touch([self._records.units / record.name])
 
     def close(self) -> None:
         """Drops what is not committed."""
-        self._carrier.close()
+        self._cleanup.close()
+
+    @cached_property
+    def _cleanup(self) -> ExitStack:
+        return ExitStack()
 
     @cached_property
     def _carrier(self) -> Carrier:
-        return self._store.carrier(self._run)
+        return self._new_carrier()
+
+    def _new_carrier(self) -> Carrier:
+        carrier = self._store.carrier(self._run)
+        self._cleanup.callback(carrier.close)
+        return carrier
 
 
 def work_under_way(records: Records, run: PurePath) -> int:
     """What the run's units have done, but not yet committed."""
     total = 0
-    for name in records.store.sizes(run):
+    for name in records.store.names(run):
         if name.endswith(".tally"):
             with suppress(FileNotFoundError, ValueError):
                 total += int(records.store.read(run / name))

@@ -6,6 +6,7 @@
 #include "headrace/dataset/file_names.h"
 #include "headrace/dataset/folder_walker.h"
 #include "headrace/dataset/hugging_face.h"
+#include "headrace/dataset/job_output.h"
 #include "headrace/dataset/splits.h"
 
 namespace headrace {
@@ -60,6 +61,12 @@ class FolderSearch {
       add({entry, folder.below_source / name_of(entry), is_named, split});
     };
     refuse_versioned_table(folder.status, entries);
+    if (find_entry(entries, job_output::kDataMark) != nullptr) {
+      const FileStatus* data = find_entry(entries, job_output::kDataFolder);
+      if (data == nullptr) fail(ErrorKind::Corrupt, folder.status.path, ": this output has no data folder");
+      add_entry(*data, false, folder.stated_split);
+      return;
+    }
     walker_.look_ahead(entries, [](const std::string& name) { return !is_hidden(name); });
     if (const auto splits = hugging_face::read_split_folders(entries, session_)) {
       for (const FileStatus& split : *splits) add_entry(split, true, name_of(split));

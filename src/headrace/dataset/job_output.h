@@ -12,6 +12,9 @@
 namespace headrace::job_output {
 
 inline constexpr std::string_view kRecords = "_headrace";
+/// Marks an output whose shards lie in `kDataFolder`, beside files that are not its data.
+inline constexpr std::string_view kDataMark = "_headrace.data";
+inline constexpr std::string_view kDataFolder = "data";
 
 /// Refuses an output that is not finished, or that has lost a shard. `entries` are the folder's.
 void require_whole(const Storage& storage, const FileStatus& folder, std::span<const FileStatus> entries);

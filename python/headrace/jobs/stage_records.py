@@ -1,0 +1,131 @@
+"""What a job of several stages keeps of one, below `_headrace/work/stages/NAME`.
+
+    tasks                       where each unit's task starts, as 64-bit offsets, and then the tasks as JSON
+    units=N,size=S,bytes=B      there once the tasks are
+    scratch/UNIT-LABEL          the units' scratch files
+    done/UNIT,SIZE              a unit's result and cost, which commit it
+    results                     all of those together, which end the stage
+
+A unit reads its own task and the sections that this names, so its file operations do not depend on the number
+of workers. The `done` records are read once, by whoever ends the stage. Every file has checksums.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import struct
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import PurePath
+from typing import TYPE_CHECKING, NamedTuple
+
+from headrace.jobs.scratch import Scratch, damaged, with_checksums, without_checksums
+from headrace.jobs.stage import Cost, Json, StageResult, Task
+
+if TYPE_CHECKING:
+    from headrace.jobs.records import Records
+
+_OFFSET = struct.Struct("<Q")
+
+
+class Outline(NamedTuple):
+    units: int
+    size: int
+    bytes: int
+    """Of the tasks."""
+
+
+class StageRecords:
+    def __init__(self, records: Records, name: str) -> None:
+        self.name = name
+        self.scratch = records.stages / name / "scratch"
+        self._records = records
+        self._store = records.store
+        self._folder = records.stages / name
+        self._done = self._folder / "done"
+        self._results = self._folder / "results"
+        self._tasks = self._folder / "tasks"
+
+    def outline(self) -> Outline | None:
+        """Nothing until the stage is split into units."""
+        for path in self._outlines():
+            return Outline(*(int(pair.partition("=")[2]) for pair in path.name.split(",")))
+        return None
+
+    def has_ended(self) -> bool:
+        return self._store.kind(self._results) is not None
+
+    def done_sizes(self) -> dict[int, int]:
+        """By unit."""
+        names = (name.split(",") for name in self._store.names(self._done) if not name.startswith("."))
+        return {int(unit): int(size) for unit, size in names}
+
+    def store_tasks(self, tasks: Sequence[Task]) -> Outline:
+        texts = [_encode(task) for task in tasks]
+        offsets = itertools.accumulate(map(len, texts), initial=_OFFSET.size * (len(texts) + 1))
+        data = b"".join([*map(_OFFSET.pack, offsets), *texts])
+        outline = Outline(len(tasks), sum(task.size for task in tasks), len(data))
+        self._store.make_folder(self._done)
+        self._store.make_folder(self.scratch)
+        self._write(self._tasks, data)
+        self._store.touch([self._folder / ",".join(f"{key}={n}" for key, n in outline._asdict().items())])
+        return outline
+
+    def task(self, outline: Outline, unit: int) -> Task:
+        with self.scratch_reader(Cost()).open(f"{self._place(self._tasks)}:{outline.bytes}") as file:
+            start, stop = file.read(unit * _OFFSET.size, 2 * _OFFSET.size).view("<u8").tolist()
+            return Task(*json.loads(file.read(start, stop - start).tobytes()))
+
+    def commit(self, unit: int, size: int, result: Json, cost: Cost, files: dict[str, int]) -> None:
+        self._write(self._done / f"{unit},{size}", _encode([result, asdict(cost), files]))
+
+    def end(self) -> None:
+        """Every unit is done."""
+        paths = [self._done / f"{unit},{size}" for unit, size in sorted(self.done_sizes().items())]
+        self._write(self._results, b"[" + b",".join(self._store.do_all(self._read, paths)) + b"]")
+
+    def results(self) -> StageResult:
+        units = json.loads(self._read(self._results))
+        return StageResult(
+            results=[result for result, _, _ in units],
+            costs=[Cost(**cost) for _, cost, _ in units],
+            files=[files for _, _, files in units],
+        )
+
+    def scratch_reader(self, cost: Cost) -> Scratch:
+        """For the files of any stage."""
+        return Scratch(self._records, cost, self._disown)
+
+    def forget(self, unit: int) -> None:
+        """The later stages keep their work, since the unit will give the same again."""
+        self._store.remove([self._results])
+        if (size := self.done_sizes().get(unit)) is not None:
+            self._store.remove([self._done / f"{unit},{size}"])
+
+    def _disown(self, path: PurePath) -> None:
+        stage = StageRecords(self._records, path.relative_to(self._records.stages).parts[0])
+        if path == stage._tasks:
+            self._store.remove(stage._outlines())
+        else:
+            stage.forget(int(path.name.partition("-")[0]))
+
+    def _outlines(self) -> list[PurePath]:
+        return [self._folder / name for name in self._store.names(self._folder) if name.startswith("units=")]
+
+    def _place(self, path: PurePath) -> str:
+        return str(path.relative_to(self._records.stages))
+
+    def _write(self, path: PurePath, data: bytes) -> None:
+        self._store.replace(path, with_checksums(data, self._place(path)))
+
+    def _read(self, path: PurePath) -> bytes:
+        data = without_checksums(self._store.read(path), self._place(path))
+        if data is None:
+            self._store.remove([path])
+            raise damaged(self._store, path, "it fails its checksum")
+        return data
+
+
+def _encode(value: Json) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
