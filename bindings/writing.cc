@@ -13,6 +13,7 @@
 #include "headrace/base/error.h"
 #include "headrace/column/block_builder.h"
 #include "headrace/dataset/survey.h"
+#include "headrace/format/jsonl/encoder.h"
 #include "headrace/format/parquet/aligned_encoder.h"
 #include "headrace/format/parquet/file_writer.h"
 #include "headrace/format/record_file.h"
@@ -117,6 +118,15 @@ void bind_record_files(nb::module_& module) {
           nb::keep_alive<0, 2>());
 }
 
+void bind_jsonl(nb::module_& module) {
+  nb::class_<jsonl::Encoder>(module, "JsonlEncoder")
+      .def("__init__",
+           [](jsonl::Encoder* self, nb::handle schema) { new (self) jsonl::Encoder(import_schema_from(schema)); })
+      .def(
+          "encode", [](jsonl::Encoder& self, const PythonBatch& block) { return self.encode(block.batch()); },
+          nb::call_guard<ReleasedGil>());
+}
+
 void bind_parquet(nb::module_& module) {
   using parquet::AlignedEncoder;
   using parquet::FooterFrame;
@@ -147,6 +157,7 @@ void bind_writing(nb::module_& module) {
   bind_block_builder(module);
   bind_shard_writer(module);
   bind_record_files(module);
+  bind_jsonl(module);
   bind_parquet(module);
 }
 

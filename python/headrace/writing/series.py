@@ -203,6 +203,10 @@ def _choose_encoder(schema: pa.Schema, settings: WriteSettings) -> Encoder[Any]:
         from headrace.writing.mds import MdsEncoder
 
         return MdsEncoder(schema, settings)
+    if settings.format == "jsonl":
+        from headrace.writing.record_files import RecordFileEncoder
+
+        return RecordFileEncoder(_core.JsonlEncoder(schema).encode, settings)
     from headrace.writing.ipc import IpcEncoder
 
     return IpcEncoder(schema, settings)

@@ -7,7 +7,13 @@ from typing import Any, TypeAlias
 from headrace import _core, arguments
 from headrace.errors import UsageError
 
-_SUFFIXES = {"parquet": ".parquet", "arrow": ".arrow", "arrow-stream": ".arrows", "mds": ".mds"}
+_SUFFIXES = {
+    "parquet": ".parquet",
+    "arrow": ".arrow",
+    "arrow-stream": ".arrows",
+    "mds": ".mds",
+    "jsonl": ".jsonl",
+}
 
 FORMATS = tuple(_SUFFIXES)
 LAYOUTS = ("tuned", "general")
@@ -23,7 +29,9 @@ _MDS_CODECS = {
     "snappy": ("snappy", range(0)),
 }
 # The codecs of each format that is compressed as a whole, and the extensions that they add.
-_WHOLE_FILE_CODECS: dict[str, dict[str, str]] = {}
+_WHOLE_FILE_CODECS = {
+    "jsonl": {"none": "", "gzip": ".gz", "zstd": ".zst"},
+}
 MDS_MOST_BYTES = 2**32 - 1
 _MDS_DEFAULT_BYTES = 64 << 20
 

@@ -1,16 +1,34 @@
 #include "headrace/format/mds/stored_values.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <charconv>
 
 #include "headrace/base/buffer_pool.h"
 #include "headrace/base/error.h"
-#include "headrace/column/json_text.h"
+#include "headrace/format/jsonl/printer.h"
 
 namespace headrace::mds {
 namespace {
 
 constexpr size_t kMaxRank = 63;
+
+// Only what Streaming decodes to the same values.
+bool fits_json(const Field& field) {
+  constexpr std::string_view kScalarFormats = "nbuUcCsSiIlLfg";
+  const Layout layout = field.shape.layout;
+  if (layout == Layout::List || layout == Layout::FixedList || layout == Layout::Struct) {
+    return std::ranges::all_of(field.children, fits_json);
+  }
+  return field.format.size() == 1 && kScalarFormats.find(field.format[0]) != std::string_view::npos;
+}
+
+template <class Number>
+void append_number(Number number, std::string& out) {
+  std::array<char, 32> text{};
+  out.append(text.data(), std::to_chars(text.begin(), text.end(), number).ptr);
+}
 
 const NumberType* number_type_of(const Field& field) {
   const auto found = std::ranges::find(number_types(), field.format, &NumberType::format);
@@ -194,7 +212,14 @@ void StoredValues::build(int64_t rows, const Append& append) {
 
 StoredValues::StoredValues(const Column& column, const Field& field, const Array& array) {
   if (column.encoding == "json" && !is_text(field)) {
-    build(array.length, [&](int64_t row) { append_json(field, array, row, built_); });
+    BufferPool pool;
+    const jsonl::Printer printer(field, array, pool);
+    GrowingBuffer text(pool);
+    build(array.length, [&](int64_t row) {
+      text.truncate(0);
+      printer.append(row, text);
+      built_ += as_text(text.bytes());
+    });
     return;
   }
   const Rows rows = Rows(array, 0, array.length).leaves();

@@ -1,0 +1,207 @@
+#include "headrace/format/jsonl/printer.h"
+
+#include <hwy/base.h>
+#include <simdutf.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "headrace/base/error.h"
+#include "headrace/format/jsonl/lexer.h"
+
+namespace headrace::jsonl {
+namespace {
+
+using literal::Type;
+
+// Enough for any number or time.
+constexpr int64_t kMostScalarBytes = 64;
+
+void append_byte(char byte, GrowingBuffer& out) { *out.extend<char>(1) = byte; }
+void append_word(std::string_view word, GrowingBuffer& out) { out.append(as_bytes(word).data(), std::ssize(word)); }
+
+void append_string(const StringKernels& kernels, Bytes text, GrowingBuffer& out) {
+  constexpr size_t kMostAtOnce = 4 * kKiB;
+  append_byte('"', out);
+  while (!text.empty()) {
+    const size_t size = std::min(text.size(), kMostAtOnce);
+    uint8_t* room = out.extend(static_cast<int64_t>(size) * kMostEscapedBytes);
+    out.truncate(kernels.escape(text.data(), text.data() + size, room) - out.data());
+    text = text.subspan(size);
+  }
+  append_byte('"', out);
+}
+
+void append_base64(Bytes bytes, GrowingBuffer& out) {
+  append_byte('"', out);
+  const auto size = static_cast<int64_t>(simdutf::base64_length_from_binary(bytes.size()));
+  simdutf::binary_to_base64(as_text(bytes).data(), bytes.size(), out.extend<char>(size));
+  append_byte('"', out);
+}
+
+char* print_word(std::string_view word, char* out) { return std::ranges::copy(word, out).out; }
+
+/// Eight digits, the first in the lowest byte, from 0 to 9 each. It halves the number three times, in parallel.
+uint64_t eight_digits(uint64_t value) {
+  const uint64_t fours = value / 10'000 | (value % 10'000) << 32;
+  const uint64_t high_pairs = ((fours * 10'486) >> 20) & 0x0000007f0000007f;
+  const uint64_t pairs = high_pairs | (fours - 100 * high_pairs) << 16;
+  const uint64_t tens = ((pairs * 103) >> 10) & 0x000f000f000f000f;
+  return tens | (pairs - 10 * tens) << 8;
+}
+
+/// std::to_chars branches on the length, which token ids make unpredictable.
+char* print_unsigned(uint64_t value, char* out) {
+  constexpr uint64_t kNinthPlace = 100'000'000;
+  const bool is_long = value >= kNinthPlace;
+  if (is_long) out = print_unsigned(value / kNinthPlace, out);
+  const uint64_t digits = eight_digits(value % kNinthPlace);
+  const int zeros = is_long ? 0 : std::countr_zero(digits | uint64_t{1} << 56) / 8;
+  store(reinterpret_cast<uint8_t*>(out), (digits | 0x3030303030303030) >> (8 * zeros));
+  return out + 8 - zeros;
+}
+
+char* print_signed(int64_t value, char* out) {
+  *out = '-';
+  const auto bits = static_cast<uint64_t>(value);
+  return print_unsigned(value < 0 ? 0 - bits : bits, out + static_cast<int>(value < 0));
+}
+
+/// The shortest text that reads back as the same number.
+template <class Real>
+char* print_real(Real value, char* out) {
+  if (std::isnan(value)) return print_word("NaN", out);
+  if (std::isinf(value)) return print_word(value < 0 ? "-Infinity" : "Infinity", out);
+  char* end = std::to_chars(out, out + kMostScalarBytes, value).ptr;
+  // Otherwise it would be read as an integer.
+  const bool is_marked = std::any_of(out, end, [](char byte) { return byte == '.' || byte == 'e'; });
+  return is_marked ? end : print_word(".0", end);
+}
+
+char* print_decimal(__int128 value, int scale, char* out) {
+  constexpr int kMostPlaces = 38;
+  const int places = scale >= 0 && scale <= kMostPlaces ? scale : 0;
+  if (value < 0) *out++ = '-';
+  char* end = out;
+  for (int place = 0; value != 0 || place <= places; ++place, value /= 10) {
+    if (place == places && place > 0) *end++ = '.';
+    *end++ = static_cast<char>('0' + std::abs(static_cast<int>(value % 10)));
+  }
+  std::reverse(out, end);
+  return places == scale ? end : print_signed(-int64_t{scale}, print_word("e", end));
+}
+
+int64_t load_signed(const uint8_t* stored, int32_t width) {
+  switch (width) {
+    case 1: return load<int8_t>(stored);
+    case 2: return load<int16_t>(stored);
+    case 4: return load<int32_t>(stored);
+    default: return load<int64_t>(stored);
+  }
+}
+
+}  // namespace
+
+Printer::Printer(const Field& field, const Array& array, BufferPool& pool)
+    : field_(&field), array_(&array), pool_(&pool), type_(literal::type_of(field)) {
+  if (type_ == Type::Time) calendar_ = literal::Calendar(field.format);
+  if (type_ == Type::Decimal) scale_ = literal::decimal_digits(field).scale;
+  for (size_t i = 0; i < field.children.size(); ++i) {
+    Printer& child = children_.emplace_back(field.children[i], array.children[i], pool);
+    GrowingBuffer lead(pool);
+    append_byte(i == 0 ? '{' : ',', lead);
+    append_string(kernels_, as_bytes(field.children[i].name), lead);
+    append_byte(':', lead);
+    child.lead_ = lead.finish();
+  }
+}
+
+void Printer::append(int64_t row, GrowingBuffer& out) const {
+  const Array& array = *array_;
+  const int64_t stored_row = array.offset + row;
+  const int64_t width = array.shape.width;
+  switch (array.is_valid(row) ? array.shape.layout : Layout::Null) {
+    case Layout::Bool: append_word(get_bit(array.values.data(), stored_row) ? "true" : "false", out); break;
+    case Layout::Fixed: append_fixed(array.values.data() + stored_row * width, out); break;
+    case Layout::Binary:
+      if (type_ == Type::Text) append_string(kernels_, array.bytes_at(row), out);
+      if (type_ == Type::Json) append_json_text(array.bytes_at(row), out);
+      if (type_ == Type::Binary) append_base64(array.bytes_at(row), out);
+      break;
+    case Layout::List: append_items(array.offset_at(row), array.offset_at(row + 1), out); break;
+    case Layout::FixedList: append_items(stored_row * width, (stored_row + 1) * width, out); break;
+    case Layout::Struct: append_members(stored_row, out); break;
+    default: append_word("null", out);
+  }
+}
+
+void Printer::append_fixed(const uint8_t* stored, GrowingBuffer& out) const {
+  const int32_t width = array_->shape.width;
+  if (type_ == Type::Binary) {
+    append_base64({stored, stored + width}, out);
+    return;
+  }
+  char* at = out.extend<char>(kMostScalarBytes);
+  switch (type_) {
+    case Type::Signed: at = print_signed(load_signed(stored, width), at); break;
+    case Type::Unsigned: at = print_unsigned(load_signed(stored, width) & (UINT64_MAX >> (64 - 8 * width)), at); break;
+    case Type::Half: at = print_real(hwy::F32FromF16(hwy::float16_t::FromBits(load<uint16_t>(stored))), at); break;
+    case Type::Float: at = print_real(load<float>(stored), at); break;
+    case Type::Double: at = print_real(load<double>(stored), at); break;
+    case Type::Decimal:
+      at = print_decimal(width == 16 ? load<__int128>(stored) : load_signed(stored, width), scale_, at);
+      break;
+    default:
+      at = calendar_.print(load_signed(stored, width), print_word("\"", at));
+      if (at == nullptr) fail(ErrorKind::Usage, "'", field_->name, "' holds a date outside the years 0 to 9999");
+      *at++ = '"';
+  }
+  out.truncate(at - reinterpret_cast<char*>(out.data()));
+}
+
+void Printer::append_json_text(Bytes text, GrowingBuffer& out) const {
+  const std::span<uint8_t> copy(out.extend(std::ssize(text)), text.size());
+  std::ranges::copy(text, copy.begin());
+  // Anything but one whole value would break the line, or add keys to it.
+  try {
+    Lexer lexer(*pool_);
+    lexer.start_value(copy);
+    lexer.skip_value(0);
+    lexer.expect_end();
+  } catch (const Error& error) {
+    fail(ErrorKind::Usage, "'", field_->name, "' has the type json, but one of its values is not: ", error.message());
+  }
+  std::ranges::replace_if(copy, [](uint8_t byte) { return byte == '\n' || byte == '\r'; }, ' ');
+}
+
+void Printer::append_items(int64_t first, int64_t end, GrowingBuffer& out) const {
+  const Printer& items = children_[0];
+  append_byte(type_ == Type::Map ? '{' : '[', out);
+  for (int64_t item = first; item < end; ++item) {
+    if (item > first) append_byte(',', out);
+    if (type_ == Type::Map) {
+      items.children_[0].append(items.array_->offset + item, out);
+      append_byte(':', out);
+      items.children_[1].append(items.array_->offset + item, out);
+    } else {
+      items.append(item, out);
+    }
+  }
+  append_byte(type_ == Type::Map ? '}' : ']', out);
+}
+
+void Printer::append_members(int64_t stored_row, GrowingBuffer& out) const {
+  if (children_.empty()) append_byte('{', out);
+  for (const Printer& member : children_) {
+    // A copy of fixed size needs no call, and both buffers have slack.
+    constexpr int64_t kShort = 32;
+    const Buffer& lead = member.lead_;
+    uint8_t* to = out.extend(lead.size());
+    lead.size() <= kShort ? std::memcpy(to, lead.data(), kShort) : std::memcpy(to, lead.data(), lead.size());
+    member.append(stored_row, out);
+  }
+  append_byte('}', out);
+}
+
+}  // namespace headrace::jsonl

@@ -1,0 +1,121 @@
+#include "headrace/format/literal/number.h"
+
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+namespace headrace::literal {
+namespace {
+
+constexpr int64_t kMostDigits = 19;
+// Far past any float's, and far from overflowing.
+constexpr int32_t kLargestExponent = 1'000'000;
+
+bool is_digit(uint8_t byte) { return byte >= '0' && byte <= '9'; }
+
+bool scan_name(const uint8_t* start, const uint8_t* end, Number& number) {
+  for (const std::string_view name : {"NaN", "Infinity", "-Infinity"}) {
+    if (!as_text({start, end}).starts_with(name)) continue;
+    number = {.text = as_text({start, name.size()}), .is_negative = number.is_negative};
+    return true;
+  }
+  return false;
+}
+
+/// `at` follows the "e". Returns null if there are no digits.
+const uint8_t* scan_exponent(const uint8_t* at, const uint8_t* end, int32_t& exponent) {
+  const bool is_negative = at < end && *at == '-';
+  if (is_negative || (at < end && *at == '+')) ++at;
+  if (at == end || !is_digit(*at)) return nullptr;
+  int32_t size = 0;
+  for (; at < end && is_digit(*at); ++at) size = std::min(size * 10 + (*at - '0'), kLargestExponent);
+  exponent += is_negative ? -size : size;
+  return at;
+}
+
+template <class Value>
+bool parse(std::string_view text, Value& value) {
+  return std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc{};
+}
+
+}  // namespace
+
+bool scan_rest_of_number(const uint8_t* start, const uint8_t* at, const uint8_t* end, Number& number) {
+  const uint8_t* first = start + static_cast<int>(number.is_negative);
+  if (at == first) return scan_name(start, end, number);
+  const uint8_t* integer_end = at;
+  int64_t count = at - first;
+  number.exponent = 0;
+  if (at < end && *at == '.') {
+    at = scan_digits(at + 1, end, number.digits);
+    const int64_t places = at - integer_end - 1;
+    if (places == 0) return false;
+    count += places;
+    number.exponent = -static_cast<int32_t>(std::min<int64_t>(places, kLargestExponent));
+  }
+  if (at < end && (*at | 0x20) == 'e') at = scan_exponent(at + 1, end, number.exponent);
+  if (at == nullptr) return false;
+  number.text = as_text({start, at});
+  number.is_integer = at == integer_end;
+  number.has_digits = count <= kMostDigits || (number.is_integer && parse(as_text({first, at}), number.digits));
+  return true;
+}
+
+template <class Real>
+std::optional<Real> to_real(const Number& number) {
+  // Where the digits and the power of ten are both exact, one operation rounds correctly (Clinger, 1990).
+  constexpr int kExactPowers = sizeof(Real) == 8 ? 22 : 10;
+  static constexpr auto kPowers = [] {
+    std::array<Real, kExactPowers + 1> powers{1};
+    for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
+    return powers;
+  }();
+  if (number.has_digits && number.digits >> std::numeric_limits<Real>::digits == 0 &&
+      std::abs(number.exponent) <= kExactPowers) {
+    const auto digits = static_cast<Real>(static_cast<int64_t>(number.digits));
+    const Real size = number.exponent < 0 ? digits / kPowers[-number.exponent] : digits * kPowers[number.exponent];
+    return size * static_cast<Real>(1 - 2 * static_cast<int>(number.is_negative));
+  }
+  if (Real value = 0; parse(number.text, value)) return value;
+  // from_chars also refuses what only rounds to zero.
+  if (long double wide = 0; parse(number.text, wide) && std::abs(wide) < 1) return static_cast<Real>(wide);
+  return std::nullopt;
+}
+
+template std::optional<float> to_real(const Number&);
+template std::optional<double> to_real(const Number&);
+
+bool is_rounded_by_double(const Number& number) {
+  if (!number.is_integer) return false;
+  return !number.has_digits ||
+         (number.digits > kExactInDouble && number.digits >> std::countr_zero(number.digits) > kExactInDouble);
+}
+
+std::optional<__int128> to_decimal(const Number& number, int precision, int scale) {
+  const std::string_view digits = number.text.substr(0, number.text.find_first_of("eE"));
+  if (!is_digit(digits.back())) return std::nullopt;
+  // The power of ten that the next digit stands for, plus one.
+  int64_t place = std::ranges::count_if(digits, is_digit) + number.exponent + scale;
+  __int128 value = 0;
+  for (const char digit : digits) {
+    if (!is_digit(digit)) continue;
+    if (digit != '0' && (place <= 0 || place > precision)) return std::nullopt;
+    if (place-- > 0) value = value * 10 + (digit - '0');
+  }
+  for (; place > 0 && value != 0; --place) value *= 10;
+  return number.is_negative ? -value : value;
+}
+
+uint8_t NumberRange::traits_of_large(const Number& number) {
+  if (!number.has_digits) return kNotSigned | kNotUnsigned | kNotDouble;
+  const uint64_t most_signed = (uint64_t{1} << 63) - (number.is_negative ? 0 : 1);
+  return kNotDouble | (number.digits > most_signed ? kNotSigned : 0) | (number.is_negative ? kNotUnsigned : 0);
+}
+
+const char* NumberRange::format() const {
+  if ((traits_ & (kFraction | kNotSigned)) == 0) return "l";
+  if ((traits_ & (kFraction | kNotUnsigned)) == 0) return "L";
+  return (traits_ & kNotDouble) == 0 ? "g" : nullptr;
+}
+
+}  // namespace headrace::literal
