@@ -18,6 +18,7 @@ void bind_batch(nb::module_& module);
 void bind_benchmark(nb::module_& module);
 void bind_cache(nb::module_& module);
 void bind_dataset(nb::module_& module);
+void bind_dedup(nb::module_& module);
 void bind_delegate(nb::module_& module);
 void bind_digest(nb::module_& module);
 void bind_jobs(nb::module_& module);

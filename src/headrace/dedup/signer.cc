@@ -1,0 +1,108 @@
+#include "headrace/dedup/signer.h"
+
+#include <algorithm>
+
+#include "headrace/base/hash.h"
+#include "headrace/base/random.h"
+
+namespace headrace {
+namespace {
+
+/// A shingle is a polynomial in this, with its words as the coefficients.
+constexpr uint64_t kShingleBase = 0x9e3779b97f4a7c15;
+constexpr uint64_t kMixer = 0xd6e8feb86659fd93;
+
+Folds for_long_texts(Folds folds) {
+  folds.symbols |= folds.punctuation;
+  return folds;
+}
+
+uint64_t band_key(std::span<const uint32_t> minima) {
+  uint64_t key = kShingleBase;
+  size_t at = 0;
+  for (; at + 1 < minima.size(); at += 2) {
+    key = multiply_and_fold(key ^ (minima[at] | uint64_t{minima[at + 1]} << 32), kMixer);
+  }
+  return at < minima.size() ? multiply_and_fold(key ^ minima[at], kMixer) : key;
+}
+
+}  // namespace
+
+Signer::Signer(const SignatureSettings& settings)
+    : settings_(settings),
+      normalizer_(for_long_texts(settings.folds)),
+      multipliers_(round_up(settings.sketch_bytes(), kLaneMultiple)),
+      minima_(multipliers_.size()),
+      keys_(settings.band_count()),
+      sketch_(multipliers_.size()) {
+  if (settings.folds.punctuation && !settings.folds.symbols) keeping_symbols_.emplace(settings.folds);
+  Random random{kShingleBase};
+  for (uint32_t& multiplier : multipliers_) multiplier = static_cast<uint32_t>(random.next()) | 1;
+  for (int i = 0; i < settings.ngram; ++i) leaving_weight_ *= kShingleBase;
+}
+
+Signature Signer::sign(Bytes text) {
+  if (!settings_.is_exact) {
+    sign_shingles(shingles_of(words_of(text)));
+  } else if (settings_.folds.any()) {
+    const std::span<const uint64_t> words = words_of(text);
+    sign_whole({reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()});
+  } else {
+    sign_whole(text);
+  }
+  return {keys_, Bytes(sketch_).first(settings_.sketch_bytes())};
+}
+
+std::span<uint64_t> Signer::words_of(Bytes text) {
+  const Normalizer::Result normalized = normalizer_.normalize(text);
+  std::span<uint64_t> words = split(normalized.text);
+  if (words.size() < kShortTextWords && normalized.has_symbol && keeping_symbols_) {
+    words = split(keeping_symbols_->normalize(text).text);
+  }
+  if (!words.empty()) return words;
+  words_[0] = hash_bytes(text);
+  return {words_.data(), 1};
+}
+
+std::span<uint64_t> Signer::split(Bytes normalized) {
+  const size_t most_words = normalized.size() / 2 + 1;
+  if (words_.size() < most_words) words_.resize(most_words);
+  return {words_.data(), hash_words(normalized, words_.data())};
+}
+
+// In place. A text of fewer words than a shingle has is one shingle.
+std::span<const uint64_t> Signer::shingles_of(std::span<uint64_t> words) const {
+  const size_t width = std::min<size_t>(settings_.ngram, words.size());
+  const size_t count = words.size() - width + 1;
+  uint64_t sum = 0;
+  for (size_t i = 0; i + 1 < width; ++i) sum = sum * kShingleBase + words[i];
+  const uint64_t leaving_weight = leaving_weight_;
+  uint64_t leaving = 0;
+  for (size_t i = 0; i < count; ++i) {
+    sum = sum * kShingleBase + (words[i + width - 1] - leaving);
+    leaving = words[i] * leaving_weight;
+    // The hash functions are linear too, so without this the shingles of a small vocabulary would be correlated.
+    words[i] = multiply_and_fold(sum, kMixer);
+  }
+  return words.first(count);
+}
+
+void Signer::sign_whole(Bytes bytes) {
+  keys_[0] = hash_bytes(bytes);
+  store(sketch_.data(), keys_[0]);
+  store(sketch_.data() + sizeof(uint64_t), hash_bytes(bytes, kMixer));
+}
+
+void Signer::sign_shingles(std::span<const uint64_t> shingles) {
+  take_minima(shingles, multipliers_, minima_.data());
+  shorten_minima(minima_, sketch_.data());
+  const size_t rows = settings_.rows;
+  for (size_t band = 0; band < keys_.size(); ++band) keys_[band] = band_key({&minima_[band * rows], rows});
+}
+
+double estimate_similarity(int equal_bytes, int sketch_bytes) {
+  constexpr double kChance = 1.0 / 256;
+  return std::max(0.0, (static_cast<double>(equal_bytes) / sketch_bytes - kChance) / (1 - kChance));
+}
+
+}  // namespace headrace
