@@ -23,6 +23,7 @@ void bind_delegate(nb::module_& module);
 void bind_digest(nb::module_& module);
 void bind_jobs(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_scan(nb::module_& module);
 void bind_tokenizer(nb::module_& module);
 void bind_mds(nb::module_& module);
 void bind_order(nb::module_& module);

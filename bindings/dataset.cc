@@ -1,7 +1,9 @@
 #include "headrace/dataset/dataset.h"
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -9,6 +11,7 @@
 #include "batch.h"
 #include "capsules.h"
 #include "delegate.h"
+#include "headrace/dataset/scanner.h"
 #include "headrace/format/registry.h"
 #include "stores.h"
 
@@ -26,9 +29,10 @@ std::vector<std::string> from_names(const Names& names) {
 
 Dataset open_dataset(const Names& sources, nb::handle stores, const std::optional<nb::bytes>& split,
                      const std::optional<nb::bytes>& format, const std::optional<Names>& columns,
-                     const std::optional<CacheSettings>& cache, const IndexChoice& index) {
+                     const std::optional<CacheSettings>& cache, const IndexChoice& index,
+                     const FormatOptions& format_options, int64_t skip_bad) {
   const std::vector<std::string> paths = from_names(sources);
-  OpenOptions options;
+  OpenOptions options{.format_options = format_options, .skip_bad = skip_bad};
   if (split) options.split = from_bytes(*split);
   if (format) options.format = from_bytes(*format);
   if (columns) options.columns = from_names(*columns);
@@ -61,6 +65,20 @@ nb::list file_stamps(const Dataset& dataset) {
   return stamps;
 }
 
+void make_format_options(FormatOptions* self, nb::handle schema, std::map<std::string, std::string> settings) {
+  FormatOptions options{.settings = std::move(settings)};
+  if (!schema.is_none()) {
+    Field columns = without_encodings(import_field_from(schema));
+    options.schema = Schema{std::move(columns.children), std::move(columns.metadata)};
+  }
+  new (self) FormatOptions(std::move(options));
+}
+
+nb::bytes counts(const Dataset& dataset) {
+  const std::string counts = dataset.counts();
+  return nb::bytes(counts.data(), counts.size());
+}
+
 PythonBatch take(const Dataset& dataset, const Indices& indices) {
   return PythonBatch(without_gil([&] { return dataset.take({indices.data(), indices.size()}, check_signals); }));
 }
@@ -78,7 +96,20 @@ void bind_dataset(nb::module_& module) {
             if (own_folder) self->own_folder = from_bytes(*own_folder);
           },
           nb::arg("is_enabled"), nb::arg("file").none(), nb::arg("own_folder").none());
+  nb::class_<FormatOptions>(module, "FormatOptions")
+      .def("__init__", &make_format_options, nb::arg("schema").none(), nb::arg("settings"));
   nb::class_<Dataset>(module, "Dataset")
+      .def_prop_ro("is_counted", &Dataset::is_counted)
+      .def_prop_ro("is_whole", &Dataset::is_whole)
+      .def_prop_ro("has_blocks", &Dataset::has_blocks)
+      .def_prop_ro("has_chosen_columns", &Dataset::has_chosen_columns)
+      .def_prop_ro("has_sampled_schema", &Dataset::has_sampled_schema)
+      .def_prop_ro("skip_bad", &Dataset::skip_bad)
+      .def_prop_ro("counts", &counts)
+      .def("with_counts",
+           [](const Dataset& self, const nb::bytes& counts) { return self.with_counts(as_bytes(from_bytes(counts))); })
+      .def("counted", [](const Dataset& self) { return without_gil([&] { return self.counted(check_signals); }); })
+      .def("estimate_rows", [](const Dataset& self) { return without_gil([&] { return estimate_rows(self); }); })
       .def_prop_ro("rows", &Dataset::rows)
       .def_prop_ro("columns", &column_names)
       .def_prop_ro("files", &file_paths)
@@ -89,7 +120,8 @@ void bind_dataset(nb::module_& module) {
       .def("take", &take)
       .def("__arrow_c_schema__", [](const Dataset& self) { return schema_capsule(*self.schema()); });
   module.def("open_dataset", &open_dataset, nb::arg("sources"), nb::arg("stores").none(), nb::arg("split").none(),
-             nb::arg("format").none(), nb::arg("columns").none(), nb::arg("cache").none(), nb::arg("index"));
+             nb::arg("format").none(), nb::arg("columns").none(), nb::arg("cache").none(), nb::arg("index"),
+             nb::arg("format_options"), nb::arg("skip_bad"));
 }
 
 }  // namespace headrace::bindings

@@ -19,6 +19,7 @@ void bind_module(nb::module_& module) {
   bind_cache(module);
   bind_dataset(module);
   bind_dedup(module);
+  bind_scan(module);
   bind_delegate(module);
   bind_digest(module);
   bind_order(module);

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import os
 from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, overload
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from headrace import _core, arguments
 from headrace.cache import CacheChoice, native_cache
 from headrace.errors import StorageError, UsageError
+from headrace.format_options import FormatOptions, format_options
 from headrace.indexes import IndexChoice, LocatedIndex, locate_with_index, native_index
 from headrace.locations import Filesystem, Locations
 
@@ -38,6 +40,8 @@ class _Origin(NamedTuple):
     columns: list[bytes] | None
     cache: CacheChoice
     index_choice: LocatedIndex
+    format_options: FormatOptions
+    skip_bad: int
 
     @property
     def is_remote(self) -> bool:
@@ -46,7 +50,10 @@ class _Origin(NamedTuple):
     def open(self) -> _core.Dataset:
         cache = native_cache(self.cache, is_remote=self.is_remote)
         index = native_index(self.index_choice)
-        return _core.open_dataset(*self.locations, self.split, self.format, self.columns, cache, index)
+        options = self.format_options.native()
+        return _core.open_dataset(
+            *self.locations, self.split, self.format, self.columns, cache, index, options, self.skip_bad
+        )
 
 
 class Dataset:
@@ -59,21 +66,43 @@ class Dataset:
         self, stored: _core.Dataset, origin: _Origin, first_row: int = 0, steps: tuple[Step, ...] = ()
     ) -> None:
         self.stored = stored
-        """The rows that are read, before any step."""
+        """The rows that are read, before any step. Counting them leaves this as it is."""
         self.steps = steps
         """The first `where` or `map`, and all that came after it."""
-        self._origin = origin
+        self.origin = origin
         self._first_row = first_row
 
     @property
     def native(self) -> _core.Dataset:
-        """The dataset for the engine, which would ignore steps, and so is never handed one that has any."""
+        """The dataset for the engine, counted. It would ignore steps, and so is never handed any."""
+        self.require_no_steps()
+        return self._counted
+
+    def require_no_steps(self) -> None:
         if self.steps:
             raise UsageError(
                 "this needs a dataset of known length, and one with where or map has none",
                 "write it out with headrace.convert and open the result, or loop over its batches()",
             )
-        return self.stored
+
+    @cached_property
+    def _counted(self) -> _core.Dataset:
+        return self.stored.counted()
+
+    @property
+    def _numbered(self) -> _core.Dataset:
+        """As `native`, but a manifest's counts spare it reading every file."""
+        self.require_no_steps()
+        return self.stored if self.is_counted and not self.stored.has_sampled_schema else self._counted
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether its files' rows were known when it was opened. If not, `len` first reads them all."""
+        return self.stored.is_counted
+
+    def counted(self) -> Dataset:
+        """The same rows as if they were indexed: counted, and with a schema that is learned from them all."""
+        return Dataset(self._counted, self.origin, self._first_row, self.steps)
 
     @property
     def columns(self) -> list[str]:
@@ -95,25 +124,26 @@ class Dataset:
     @property
     def sources(self) -> list[str]:
         """What it was opened from: absolute paths and globs, and URLs with commits and no credentials."""
-        return self._origin.locations.describe()
+        return self.origin.locations.describe()
 
     @property
     def is_remote(self) -> bool:
         """Whether reading it means downloading."""
-        return self._origin.is_remote
+        return self.origin.is_remote
 
     @property
     def cache(self) -> CacheChoice:
         """What it was opened with."""
-        return self._origin.cache
+        return self.origin.cache
 
     @property
     def stored_rows(self) -> range:
-        """Which of the files' rows are read."""
+        """Which of the files' rows are read, if they are counted."""
         return range(self._first_row, self._first_row + self.stored.rows)
 
     def __len__(self) -> int:
-        return self.native.rows
+        self.require_no_steps()
+        return (self.stored if self.is_counted else self._counted).rows
 
     @overload
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]: ...
@@ -131,7 +161,9 @@ class Dataset:
         import pyarrow as pa
 
         row = pa.record_batch(self.take([arguments.integer("index", index)]))
-        return {name: _python_value(row.column(place)[0]) for place, name in enumerate(self.columns)}
+        return {
+            name: _python_value(row.column(place)[0]) for place, name in enumerate(self._numbered.columns)
+        }
 
     def take(self, indices: ArrayLike) -> Batch:
         """The rows at `indices`, in that order. Indices may repeat, and negative ones count from the end."""
@@ -143,13 +175,13 @@ class Dataset:
                 raise IndexError(f"index {index} is out of range for a dataset of {len(self)} rows")
         positions = positions.astype(np.int64)
         positions[positions < 0] += len(self)
-        return self.native.take(positions)
+        return self._numbered.take(positions)
 
     def select(self, columns: Iterable[str]) -> Dataset:
         """A view of these columns, in this order."""
         names = arguments.column_names(columns)
         if not self.steps:
-            return Dataset(self.stored.select(names), self._origin, self._first_row)
+            return Dataset(self.stored.select(names), self.origin, self._first_row)
 
         from headrace.views.steps import Select
 
@@ -182,21 +214,24 @@ class Dataset:
     def slice(self, start: int, stop: int | None = None) -> Dataset:
         """A view of the rows from `start` up to `stop`, which are read as in a list's slice."""
         rows = range(len(self))[arguments.integer("start", start) : arguments.optional_integer("stop", stop)]
-        view = self.native.slice(rows.start, rows.start + len(rows))
-        return Dataset(view, self._origin, self._first_row + rows.start)
+        view = self._numbered.slice(rows.start, rows.start + len(rows))
+        return Dataset(view, self.origin, self._first_row + rows.start)
 
     def __repr__(self) -> str:
+        rows = self.stored.rows if self.is_counted else "uncounted"
         if self.steps:
             steps = ", ".join(type(step).__name__.lower() for step in self.steps)
-            return f"<headrace.Dataset {steps} of rows={self.stored.rows} files={len(self.files)}>"
-        return f"<headrace.Dataset rows={len(self)} columns={len(self.columns)} files={len(self.files)}>"
+            return f"<headrace.Dataset {steps} of rows={rows} files={len(self.files)}>"
+        return f"<headrace.Dataset rows={rows} columns={len(self.columns)} files={len(self.files)}>"
 
     def __reduce__(self) -> tuple[object, ...]:
         stored = self.stored
-        return _reopen, (self._origin, stored.columns, self.stored_rows, stored.fingerprint, self.steps)
+        columns = stored.columns if stored.has_chosen_columns else None
+        rows = None if stored.is_whole else self.stored_rows
+        return _reopen, (self.origin, stored.counts, columns, rows, stored.fingerprint, self.steps)
 
     def _then(self, step: Step) -> Dataset:
-        return Dataset(self.stored, self._origin, self._first_row, (*self.steps, step))
+        return Dataset(self.stored, self.origin, self._first_row, (*self.steps, step))
 
 
 def open(
@@ -208,8 +243,10 @@ def open(
     filesystem: Filesystem = None,
     cache: CacheChoice = None,
     index: IndexChoice = None,
+    schema: pa.Schema | None = None,
+    skip_bad: int = 0,
 ) -> Dataset:
-    """Opens a file, folder, glob or URL, or a list of them, as one dataset. Only metadata is read.
+    """Opens a file, folder, glob or URL, or a list of them, as one dataset, from metadata or a sample.
 
     Args:
         source: Where the files lie.
@@ -219,6 +256,8 @@ def open(
         filesystem: A pyarrow or fsspec filesystem, which every source is then a path of.
         cache: Where downloads are kept, or `False`. By default `Cache.default()`.
         index: A file that `headrace.index` wrote, or `False` to use none. By default one is looked for.
+        schema: The columns of files that have no schema, such as JSONL. By default they are learned.
+        skip_bad: How many bad rows a pass over the data may skip.
     """
     locations, located_index = locate_with_index(source, index, filesystem)
     origin = _Origin(
@@ -228,6 +267,8 @@ def open(
         columns=None if columns is None else arguments.column_names(columns),
         cache=cache,
         index_choice=located_index,
+        format_options=format_options(schema),
+        skip_bad=arguments.integer("skip_bad", skip_bad, range(2**63)),
     )
     return Dataset(origin.open(), origin)
 
@@ -265,10 +306,18 @@ def _python_value(scalar: pa.Scalar[Any]) -> object:
 
 
 def _reopen(
-    origin: _Origin, columns: list[str], rows: range, fingerprint: int, steps: tuple[Step, ...]
+    origin: _Origin,
+    counts: bytes,
+    columns: list[str] | None,
+    rows: range | None,
+    fingerprint: int,
+    steps: tuple[Step, ...],
 ) -> Dataset:
-    dataset = Dataset(origin.open(), origin).slice(rows.start, rows.stop)
-    if dataset.native.fingerprint != fingerprint:
+    dataset = Dataset(origin.open().with_counts(counts), origin)
+    if rows is not None:
+        dataset = dataset.slice(rows.start, rows.stop)
+    if dataset.stored.fingerprint != fingerprint:
         raise StorageError(f"{dataset.sources[0]}: the files changed after the dataset was pickled")
-    stored = (dataset if dataset.columns == columns else dataset.select(columns)).stored
-    return Dataset(stored, origin, rows.start, steps)
+    if columns is not None:
+        dataset = dataset.select(dict.fromkeys(columns))
+    return Dataset(dataset.stored, origin, rows.start if rows is not None else 0, steps)

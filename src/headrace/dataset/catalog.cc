@@ -8,20 +8,15 @@
 #include "headrace/base/hash.h"
 #include "headrace/dataset/column_names.h"
 #include "headrace/dataset/discovery.h"
+#include "headrace/dataset/file_names.h"
+#include "headrace/dataset/records/file_stream.h"
+#include "headrace/dataset/records/restart_points.h"
+#include "headrace/dataset/records/sampling.h"
 #include "headrace/dataset/schema_matching.h"
 #include "headrace/dataset/survey.h"
 
 namespace headrace {
 namespace {
-
-// Some writers store a partition's column in the files as well. The stored one has the true type.
-std::vector<Partition> unstored_partitions(const FoundFile& found, const Schema& stored) {
-  std::vector<Partition> partitions = partitions_of(found.below_source);
-  std::erase_if(partitions, [&](const Partition& partition) {
-    return std::ranges::count(stored.fields, partition.key, &Field::name) > 0;
-  });
-  return partitions;
-}
 
 std::set<std::string> keys_with_text_values(const std::vector<CatalogFile>& files) {
   std::set<std::string> keys;
@@ -38,25 +33,26 @@ class CatalogBuilder {
  public:
   explicit CatalogBuilder(size_t files) { catalog_.files.reserve(files); }
 
-  void add(FoundFile found) {
-    ShardRecord& record = found.record;
-    CatalogFile file{.format = record.kind->format,
-                     .first_row = catalog_.rows,
-                     .rows = record.rows,
-                     .fingerprint = record.fingerprint,
-                     .notes = std::move(record.notes),
-                     .index = std::move(found.index)};
+  /// The file has its status, its index and its folder's partitions.
+  void add(CatalogFile file, ShardRecord record) {
+    file.format = record.kind->format;
+    file.first_row = catalog_.rows;
+    file.rows = record.rows;
+    file.fingerprint = record.fingerprint;
+    file.notes = std::move(record.notes);
+    // Some writers store a partition's column in the files as well. The stored one has the true type.
+    std::erase_if(file.partitions, [&](const Partition& partition) {
+      return std::ranges::count(record.kind->schema.fields, partition.key, &Field::name) > 0;
+    });
     const auto check = [&] {
-      file.partitions = unstored_partitions(found, record.kind->schema);
       file.column_map = find_group(record.kind, file.partitions);
-      if (__builtin_add_overflow(catalog_.rows, file.rows, &catalog_.rows)) corrupt("it has impossibly many rows");
+      if (file.rows == kUncounted || catalog_.rows == kUncounted) {
+        catalog_.rows = kUncounted;
+      } else if (__builtin_add_overflow(catalog_.rows, file.rows, &catalog_.rows)) {
+        corrupt("it has impossibly many rows");
+      }
     };
-    at_place(check, found.status.path);
-    catalog_.fingerprint = hash_combine(catalog_.fingerprint, file.fingerprint);
-    if (const std::string& commit = found.status.commit; !commit.empty()) {
-      catalog_.fingerprint = hash_bytes(as_bytes(commit), catalog_.fingerprint);
-    }
-    file.status = std::move(found.status);
+    at_place(check, file.status.path);
     catalog_.files.push_back(std::move(file));
   }
 
@@ -81,7 +77,8 @@ class CatalogBuilder {
         if (std::ranges::binary_search(kind.delegated, matched.places[map][column]))
           catalog_.is_delegated[column] = true;
       }
-      catalog_.column_maps.push_back({hash_fields(kind.schema.fields), std::move(matched.places[map])});
+      catalog_.column_maps.push_back(
+          {groups_[map].kind, hash_fields(kind.schema.fields), std::move(matched.places[map])});
     }
     catalog_.is_checked = std::vector<std::atomic<bool>>(catalog_.files.size());
     return std::move(catalog_);
@@ -110,21 +107,74 @@ class CatalogBuilder {
   std::map<std::pair<const ShardKind*, uint64_t>, size_t> group_places_;
 };
 
+// An index that was made with other settings, such as another delimiter, counted other records.
+void forget_other_settings(std::span<FoundFile> files, const FormatOptions& options) {
+  const uint64_t settings = hash_settings(options);
+  for (FoundFile& file : files) {
+    const ShardRecord& record = file.record;
+    if (!record.kind || record.kind->format->records() == nullptr || record.notes.empty()) continue;
+    if (at_place([&] { return RestartPoints::peek(record.notes).settings; }, file.status.path) == settings) continue;
+    file.record = {};
+    file.index = nullptr;
+  }
+}
+
+/// Files of records stand in the fingerprint by their sizes, and the first by its first bytes too. That is all that is
+/// known of them both with an index and without.
+void take_fingerprint(Catalog& catalog, ScopedSession& session) {
+  uint64_t& hash = catalog.fingerprint;
+  for (const CatalogFile& file : catalog.files) {
+    const RecordFormat* records = file.format->records();
+    hash = hash_combine(hash, records == nullptr ? file.fingerprint : file.status.size);
+    if (const std::string& commit = file.status.commit; !commit.empty()) hash = hash_bytes(as_bytes(commit), hash);
+    if (records == nullptr || std::exchange(catalog.has_records, true)) continue;
+    const auto look = [&] {
+      const Buffer head = read_stored_head(*session.open(file.status));
+      hash = hash_bytes(head.bytes(), hash_combine(hash, hash_settings(catalog.options.format_options)));
+      catalog.hides_compression =
+          wrapping_of(*records, head.bytes()) != Wrapping::None && !is_named_compressed(file.status.path);
+    };
+    at_place(look, file.status.path);
+  }
+}
+
 }  // namespace
 
 Catalog read_catalog(const std::vector<std::string>& sources, const OpenOptions& options,
                      std::shared_ptr<const Storage> storage, Formats formats, const Poll& poll) {
-  const Recogniser recogniser(std::move(formats), options.format);
+  const Recogniser recogniser(std::move(formats), options.format, options.format_options);
   ScopedSession session(*storage, IoMode::Pread, options.cache);
   std::vector<FoundFile> found =
       Discovery{*storage, session, recogniser, options.split, poll, options.index}.find_files(sources);
+  forget_other_settings(found, options.format_options);
   survey(found, session, recogniser, poll);
+  sample_schemas(found, options, session, poll);
   CatalogBuilder builder(found.size());
-  for (FoundFile& file : found) builder.add(std::move(file));
+  for (FoundFile& file : found) {
+    builder.add({.status = std::move(file.status),
+                 .index = std::move(file.index),
+                 .partitions = partitions_of(file.below_source)},
+                std::move(file.record));
+  }
   Catalog catalog = std::move(builder).finish(options);
+  catalog.options = options;
+  catalog.formats = recogniser.formats();
+  take_fingerprint(catalog, session);
   catalog.storage = std::move(storage);
-  catalog.cache = options.cache;
   return catalog;
+}
+
+Catalog with_records(const Catalog& catalog, std::vector<ShardRecord> records) {
+  CatalogBuilder builder(records.size());
+  for (size_t file = 0; file < records.size(); ++file) builder.add(catalog.files[file], std::move(records[file]));
+  Catalog changed = std::move(builder).finish(catalog.options);
+  changed.storage = catalog.storage;
+  changed.options = catalog.options;
+  changed.formats = catalog.formats;
+  changed.fingerprint = catalog.fingerprint;
+  changed.has_records = catalog.has_records;
+  changed.hides_compression = catalog.hides_compression;
+  return changed;
 }
 
 }  // namespace headrace

@@ -16,20 +16,39 @@ Dataset Dataset::open(const std::vector<std::string>& sources, const OpenOptions
   dataset.catalog_ =
       std::make_shared<const Catalog>(read_catalog(sources, options, std::move(storage), std::move(formats), poll));
   dataset.rows_ = dataset.catalog_->rows;
-  return dataset.with_columns(dataset.catalog_->selection);
+  dataset = dataset.with_columns(dataset.catalog_->selection);
+  dataset.has_chosen_columns_ = options.columns || options.format_options.schema;
+  return dataset;
 }
 
-int64_t Dataset::rows() const { return rows_; }
-bool Dataset::has_blocks() const { return true; }
-int64_t Dataset::skip_bad() const { return 0; }
+bool Dataset::is_whole() const { return rows_ == catalog_->rows; }
+int64_t Dataset::skip_bad() const { return catalog_->options.skip_bad; }
+
+bool Dataset::has_sampled_schema() const {
+  return std::ranges::any_of(catalog_->column_maps, [](const ColumnMap& map) { return map.kind->needs_learning; });
+}
+
+int64_t Dataset::rows() const {
+  if (!is_counted()) {
+    throw Error(ErrorKind::Usage, concat(file(0).path, ": the rows have not been counted"),
+                "run `headrace index` on it");
+  }
+  return rows_;
+}
+
+ShardExtent Dataset::extent_of(size_t file) const {
+  const CatalogFile& entry = catalog_->files[file];
+  if (is_whole()) return {.file = file, .first_row = 0, .rows = entry.rows};
+  const int64_t start = std::clamp<int64_t>(first_row_ - entry.first_row, 0, entry.rows);
+  const int64_t stop = std::clamp<int64_t>(first_row_ + rows_ - entry.first_row, 0, entry.rows);
+  return {.file = file, .first_row = start, .rows = stop - start};
+}
 
 std::vector<ShardExtent> Dataset::shards() const {
   std::vector<ShardExtent> shards;
-  for (size_t index = 0; index < count_files(); ++index) {
-    const CatalogFile& file = catalog_->files[index];
-    const int64_t start = std::max(first_row_, file.first_row);
-    const int64_t stop = std::min(first_row_ + rows_, file.first_row + file.rows);
-    if (start < stop) shards.push_back({.file = index, .first_row = start - file.first_row, .rows = stop - start});
+  if (rows() == 0) return shards;
+  for (size_t file = 0; file < count_files(); ++file) {
+    if (const ShardExtent extent = extent_of(file); extent.rows > 0) shards.push_back(extent);
   }
   return shards;
 }
@@ -54,7 +73,10 @@ std::vector<std::string> Dataset::delegated_columns() const {
   return names;
 }
 
-uint64_t Dataset::fingerprint() const { return hash_combine(hash_combine(catalog_->fingerprint, first_row_), rows_); }
+uint64_t Dataset::fingerprint() const {
+  const int64_t rows = catalog_->has_records && is_whole() ? kUncounted : rows_;
+  return hash_combine(hash_combine(catalog_->fingerprint, first_row_), rows);
+}
 
 Dataset Dataset::select(const std::vector<std::string>& columns) const {
   std::vector<size_t> chosen = at_place([&] { return find_columns(schema_->fields, columns); }, file(0).path);
@@ -69,7 +91,7 @@ Dataset Dataset::with_all_columns() const {
 }
 
 Dataset Dataset::slice(int64_t start, int64_t stop) const {
-  if (start < 0 || start > stop || stop > rows_) {
+  if (start < 0 || start > stop || stop > rows()) {
     fail(ErrorKind::Usage, "the slice from ", start, " to ", stop, " does not lie within ", rows_, " rows");
   }
   Dataset view = *this;
@@ -84,7 +106,19 @@ Dataset Dataset::with_columns(std::vector<size_t> columns) const {
   for (const size_t column : columns) schema.fields.push_back(catalog_->schema.fields[column]);
   Dataset view = *this;
   view.columns_ = std::move(columns);
+  view.has_chosen_columns_ = true;
   view.schema_ = std::make_shared<const Schema>(std::move(schema));
+  return view;
+}
+
+Dataset Dataset::with_catalog(Catalog catalog) const {
+  std::vector<std::string> names;
+  for (const Field& field : schema_->fields) names.push_back(field.name);
+  Dataset view = *this;
+  view.catalog_ = std::make_shared<const Catalog>(std::move(catalog));
+  if (!is_counted()) view.rows_ = view.catalog_->rows;
+  view = has_chosen_columns_ ? view.with_all_columns().select(names) : view.with_all_columns();
+  view.has_chosen_columns_ = has_chosen_columns_;
   return view;
 }
 

@@ -57,6 +57,10 @@ class Dataset {
   bool is_counted() const { return rows_ >= 0; }
   /// Whether it is counted, no row is skipped, and each block of each file can be read without the others.
   bool has_blocks() const;
+  /// Whether no slice leaves a row out.
+  bool is_whole() const;
+  /// Whether its schema comes from a sample, so that a later row may not fit it.
+  bool has_sampled_schema() const;
   int64_t skip_bad() const;
   /// Reads each file of records whose blocks are not known, to find them and to learn the schema from every row.
   /// Bad records count as rows. `bytes_read` follows the stored bytes.

@@ -87,7 +87,8 @@ std::vector<FoundFile> files_of_glob(const Discovery& discovery, const fs::path&
     if (match.is_directory) {
       append(files, files_of_folder(discovery, match, below_source, index.has_value()));
     } else {
-      files.push_back({.status = match, .below_source = below_source, .is_named = names_extension});
+      files.push_back(
+          {.status = match, .below_source = below_source, .is_named = names_extension && !is_document(below_source)});
     }
   }
   discovery.manifests.resolve(files);

@@ -1,5 +1,7 @@
 #include "headrace/dataset/file_names.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
 
@@ -13,8 +15,11 @@ constexpr auto kSideExtensions = std::to_array<std::string_view>({
 });
 constexpr auto kSideNames = std::to_array<std::string_view>(
     {"readme", "license", "licence", "notice", "copying", "makefile", "manifest", "md5sums", "sha256sums"});
+constexpr auto kDocumentStems = std::to_array<std::string_view>(
+    {"authors", "changelog", "citation", "config", "dataset_dict", "dataset_info", "dataset_infos", "features", "index",
+     "metadata", "requirements", "state", "tokenizer", "tokenizer_config", "croissant"});
 constexpr auto kCompressionExtensions =
-    std::to_array<std::string_view>({".gz", ".gzip", ".bz2", ".xz", ".zst", ".lz4", ".zip"});
+    std::to_array<std::string_view>({".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zlib", ".zz", ".lz4", ".zip"});
 
 // Hugging Face datasets keeps the results of map, filter and shuffle beside the data, named by a 64-bit fingerprint.
 bool is_cached_transform(std::string_view name) {
@@ -22,6 +27,12 @@ bool is_cached_transform(std::string_view name) {
   constexpr size_t kDigits = 16;
   return name.starts_with(kPrefix) &&
          name.find_first_not_of("0123456789abcdef", kPrefix.size()) == kPrefix.size() + kDigits;
+}
+
+std::filesystem::path without_shard_number(const std::filesystem::path& path) {
+  const std::string extension = path.extension();
+  if (fnmatch(".*-[0-9]*-of-[0-9]*", extension.c_str(), 0) != 0) return path.filename();
+  return path.stem().concat(extension.substr(0, extension.find('-')));
 }
 
 }  // namespace
@@ -43,6 +54,22 @@ bool is_hidden(std::string_view name) {
 bool is_side_file(const std::filesystem::path& path) {
   return path.native().ends_with('~') || std::ranges::count(kSideExtensions, extension_of(path)) > 0 ||
          std::ranges::count(kSideNames, to_lower_case(path.filename())) > 0;
+}
+
+bool is_document(const std::filesystem::path& path) {
+  const std::string stem = to_lower_case(path.stem());
+  const std::string first_word = stem.substr(0, stem.find_first_of("-_. "));
+  return is_side_file(path) &&
+         (std::ranges::count(kSideNames, first_word) > 0 || std::ranges::count(kDocumentStems, stem) > 0);
+}
+
+std::string data_extension_of(const std::filesystem::path& path) {
+  const std::filesystem::path name = without_shard_number(path);
+  return extension_of(is_compression_extension(extension_of(name)) ? without_shard_number(name.stem()) : name);
+}
+
+bool is_named_compressed(const std::filesystem::path& path) {
+  return is_compression_extension(extension_of(without_shard_number(path)));
 }
 
 bool is_compression_extension(std::string_view extension) {

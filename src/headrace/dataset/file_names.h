@@ -18,6 +18,14 @@ bool is_hidden(std::string_view name);
 /// Documents, checksums, backups and unfinished downloads.
 bool is_side_file(const std::filesystem::path& path);
 
+/// A README, a licence, or what a tool keeps beside its data. It is data only if it is named on its own.
+bool is_document(const std::filesystem::path& path);
+
+/// The extension that says what a file holds: ".json" of "a.json.gz", and ".tfrecord" of "a.tfrecord-00000-of-00008".
+std::string data_extension_of(const std::filesystem::path& path);
+
+bool is_named_compressed(const std::filesystem::path& path);
+
 /// The extension of a program that compresses a whole file.
 bool is_compression_extension(std::string_view extension);
 

@@ -1,10 +1,12 @@
 #include "headrace/dataset/recognition.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "headrace/base/error.h"
 #include "headrace/dataset/file_names.h"
+#include "headrace/dataset/records/file_stream.h"
 #include "headrace/io/url.h"
 
 namespace headrace {
@@ -20,7 +22,17 @@ std::shared_ptr<const Format> find_format(const Formats& formats, const Predicat
 
 }  // namespace
 
-Recogniser::Recogniser(Formats formats, const std::optional<std::string>& given_format) : formats_(std::move(formats)) {
+void refuse_lfs_pointer(Bytes head) {
+  if (as_text(head).starts_with(kLfsPointerStart)) {
+    throw Error(ErrorKind::Corrupt, "it is a Git LFS pointer, not the data", "run `git lfs pull` in its repository");
+  }
+}
+
+Recogniser::Recogniser(Formats formats, const std::optional<std::string>& given_format, const FormatOptions& options)
+    : formats_(std::move(formats)) {
+  for (std::shared_ptr<const Format>& format : formats_) {
+    if (auto configured = format->with_options(options)) format = std::move(configured);
+  }
   if (given_format) given_ = format_named(*given_format);
 }
 
@@ -30,13 +42,50 @@ std::shared_ptr<const Format> Recogniser::format_named(const std::string& name) 
 }
 
 void Recogniser::keep_data_files(std::vector<FoundFile>& files, ScopedSession& session, const Poll& poll) const {
-  const auto is_data_by_name = [&](const FoundFile& file) { return file.is_named || by_extension(file.below_source); };
-  std::erase_if(files,
-                [&](const FoundFile& file) { return !is_data_by_name(file) && is_side_file(file.below_source); });
-  if (given_) return;
+  drop_side_files(files);
+  if (!given_) drop_unrecognised(files, session, poll);
+  choose_among_lookalikes(files);
+}
 
+void Recogniser::drop_side_files(std::vector<FoundFile>& files) const {
+  std::erase_if(files, [&](const FoundFile& file) {
+    if (file.is_named || !is_side_file(file.below_source)) return false;
+    return !by_extension(file.below_source) || is_document(file.below_source) ||
+           (given_ && given_->records() == nullptr);
+  });
+}
+
+bool Recogniser::is_lookalike(const FoundFile& file) const { return !file.is_named && is_side_file(file.below_source); }
+
+// They are data only where nothing else is, and then only those of one extension: the given format's, or the largest.
+void Recogniser::choose_among_lookalikes(std::vector<FoundFile>& files) const {
+  std::map<std::string, std::pair<bool, int64_t>> claims;
+  bool has_other_data = false;
+  for (const FoundFile& file : files) {
+    if (!is_lookalike(file)) {
+      has_other_data = true;
+      continue;
+    }
+    auto& [is_given, bytes] = claims[extension_of(file.below_source)];
+    is_given = given_ && by_extension(file.below_source) == given_;
+    bytes += file.status.size;
+  }
+  if (claims.empty()) return;
+  const auto& [extension, claim] =
+      *std::ranges::max_element(claims, {}, [](const auto& entry) { return entry.second; });
+  // Some of "a.json.gz" may have been decompressed.
+  const bool is_data = !has_other_data || std::ranges::any_of(files, [&](const FoundFile& file) {
+    return is_named_compressed(file.below_source) && data_extension_of(file.below_source) == extension;
+  });
+  std::erase_if(files, [&](const FoundFile& file) {
+    return is_lookalike(file) && (!is_data || extension_of(file.below_source) != extension);
+  });
+}
+
+void Recogniser::drop_unrecognised(std::vector<FoundFile>& files, ScopedSession& session, const Poll& poll) const {
   const auto is_in_doubt = [&](const FoundFile& file) {
-    return !is_data_by_name(file) && !is_broken_link(file.status) && !is_compressed_data(file.below_source);
+    return !file.is_named && !by_extension(file.below_source) && !is_broken_link(file.status) &&
+           !is_compressed_data(file.below_source);
   };
   std::vector<const FoundFile*> in_doubt;
   for (const FoundFile& file : files) {
@@ -48,9 +97,12 @@ void Recogniser::keep_data_files(std::vector<FoundFile>& files, ScopedSession& s
   const auto sniff = [&](size_t index) {
     const FileStatus& file = in_doubt[index]->status;
     if (file.size == 0) return;
-    const Buffer head =
-        at_place([&] { return session.open(file)->read({0, std::min(file.size, Format::kMagicBytes)}); }, file.path);
-    is_data[index] = static_cast<uint8_t>(by_content(head.bytes()) != nullptr);
+    const auto is_recognised = [&] {
+      const std::shared_ptr<File> bytes = session.open(file);
+      const Buffer head = bytes->read({0, std::min(file.size, Format::kMagicBytes)});
+      return by_content(head.bytes()) || by_compressed_content(head.bytes(), *bytes, session.pool());
+    };
+    is_data[index] = static_cast<uint8_t>(at_place(is_recognised, file.path));
   };
   parallel_for(in_doubt.size(), is_url(in_doubt.front()->status.path) ? kRemoteThreads : available_cores(), sniff,
                poll);
@@ -65,16 +117,22 @@ void Recogniser::keep_data_files(std::vector<FoundFile>& files, ScopedSession& s
   });
 }
 
-std::shared_ptr<const Format> Recogniser::format_of(const std::filesystem::path& path, Bytes head) const {
-  if (head.empty()) corrupt("the file is empty");
-  if (as_text(head).starts_with(kLfsPointerStart)) {
-    throw Error(ErrorKind::Corrupt, "it is a Git LFS pointer, not the data", "run `git lfs pull` in its repository");
-  }
+std::shared_ptr<const Format> Recogniser::format_of(const std::filesystem::path& path, Bytes head, ByteSource& file,
+                                                    BufferPool& pool) const {
+  const auto of_records = record_format_of(path);
+  if (head.empty() && !of_records) corrupt("the file is empty");
+  refuse_lfs_pointer(head);
   if (given_) return given_;
-  if (auto format = by_content(head)) return format;
+  if (auto format = by_content(head); format && (format->records() == nullptr || !of_records)) return format;
   if (auto format = by_extension(path)) return format;
+  if (auto format = by_compressed_content(head, file, pool)) return format;
   if (is_compressed_data(path)) throw Error(ErrorKind::Unsupported, "it is compressed as a whole", "decompress it");
   throw Error(ErrorKind::Unsupported, "its format is not recognised", describe_formats());
+}
+
+std::shared_ptr<const Format> Recogniser::record_format_of(const std::filesystem::path& path) const {
+  const auto format = given_ ? given_ : by_extension(path);
+  return format && format->records() != nullptr ? format : nullptr;
 }
 
 std::vector<const Manifest*> Recogniser::manifests() const {
@@ -96,10 +154,23 @@ std::shared_ptr<const Format> Recogniser::by_content(Bytes head) const {
   return find_format(formats_, [&](const Format& format) { return format.recognises(magic); });
 }
 
+std::shared_ptr<const Format> Recogniser::by_compressed_content(Bytes head, ByteSource& file, BufferPool& pool) const {
+  try {
+    const Wrapping wrapping = recognise_wrapping(head, /*may_be_text=*/false);
+    if (wrapping == Wrapping::None) return nullptr;
+    const auto format = by_content(read_decompressed_head(file, wrapping, Format::kMagicBytes, pool).bytes());
+    return format && format->records() != nullptr ? format : nullptr;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::Io) throw;
+    return nullptr;
+  }
+}
+
 std::shared_ptr<const Format> Recogniser::by_extension(const std::filesystem::path& path) const {
-  const std::string extension = extension_of(path);
-  return find_format(formats_,
-                     [&](const Format& format) { return std::ranges::count(format.extensions(), extension) > 0; });
+  const std::string extension = data_extension_of(path);
+  const auto format =
+      find_format(formats_, [&](const Format& known) { return std::ranges::count(known.extensions(), extension) > 0; });
+  return format && (format->records() != nullptr || !is_named_compressed(path)) ? format : nullptr;
 }
 
 bool Recogniser::is_compressed_data(const std::filesystem::path& path) const {

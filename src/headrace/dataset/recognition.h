@@ -12,17 +12,26 @@
 
 namespace headrace {
 
+void refuse_lfs_pointer(Bytes head);
+
 /// Tells data from other files, and one format from another. Thread-safe.
 class Recogniser {
  public:
   /// With `given_format`, every data file is taken to have it.
-  Recogniser(Formats formats, const std::optional<std::string>& given_format);
+  Recogniser(Formats formats, const std::optional<std::string>& given_format, const FormatOptions& options = {});
+
+  const Formats& formats() const { return formats_; }
 
   /// Drops the files that are not data. One that may be damaged data stays, so that opening it fails.
   void keep_data_files(std::vector<FoundFile>& files, ScopedSession& session, const Poll& poll) const;
 
-  /// The format of a data file that starts with `head`. Content counts for more than the extension.
-  std::shared_ptr<const Format> format_of(const std::filesystem::path& path, Bytes head) const;
+  /// The format of a data file that starts with `head`. Content counts for more than the extension, except among
+  /// record formats, which may start alike.
+  std::shared_ptr<const Format> format_of(const std::filesystem::path& path, Bytes head, ByteSource& file,
+                                          BufferPool& pool) const;
+
+  /// The record format that a file's name, or the user, says that it has. Null if there is none.
+  std::shared_ptr<const Format> record_format_of(const std::filesystem::path& path) const;
 
   /// An unknown name is an error.
   std::shared_ptr<const Format> format_named(const std::string& name) const;
@@ -34,7 +43,14 @@ class Recogniser {
   std::string describe_formats() const;
 
  private:
+  void drop_side_files(std::vector<FoundFile>& files) const;
+  void drop_unrecognised(std::vector<FoundFile>& files, ScopedSession& session, const Poll& poll) const;
+  void choose_among_lookalikes(std::vector<FoundFile>& files) const;
+  /// Whether its extension is one that both data and side files have, such as ".txt".
+  bool is_lookalike(const FoundFile& file) const;
+
   std::shared_ptr<const Format> by_content(Bytes head) const;
+  std::shared_ptr<const Format> by_compressed_content(Bytes head, ByteSource& file, BufferPool& pool) const;
   std::shared_ptr<const Format> by_extension(const std::filesystem::path& path) const;
   bool is_compressed_data(const std::filesystem::path& path) const;
 

@@ -23,6 +23,11 @@ struct Stretch {
   int64_t end = kWhole;
 };
 
+/// How many of `total` lie before a stretch's border.
+inline int64_t share_of(int64_t total, int64_t border) {
+  return static_cast<int64_t>(__int128_t{total} * border / Stretch::kWhole);
+}
+
 /// About a megabyte of a file's rows, perhaps none. It may outlive its scanner. For one thread at a time.
 class Portion {
  public:
@@ -55,6 +60,8 @@ struct ScanOptions {
   /// How much of a remote file is on its way, beyond what is being read.
   int64_t ahead_bytes = 4 * kMiB;
 };
+
+void check_stretch(const Dataset& dataset, Stretch stretch);
 
 std::unique_ptr<Scanner> scan(const Dataset& dataset, Stretch stretch, const ScanOptions& options, ReadSession& session,
                               BufferPool& pool);

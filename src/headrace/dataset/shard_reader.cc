@@ -5,6 +5,7 @@
 #include "headrace/base/error.h"
 #include "headrace/dataset/catalog.h"
 #include "headrace/dataset/constant_column.h"
+#include "headrace/dataset/records/record_shard.h"
 #include "headrace/dataset/schema_matching.h"
 #include "headrace/dataset/survey.h"
 
@@ -24,9 +25,17 @@ struct ShardReader::OpenFile {
   /// For each of the dataset's columns.
   std::vector<Column> columns;
 
-  void open(ReadSession& session, const std::vector<size_t>& catalog_columns) {
+  void open(const Dataset& dataset, size_t file, ReadSession& session) {
     bytes = session.open(entry.status);
-    std::atomic<bool>& is_checked = catalog->is_checked[&entry - catalog->files.data()];
+    if (entry.format->records() == nullptr) {
+      open_shard(dataset.catalog_columns(), catalog->is_checked[file]);
+      return;
+    }
+    shard = open_record_shard(dataset, file, bytes, pool);
+    for (size_t column = 0; column < schema->fields.size(); ++column) columns.emplace_back(column);
+  }
+
+  void open_shard(const std::vector<size_t>& catalog_columns, std::atomic<bool>& is_checked) {
     const bool needs_check = entry.index && !is_checked;
     if (needs_check) check_fingerprint(*bytes, entry.rows, entry.fingerprint, *entry.index);
     shard = entry.format->open_with_notes(*bytes, pool, entry.notes);
@@ -73,6 +82,7 @@ struct ShardReader::OpenFile {
     try {
       return action();
     } catch (Error& error) {
+      if (entry.format->records() != nullptr) throw;
       error.add_place(concat(entry.status.path, ": ", entry.format->block_noun(), " ", block, inner_place...));
       throw;
     }
@@ -139,7 +149,7 @@ class ShardReader::OpenBlock final : public FetchedBlock {
 ShardReader::ShardReader(const Dataset& dataset, size_t file, ReadSession& session, BufferPool& pool)
     : file_(std::make_shared<OpenFile>(
           OpenFile{dataset.catalog(), dataset.catalog()->files[file], dataset.schema(), pool, nullptr, nullptr, {}})) {
-  at_place([&] { file_->open(session, dataset.catalog_columns()); }, file_->entry.status.path);
+  at_place([&] { file_->open(dataset, file, session); }, file_->entry.status.path);
 }
 
 ShardReader::~ShardReader() = default;

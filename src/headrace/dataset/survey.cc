@@ -7,6 +7,8 @@
 
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
+#include "headrace/dataset/file_names.h"
+#include "headrace/dataset/records/file_stream.h"
 #include "headrace/dataset/schema_matching.h"
 #include "headrace/io/url.h"
 
@@ -33,6 +35,13 @@ class DistinctKinds {
       *entry.kind = {.format = std::move(format), .schema = schema, .delegated = std::move(delegated)};
     }
     return entry.kind;
+  }
+
+  std::shared_ptr<const ShardKind> add_records(const std::shared_ptr<const Format>& format) {
+    const std::scoped_lock lock(mutex_);
+    const std::shared_ptr<ShardKind>& kind = entries_[hash_bytes(as_bytes(format->name()))].kind;
+    *kind = {.format = format, .needs_learning = true};
+    return kind;
   }
 
  private:
@@ -67,6 +76,20 @@ uint64_t fingerprint_of(ByteSource& file, Bytes head, int64_t rows) {
   return hash;
 }
 
+// Thousands of files must open at once, so only the first that is named like a file of records is looked into.
+bool are_names_true(std::span<FoundFile* const> files, ScopedSession& session, const Recogniser& recogniser) {
+  for (const FoundFile* file : files) {
+    const std::shared_ptr<const Format> named = recogniser.record_format_of(file->below_source);
+    if (!named || file->status.size <= 0) continue;
+    const auto look = [&] {
+      const std::shared_ptr<File> bytes = session.open(file->status);
+      return recogniser.format_of(file->below_source, read_stored_head(*bytes).bytes(), *bytes, session.pool());
+    };
+    return at_place(look, file->status.path) == named;
+  }
+  return true;
+}
+
 }  // namespace
 
 uint64_t fingerprint_of(ByteSource& file, int64_t rows) { return fingerprint_of(file, read_head(file).bytes(), rows); }
@@ -87,13 +110,30 @@ void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser
     if (!file.record.kind) unknown.push_back(&file);
   }
   DistinctKinds kinds;
+  const auto take_as_records = [&](FoundFile& file, const std::shared_ptr<const Format>& format) {
+    if (file.status.size == 0 && is_named_compressed(file.below_source)) corrupt("the file is empty");
+    file.record = {.kind = kinds.add_records(format), .rows = kUncounted};
+  };
+  if (are_names_true(unknown, session, recogniser)) {
+    std::erase_if(unknown, [&](FoundFile* file) {
+      const std::shared_ptr<const Format> format = recogniser.record_format_of(file->below_source);
+      if (!format || file->index || is_broken_link(file->status)) return false;
+      at_place([&] { take_as_records(*file, format); }, file->status.path);
+      return true;
+    });
+  }
   const auto read_record = [&](size_t index) {
     FoundFile& file = *unknown[index];
     if (file.index) fail_stale(*file.index, "it is new");
     if (is_broken_link(file.status)) fail(ErrorKind::Io, "it is a link that leads nowhere");
     const std::shared_ptr<File> bytes = session.open(file.status);
     const Buffer head = read_head(*bytes);
-    std::shared_ptr<const Format> format = recogniser.format_of(file.below_source, head.bytes());
+    std::shared_ptr<const Format> format =
+        recogniser.format_of(file.below_source, head.bytes(), *bytes, session.pool());
+    if (format->records() != nullptr) {
+      take_as_records(file, format);
+      return;
+    }
     const std::unique_ptr<Shard> shard = format->open(*bytes, session.pool());
     file.record.rows = shard->count_rows();
     file.record.fingerprint = fingerprint_of(*bytes, head.bytes(), file.record.rows);

@@ -8,6 +8,7 @@
 namespace headrace {
 
 /// Opens each file that has no record, and gives it one. Files with the same format and columns share a kind.
+/// Files of records go by their names. They are left uncounted, with a kind that needs learning.
 void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser& recogniser, const Poll& poll,
             Counter* surveyed = nullptr);
 

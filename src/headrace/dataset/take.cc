@@ -64,14 +64,14 @@ std::vector<uint32_t> places_among(Rows rows, std::span<const int64_t> wanted) {
 Batch Dataset::take(std::span<const int64_t> indices, const Poll& poll) const {
   std::vector<int64_t> wanted(indices.size());
   std::ranges::transform(indices, wanted.begin(), [&](int64_t index) {
-    if (index < 0 || index >= rows_) fail(ErrorKind::Usage, "row ", index, " does not lie within ", rows_, " rows");
+    if (index < 0 || index >= rows()) fail(ErrorKind::Usage, "row ", index, " does not lie within ", rows_, " rows");
     return first_row_ + index;
   });
   std::vector<int64_t> sorted = wanted;
   std::ranges::sort(sorted);
   sorted.erase(std::ranges::unique(sorted).begin(), sorted.end());
 
-  ScopedSession session(storage(), IoMode::Auto, catalog_->cache);
+  ScopedSession session(storage(), IoMode::Auto, catalog_->options.cache);
   std::vector<ArrayBuilder> builders;
   builders.reserve(columns_.size());
   for (const Field& field : schema_->fields) builders.emplace_back(field, session.pool());

@@ -75,6 +75,8 @@ class RecordFormat {
   /// `records` holds those before it. Framing may start again at any record's first byte.
   virtual int64_t frame(Bytes bytes, bool is_end, std::vector<Bytes>& records) const = 0;
 
+  /// Whether a learner knows the schema before it is shown a record.
+  virtual bool has_fixed_schema() const { return false; }
   virtual std::unique_ptr<SchemaLearner> start_learning() const = 0;
   /// With `is_every_column`, a value that none of the columns would hold is an error, so that nothing is lost unseen.
   virtual std::unique_ptr<RecordDecoder> make_decoder(const Schema& columns, bool is_every_column) const = 0;

@@ -3,6 +3,7 @@
 #include "headrace/format/ipc/format.h"
 #include "headrace/format/mds/format.h"
 #include "headrace/format/parquet/format.h"
+#include "headrace/format/text/format.h"
 
 namespace headrace {
 
@@ -11,6 +12,7 @@ Formats all_formats(std::shared_ptr<const parquet::Delegate> parquet_delegate, m
       parquet::make_format(std::move(parquet_delegate)),
       ipc::make_format(),
       mds::make_format(std::move(hashes)),
+      plain_text::make_format(),
   };
 }
 

@@ -54,6 +54,7 @@ class TextDecoder final : public RecordDecoder {
 class TextRecords final : public RecordFormat {
  public:
   bool has_lines() const override { return true; }
+  bool has_fixed_schema() const override { return true; }
   FileStart read_start(Bytes head) const override { return {.skipped_bytes = byte_order_mark_size(head)}; }
 
   int64_t frame(Bytes bytes, bool is_end, std::vector<Bytes>& records) const override {

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+
+#include "headrace/codec/stream_decoder.h"
+#include "headrace/io/storage.h"
+
+namespace headrace {
+
+struct Fetching {
+  NextUse next_use = kNeverAgain;
+  /// What is on its way, beyond what is being read.
+  int64_t ahead_bytes = 0;
+};
+
+/// A file's bytes from front to back, decompressed. For one thread at a time.
+class FileStream {
+ public:
+  FileStream(std::shared_ptr<File> file, Wrapping wrapping, Fetching fetching)
+      : file_(std::move(file)), decoder_(StreamDecoder::start(wrapping)), fetching_(fetching) {}
+
+  /// Fills less than `output` only at the end.
+  int64_t read(std::span<uint8_t> output);
+  /// How much of the file has been used.
+  int64_t stored_position() const { return read_to_ - std::ssize(input_); }
+
+ private:
+  struct Chunk {
+    ByteRange range;
+    std::shared_ptr<ByteSource> source;
+  };
+
+  void read_chunk();
+
+  std::shared_ptr<File> file_;
+  std::unique_ptr<StreamDecoder> decoder_;
+  Fetching fetching_;
+  std::deque<Chunk> ahead_;
+  int64_t fetched_to_ = 0;
+  int64_t read_to_ = 0;
+  Buffer chunk_;
+  /// What is left of the chunk.
+  Bytes input_;
+};
+
+/// A file's first bytes, decompressed: `size` of them, unless it has fewer.
+Buffer read_decompressed_head(ByteSource& file, Wrapping wrapping, int64_t size, BufferPool& pool);
+
+/// The first bytes as they are stored, which say how.
+Buffer read_stored_head(ByteSource& file);
+
+}  // namespace headrace

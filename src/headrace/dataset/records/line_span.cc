@@ -1,0 +1,74 @@
+#include "headrace/dataset/records/line_span.h"
+
+#include <algorithm>
+
+#include "headrace/base/growing_buffer.h"
+
+namespace headrace {
+namespace {
+
+// What is read past a range's end, in the hope that its last line ends there. A neighbour reads it again.
+constexpr int64_t kMarginBytes = 16 * kKiB;
+constexpr int64_t kLongestStep = 8 * kMiB;
+
+ByteRange with_margins(ByteRange range, int64_t file_bytes) {
+  // The byte before says whether a line starts at the first.
+  const int64_t start = std::max<int64_t>(range.offset - 1, 0);
+  return {start, std::min(range.end() + kMarginBytes, file_bytes) - start};
+}
+
+}  // namespace
+
+LineSpan::LineSpan(std::shared_ptr<const RecordFile> file, ByteRange range, NextUse next_use)
+    : file_(std::move(file)),
+      next_use_(next_use),
+      fetched_(with_margins(range, file_->bytes()->size())),
+      source_(file_->bytes()->fetch({fetched_}, fetched_.size, next_use)) {}
+
+RecordRun LineSpan::read(ByteRange part) const {
+  constexpr size_t kNone = std::string_view::npos;
+  if (part.end() <= file_->start() || part.size == 0) return {};
+  const ByteRange range = with_margins(part, file_->bytes()->size());
+  const Buffer stored = source_->read(range);
+  const std::string_view text = as_text(stored.bytes());
+  const auto last = static_cast<size_t>(part.end() - 1 - range.offset);
+
+  int64_t start = file_->start() - range.offset;
+  if (part.offset > file_->start()) {
+    const size_t line_feed = text.substr(0, last).find('\n');
+    if (line_feed == kNone) return {};
+    start = static_cast<int64_t>(line_feed) + 1;
+  }
+  RecordRun run{.offset = range.offset + start};
+  if (const size_t line_feed = text.find('\n', last); line_feed == kNone) {
+    run.bytes = with_rest_of_line(stored.bytes().subspan(start), range.end());
+  } else {
+    const int64_t end = static_cast<int64_t>(line_feed) + 1;
+    run.bytes = stored.slice(start, end - start);
+    // A mapping may end where the bytes do.
+    if (end + BufferPool::kSlack > stored.size()) run.bytes = file_->pool().copy(run.bytes.bytes());
+  }
+  frame_whole(*file_, run);
+  return run;
+}
+
+Buffer LineSpan::with_rest_of_line(Bytes begun, int64_t offset) const {
+  File& file = *file_->bytes();
+  GrowingBuffer joined(file_->pool());
+  joined.plan(std::ssize(begun) + 4 * kMarginBytes);
+  joined.append(begun.data(), std::ssize(begun));
+  const int64_t line_offset = offset - std::ssize(begun) + static_cast<int64_t>(as_text(begun).rfind('\n') + 1);
+  for (int64_t step = 4 * kMarginBytes; offset < file.size(); step = std::min(2 * step, kLongestStep)) {
+    if (offset - line_offset > kMostRecordBytes) at_place(fail_long_record, "the line at byte ", line_offset);
+    const bool is_fetched = offset < fetched_.end();
+    const ByteRange range{offset, std::min(step, (is_fetched ? fetched_.end() : file.size()) - offset)};
+    const Buffer piece = (is_fetched ? source_ : file.fetch({range}, range.size, next_use_))->read(range);
+    const size_t line_feed = as_text(piece.bytes()).find('\n');
+    joined.append(piece.data(), line_feed == std::string_view::npos ? range.size : static_cast<int64_t>(line_feed) + 1);
+    if (line_feed != std::string_view::npos) break;
+    offset = range.end();
+  }
+  return joined.finish();
+}
+
+}  // namespace headrace

@@ -1,0 +1,167 @@
+#include "headrace/dataset/records/record_shard.h"
+
+#include <map>
+#include <mutex>
+
+#include "headrace/dataset/catalog.h"
+#include "headrace/dataset/records/record_columns.h"
+#include "headrace/dataset/records/restart_points.h"
+#include "headrace/dataset/records/run_reader.h"
+
+namespace headrace {
+namespace {
+
+constexpr Fetching kFetching{.ahead_bytes = 4 * kMiB};
+
+/// What a shard shares with its blocks. Thread-safe.
+class StoredRecords {
+ public:
+  StoredRecords(const Dataset& dataset, size_t file, std::shared_ptr<File> bytes, BufferPool& pool)
+      : columns_(dataset, file, std::move(bytes), pool) {
+    const CatalogFile& entry = dataset.catalog()->files[file];
+    if (entry.notes.empty()) {
+      for (RunReader reader(this->file(), kFetching); const auto run = reader.next();) restarts_.add(*run);
+    } else {
+      restarts_ = RestartPoints::from_notes(entry.notes);
+    }
+    for (const RestartPoint& point : points()) rows_before_.push_back(rows_before_.back() + point.rows);
+    check_record_count(rows(), entry.rows);
+  }
+
+  const RecordFile& file() const { return *columns_.file(); }
+  const Schema& schema() const { return *columns_.schema(); }
+  const std::vector<RestartPoint>& points() const { return restarts_.points; }
+  int64_t rows() const { return rows_before_.back(); }
+  bool is_compressed() const { return file().wrapping() != Wrapping::None; }
+
+  /// When decompressed. A compressed file's last block is taken to end with its portion.
+  ByteRange range_of(size_t block) const {
+    const int64_t start = points()[block].offset;
+    if (block + 1 < points().size()) return {start, points()[block + 1].offset - start};
+    return {start, is_compressed() ? kPortionBytes - start % kPortionBytes : file().bytes()->size() - start};
+  }
+
+  std::vector<Array> decode(size_t block, ByteSource& source) const {
+    const RecordRun run = at_place([&] { return read(block, source); }, file().path());
+    std::vector<BadRecord> bad;
+    std::vector<Array> arrays = columns_.decode(run.records, bad);
+    if (!bad.empty()) throw RecordPlaces(file(), run).locate(std::move(bad[0]));
+    return arrays;
+  }
+
+ private:
+  RecordRun read(size_t block, ByteSource& source) const {
+    RecordRun run{.offset = points()[block].offset, .records_before = rows_before_[block]};
+    if (is_compressed()) {
+      run = read_on_to(points()[block].portion());
+    } else {
+      run.bytes = file().pool().copy(source.read(range_of(block)).bytes());
+      frame_whole(file(), run);
+    }
+    at_place([&] { check_record_count(std::ssize(run.records), points()[block].rows); }, "block ", block);
+    return run;
+  }
+
+  RecordRun read_on_to(int64_t portion) const {
+    const std::scoped_lock lock(mutex_);
+    std::unique_ptr<RunReader> reader = std::move(reader_);
+    if (!reader || reader->portions() > portion) reader = std::make_unique<RunReader>(file(), kFetching);
+    std::optional<RecordRun> run = reader->next();
+    while (run && reader->portions() <= portion) run = reader->next();
+    reader_ = std::move(reader);
+    return std::move(run).value_or(RecordRun());
+  }
+
+  RecordColumns columns_;
+  RestartPoints restarts_;
+  std::vector<int64_t> rows_before_{0};
+  mutable std::mutex mutex_;
+  mutable std::unique_ptr<RunReader> reader_;
+};
+
+class ArrayCursor final : public Cursor {
+ public:
+  explicit ArrayCursor(Array array) : array_(std::move(array)) {}
+
+  void skip(int64_t rows) override { row_ += rows; }
+  void read(int64_t rows, ArrayBuilder& into) override {
+    into.append(array_, row_, rows);
+    row_ += rows;
+  }
+
+ private:
+  Array array_;
+  int64_t row_ = 0;
+};
+
+/// The first column to be opened decodes them all.
+class RecordBlock final : public Block {
+ public:
+  RecordBlock(std::shared_ptr<const StoredRecords> stored, size_t index) : stored_(std::move(stored)), index_(index) {}
+
+  std::vector<ByteRange> ranges() const override {
+    if (stored_->is_compressed() || stored_->schema().fields.empty()) return {};
+    return {stored_->range_of(index_)};
+  }
+
+  int64_t decoded_bytes(size_t /*column*/) const override {
+    return stored_->range_of(index_).size / std::ssize(stored_->schema().fields);
+  }
+
+  std::unique_ptr<Cursor> open(size_t column, ByteSource& source, BufferPool& /*pool*/) const override {
+    const std::scoped_lock lock(mutex_);
+    if (arrays_.empty()) arrays_ = stored_->decode(index_, source);
+    return std::make_unique<ArrayCursor>(arrays_[column]);
+  }
+
+ private:
+  std::shared_ptr<const StoredRecords> stored_;
+  size_t index_;
+  mutable std::mutex mutex_;
+  mutable std::vector<Array> arrays_;
+};
+
+class RecordShard final : public Shard {
+ public:
+  explicit RecordShard(std::shared_ptr<const StoredRecords> stored) : stored_(std::move(stored)) {}
+
+  const Schema& schema() const override { return stored_->schema(); }
+  int64_t count_rows() override { return stored_->rows(); }
+  void select(std::vector<size_t> /*columns*/) override {}
+
+  std::optional<int64_t> block_rows(size_t index) override {
+    if (index >= stored_->points().size()) return std::nullopt;
+    return stored_->points()[index].rows;
+  }
+
+  std::shared_ptr<const Block> block(size_t index) override {
+    // Pieces of one block that are read together share its arrays.
+    std::shared_ptr<const Block> block = blocks_in_use_[index].lock();
+    if (!block) blocks_in_use_[index] = block = std::make_shared<const RecordBlock>(stored_, index);
+    return block;
+  }
+
+  std::vector<ColumnCost> measure(size_t index) override {
+    std::vector<ColumnCost> costs;
+    for (const Array& array : stored_->decode(index, *stored_->file().bytes())) {
+      const int64_t bytes = array.byte_size(0, array.length);
+      costs.push_back({static_cast<double>(bytes) / static_cast<double>(array.length), bytes});
+    }
+    return costs;
+  }
+
+  ShardDescription describe() override { return {.columns = std::vector<ColumnStorage>(schema().fields.size())}; }
+
+ private:
+  std::shared_ptr<const StoredRecords> stored_;
+  std::map<size_t, std::weak_ptr<const Block>> blocks_in_use_;
+};
+
+}  // namespace
+
+std::unique_ptr<Shard> open_record_shard(const Dataset& dataset, size_t file, std::shared_ptr<File> bytes,
+                                         BufferPool& pool) {
+  return std::make_unique<RecordShard>(std::make_shared<const StoredRecords>(dataset, file, std::move(bytes), pool));
+}
+
+}  // namespace headrace

@@ -1,0 +1,81 @@
+#include "headrace/dataset/scanner.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "headrace/dataset/block_scanner.h"
+#include "headrace/dataset/catalog.h"
+#include "headrace/dataset/file_names.h"
+#include "headrace/dataset/records/record_scanner.h"
+#include "headrace/dataset/records/run_reader.h"
+#include "headrace/dataset/scoped_session.h"
+
+namespace headrace {
+namespace {
+
+// Most files are never opened before they are scanned. One that belies its name is still read rightly, if slowly.
+bool seems_plain(const Catalog& catalog, const CatalogFile& file) {
+  return !is_named_compressed(file.status.path) && !catalog.hides_compression;
+}
+
+double sample_rows_per_byte(const Dataset& dataset, const CatalogFile& entry) {
+  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.catalog()->options.cache);
+  const RecordFile file(entry.status.path, entry.format, session.open(entry.status), session.pool());
+  RunReader reader(file, {});
+  const std::optional<RecordRun> run = reader.next();
+  if (!run || run->records.empty()) return 0;
+  const double decompressed = static_cast<double>(run->offset + run->bytes.size());
+  return static_cast<double>(reader.records()) / decompressed * reader.compression_ratio();
+}
+
+}  // namespace
+
+void check_stretch(const Dataset& dataset, Stretch stretch) {
+  if (stretch.file >= dataset.count_files() || stretch.begin < 0 || stretch.begin > stretch.end ||
+      stretch.end > Stretch::kWhole) {
+    fail(ErrorKind::Usage, "the stretch does not lie within a file of the dataset");
+  }
+}
+
+std::unique_ptr<Scanner> scan(const Dataset& dataset, Stretch stretch, const ScanOptions& options, ReadSession& session,
+                              BufferPool& pool) {
+  check_stretch(dataset, stretch);
+  const auto start = dataset.format(stretch.file).records() != nullptr ? scan_records : scan_blocks;
+  return start(dataset, stretch, options, session, pool);
+}
+
+std::vector<ScanExtent> scan_extents(const Dataset& dataset) {
+  const Catalog& catalog = *dataset.catalog();
+  std::vector<ScanExtent> extents;
+  for (size_t index = 0; index < catalog.files.size(); ++index) {
+    const CatalogFile& file = catalog.files[index];
+    const RecordFormat* records = file.format->records();
+    const int64_t rows = dataset.extent_of(index).rows;
+    const bool is_whole = rows == file.rows;
+    // A file of records that turns out to have none stays, so that counting changes nothing.
+    const bool is_empty = records != nullptr && is_whole && dataset.is_whole() ? file.status.size == 0 : rows == 0;
+    if (is_empty) continue;
+    const int64_t bytes =
+        is_whole ? file.status.size : static_cast<int64_t>(__int128_t{file.status.size} * rows / file.rows);
+    const bool can_be_split =
+        records == nullptr || (records->has_lines() && seems_plain(catalog, file) && (is_whole || !file.notes.empty()));
+    extents.push_back({index, std::max<int64_t>(bytes, 1), can_be_split});
+  }
+  return extents;
+}
+
+int64_t estimate_rows(const Dataset& dataset) {
+  if (dataset.is_counted()) return dataset.rows();
+  const std::vector<CatalogFile>& files = dataset.catalog()->files;
+  const auto uncounted_bytes = [](const CatalogFile& file) { return file.rows == kUncounted ? file.status.size : -1; };
+  const CatalogFile& largest = *std::ranges::max_element(files, {}, uncounted_bytes);
+  const double rows_per_byte = at_place([&] { return sample_rows_per_byte(dataset, largest); }, largest.status.path);
+  double rows = 0;
+  for (const CatalogFile& file : files) {
+    rows += file.rows == kUncounted ? rows_per_byte * static_cast<double>(file.status.size)
+                                    : static_cast<double>(file.rows);
+  }
+  return std::llround(rows);
+}
+
+}  // namespace headrace
