@@ -81,7 +81,7 @@ void Confirmer::finish_component() {
   finish_generation();
   const size_t bands = settings_.signature.band_count();
   while (deferred_) {
-    RunReader members(spill_, deferred_->finish(), static_cast<int64_t>(entry_bytes_ + bands), 256 * kKiB);
+    SpillReader members(spill_, deferred_->finish(), static_cast<int64_t>(entry_bytes_ + bands), 256 * kKiB);
     deferred_.reset();
     keepers_.start(false);
     while (uint8_t* entry = members.next()) visit(entry, {entry + entry_bytes_, bands});

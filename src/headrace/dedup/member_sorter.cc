@@ -62,7 +62,7 @@ void MemberSorter::spill_run() {
 
 void MemberSorter::merge_runs(const std::function<void(const uint8_t*)>& visit) {
   const int64_t buffer_bytes = std::min(static_cast<int64_t>(capacity_ / runs_.size()), kMiB);
-  std::vector<RunReader> readers;
+  std::vector<SpillReader> readers;
   readers.reserve(runs_.size());
   std::priority_queue<SortKey, std::vector<SortKey>, std::greater<>> heads;
   const auto advance = [&](size_t run) {

@@ -16,14 +16,14 @@ ByteRange RunWriter::finish() {
   return {start_, sink_.size() - start_};
 }
 
-RunReader::RunReader(Spill& spill, ByteRange run, int64_t entry_bytes, int64_t buffer_bytes)
+SpillReader::SpillReader(Spill& spill, ByteRange run, int64_t entry_bytes, int64_t buffer_bytes)
     : spill_(&spill),
       unread_(run),
       entry_bytes_(entry_bytes),
       buffer_(std::min(round_up(std::max<int64_t>(buffer_bytes, 1), entry_bytes), run.size)),
       position_(buffer_.size()) {}
 
-uint8_t* RunReader::next() {
+uint8_t* SpillReader::next() {
   if (position_ == buffer_.size()) {
     if (unread_.size == 0) return nullptr;
     const int64_t size = std::min(std::ssize(buffer_), unread_.size);

@@ -44,9 +44,9 @@ class RunWriter {
 };
 
 /// Reads spilled entries of one size back, in order.
-class RunReader {
+class SpillReader {
  public:
-  RunReader(Spill& spill, ByteRange run, int64_t entry_bytes, int64_t buffer_bytes);
+  SpillReader(Spill& spill, ByteRange run, int64_t entry_bytes, int64_t buffer_bytes);
 
   /// Null at the end. It may be changed, and is valid until the next call.
   uint8_t* next();
