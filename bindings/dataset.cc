@@ -10,6 +10,7 @@
 
 #include "batch.h"
 #include "capsules.h"
+#include "csv.h"
 #include "delegate.h"
 #include "headrace/dataset/scanner.h"
 #include "headrace/format/registry.h"
@@ -40,7 +41,8 @@ Dataset open_dataset(const Names& sources, nb::handle stores, const std::optiona
   const std::shared_ptr<const Storage> storage = storage_of(stores);
   options.index = index;
   const ReleasedGil released;
-  return Dataset::open(paths, options, storage, all_formats(pyarrow_delegate(), hashlib_digest), check_signals);
+  return Dataset::open(paths, options, storage, with_csv(all_formats(pyarrow_delegate(), hashlib_digest)),
+                       check_signals);
 }
 
 nb::list column_names(const Dataset& dataset) {

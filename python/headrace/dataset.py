@@ -13,7 +13,7 @@ import numpy as np
 from headrace import _core, arguments
 from headrace.cache import CacheChoice, native_cache
 from headrace.errors import StorageError, UsageError
-from headrace.format_options import FormatOptions, format_options
+from headrace.format_options import FormatOptions, csv_settings, format_options
 from headrace.indexes import IndexChoice, LocatedIndex, locate_with_index, native_index
 from headrace.locations import Filesystem, Locations
 
@@ -245,6 +245,9 @@ def open(
     index: IndexChoice = None,
     schema: pa.Schema | None = None,
     skip_bad: int = 0,
+    delimiter: str | None = None,
+    header: bool | Sequence[str] | None = None,
+    quotes: bool = True,
 ) -> Dataset:
     """Opens a file, folder, glob or URL, or a list of them, as one dataset, from metadata or a sample.
 
@@ -258,6 +261,9 @@ def open(
         index: A file that `headrace.index` wrote, or `False` to use none. By default one is looked for.
         schema: The columns of files that have no schema, such as JSONL. By default they are learned.
         skip_bad: How many bad rows a pass over the data may skip.
+        delimiter: What parts the fields of CSV. By default each file's first line shows it.
+        header: Whether CSV files start with their columns' names, or the names of files that do not.
+        quotes: `False` if quotes are ordinary characters in CSV files. Each line is then a row.
     """
     locations, located_index = locate_with_index(source, index, filesystem)
     origin = _Origin(
@@ -267,7 +273,7 @@ def open(
         columns=None if columns is None else arguments.column_names(columns),
         cache=cache,
         index_choice=located_index,
-        format_options=format_options(schema),
+        format_options=format_options(schema, **csv_settings(delimiter, header, quotes)),
         skip_bad=arguments.integer("skip_bad", skip_bad, range(2**63)),
     )
     return Dataset(origin.open(), origin)

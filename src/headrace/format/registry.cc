@@ -1,6 +1,7 @@
 #include "headrace/format/registry.h"
 
 #include "headrace/format/ipc/format.h"
+#include "headrace/format/jsonl/format.h"
 #include "headrace/format/mds/format.h"
 #include "headrace/format/parquet/format.h"
 #include "headrace/format/text/format.h"
@@ -12,6 +13,7 @@ Formats all_formats(std::shared_ptr<const parquet::Delegate> parquet_delegate, m
       parquet::make_format(std::move(parquet_delegate)),
       ipc::make_format(),
       mds::make_format(std::move(hashes)),
+      jsonl::make_format(),
       plain_text::make_format(),
   };
 }

@@ -85,12 +85,16 @@ class LineReader {
   }
 
   [[gnu::noinline]] bool read_list(Target& list, int depth) {
-    int64_t count = 0;
-    for (bool has_item = lexer_.first_item(); has_item; has_item = lexer_.next_item(), ++count) {
+    Column& items = *list.children[0].column;
+    const int64_t start = items.length();
+    for (bool has_item = lexer_.first_item(); has_item; has_item = lexer_.next_item()) {
+      if (items.integer_limit() > 0) {
+        lexer_.small_integers(items.integer_limit(), [&items](uint64_t value) { items.append_small_integer(value); });
+      }
       read_value(list.children[0], depth + 1);
     }
     const Shape shape = list.column->field().shape;
-    if (shape.layout == Layout::FixedList && count != shape.width) return false;
+    if (shape.layout == Layout::FixedList && items.length() - start != shape.width) return false;
     list.column->end_row();
     return true;
   }

@@ -145,6 +145,7 @@ class Learner final : public SchemaLearner {
     } else if (kind == kList) {
       values.items.resize(1);
       for (bool has_item = lexer_.first_item(); has_item; has_item = lexer_.next_item()) {
+        if ((values.items[0].kinds & kNumber) != 0) lexer_.skip_small_integers();
         read<kKeeps>(values.items[0], depth + 1);
       }
     } else {

@@ -76,7 +76,10 @@ Bytes Lexer::skip_value(int depth) {
     case 'f': boolean(); break;
     case 'n': null(); break;
     case '[':
-      for (bool has_item = first_item(); has_item; has_item = next_item()) skip_value(depth + 1);
+      for (bool has_item = first_item(); has_item; has_item = next_item()) {
+        skip_small_integers();
+        skip_value(depth + 1);
+      }
       break;
     case '{':
       for (bool has_member = first_member(); has_member; has_member = next_member()) {

@@ -57,6 +57,27 @@ class Lexer {
     if (!take(']')) fail_expecting("',' or ']'");
     return false;
   }
+  /// At an item. Passes the items that are integers from 0 to below `limit`, of up to 7 digits, and not the array's
+  /// last, and gives each to `take`. Token ids come in long runs of them.
+  template <class Take>
+  void small_integers(uint64_t limit, const Take& take) {
+    const uint8_t* at = at_;
+    for (const uint8_t* end = end_; end - at > 9;) {
+      const literal::DigitWord word(at);
+      const int64_t count = word.count();
+      // Without a branch on the count, which is unpredictable.
+      const int64_t most = *at == '0' ? 1 : 7;
+      if (count == 0 || count > most || at[count] != ',' || word.value(count) >= limit) break;
+      take(word.value(count));
+      at += count + 1;
+      if (*at == ' ') [[unlikely]]
+        ++at;
+    }
+    at_ = at;
+  }
+  void skip_small_integers() {
+    small_integers(UINT64_MAX, [](uint64_t /*value*/) {});
+  }
   /// At an object's brace. False if it is empty.
   bool first_member() {
     ++at_;

@@ -52,17 +52,15 @@ uint64_t eight_digits(uint64_t value) {
 }
 
 /// std::to_chars branches on the length, which token ids make unpredictable.
-char* print_unsigned(uint64_t value, char* out) {
-  constexpr uint64_t kNinthPlace = 100'000'000;
-  const bool is_long = value >= kNinthPlace;
-  if (is_long) out = print_unsigned(value / kNinthPlace, out);
-  const uint64_t digits = eight_digits(value % kNinthPlace);
-  const int zeros = is_long ? 0 : std::countr_zero(digits | uint64_t{1} << 56) / 8;
+inline char* print_unsigned(uint64_t value, char* out) {
+  if (value >= 100'000'000) return std::to_chars(out, out + kMostScalarBytes / 2, value).ptr;
+  const uint64_t digits = eight_digits(value);
+  const int zeros = std::countr_zero(digits | uint64_t{1} << 56) / 8;
   store(reinterpret_cast<uint8_t*>(out), (digits | 0x3030303030303030) >> (8 * zeros));
   return out + 8 - zeros;
 }
 
-char* print_signed(int64_t value, char* out) {
+inline char* print_signed(int64_t value, char* out) {
   *out = '-';
   const auto bits = static_cast<uint64_t>(value);
   return print_unsigned(value < 0 ? 0 - bits : bits, out + static_cast<int>(value < 0));
@@ -178,6 +176,20 @@ void Printer::append_json_text(Bytes text, GrowingBuffer& out) const {
 void Printer::append_items(int64_t first, int64_t end, GrowingBuffer& out) const {
   const Printer& items = children_[0];
   append_byte(type_ == Type::Map ? '{' : '[', out);
+  const Array& values = *items.array_;
+  if (items.type_ == Type::Signed && values.count_nulls(first, end - first) == 0) {
+    const int32_t width = values.shape.width;
+    // The last is left to the loop below, so that a comma follows each of these.
+    for (constexpr int64_t kMostAtOnce = 256; first + 1 < end;) {
+      const int64_t count = std::min(end - 1 - first, kMostAtOnce);
+      const uint8_t* stored = values.values.data() + (values.offset + first) * width;
+      char* at = out.extend<char>(count * kMostScalarBytes);
+      for (int64_t i = 0; i < count; ++i)
+        at = print_word(",", print_signed(load_signed(stored + i * width, width), at));
+      out.truncate(at - reinterpret_cast<char*>(out.data()));
+      first += count;
+    }
+  }
   for (int64_t item = first; item < end; ++item) {
     if (item > first) append_byte(',', out);
     if (type_ == Type::Map) {

@@ -34,6 +34,9 @@ class Column {
     append_fixed(number.digits);
     return true;
   }
+  /// Integers from 0 to below this can be appended as they are. It is 0 for other types.
+  uint64_t integer_limit() const { return integer_limit_; }
+  void append_small_integer(uint64_t value) { append_fixed(value); }
   /// Text as it is, times in ISO 8601, and bytes in base64.
   bool append_text(std::string_view text);
 
@@ -76,7 +79,6 @@ class Column {
   bool may_round_;
   /// Of a value or an offset.
   int64_t width_;
-  /// Integers from 0 to below this are stored as they are. It is 0 for other types.
   uint64_t integer_limit_ = 0;
   int64_t length_ = 0;
   /// A bool takes a byte.

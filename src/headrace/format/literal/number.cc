@@ -8,8 +8,8 @@ namespace headrace::literal {
 namespace {
 
 constexpr int64_t kMostDigits = 19;
-// Far past any float's, and far from overflowing.
-constexpr int32_t kLargestExponent = 1'000'000;
+// More than a record has digits, so that they cannot offset it.
+constexpr int64_t kLargestExponent = int64_t{1} << 40;
 
 bool is_digit(uint8_t byte) { return byte >= '0' && byte <= '9'; }
 
@@ -23,11 +23,11 @@ bool scan_name(const uint8_t* start, const uint8_t* end, Number& number) {
 }
 
 /// `at` follows the "e". Returns null if there are no digits.
-const uint8_t* scan_exponent(const uint8_t* at, const uint8_t* end, int32_t& exponent) {
+const uint8_t* scan_exponent(const uint8_t* at, const uint8_t* end, int64_t& exponent) {
   const bool is_negative = at < end && *at == '-';
   if (is_negative || (at < end && *at == '+')) ++at;
   if (at == end || !is_digit(*at)) return nullptr;
-  int32_t size = 0;
+  int64_t size = 0;
   for (; at < end && is_digit(*at); ++at) size = std::min(size * 10 + (*at - '0'), kLargestExponent);
   exponent += is_negative ? -size : size;
   return at;
@@ -36,6 +36,30 @@ const uint8_t* scan_exponent(const uint8_t* at, const uint8_t* end, int32_t& exp
 template <class Value>
 bool parse(std::string_view text, Value& value) {
   return std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc{};
+}
+
+template <class Real, size_t kPowers>
+Real scale(Real digits, int64_t exponent) {
+  return exponent < 0 ? digits / kPowersOfTen<Real, kPowers>[-exponent]
+                      : digits * kPowersOfTen<Real, kPowers>[exponent];
+}
+
+/// Where the digits and the power of ten are both exact, one operation rounds correctly (Clinger, 1990). In x87's wider
+/// type that covers all 17 digits of a double, and rounding again is right unless the result lies on a midpoint.
+template <class Real>
+bool scale_digits(uint64_t digits, int64_t exponent, Real& size) {
+  constexpr int kBits = std::numeric_limits<Real>::digits;
+  constexpr int kExactPowers = sizeof(Real) == 8 ? 23 : 11;
+  if (digits >> kBits == 0 && std::abs(exponent) < kExactPowers) {
+    size = scale<Real, kExactPowers>(static_cast<Real>(static_cast<int64_t>(digits)), exponent);
+    return true;
+  }
+  constexpr int kExactWidePowers = 28;
+  if (std::numeric_limits<long double>::digits != 64 || std::abs(exponent) >= kExactWidePowers) return false;
+  const auto wide = scale<long double, kExactWidePowers>(static_cast<long double>(digits), exponent);
+  size = static_cast<Real>(wide);
+  const auto dropped = load<uint64_t>(reinterpret_cast<const uint8_t*>(&wide)) << kBits;
+  return dropped != uint64_t{1} << 63 && std::isfinite(size);
 }
 
 }  // namespace
@@ -51,7 +75,9 @@ bool scan_rest_of_number(const uint8_t* start, const uint8_t* at, const uint8_t*
     const int64_t places = at - integer_end - 1;
     if (places == 0) return false;
     count += places;
-    number.exponent = -static_cast<int32_t>(std::min<int64_t>(places, kLargestExponent));
+    if (count > kMostDigits)
+      count -= std::count(first, std::find_if(first, at, [](uint8_t byte) { return byte > '0'; }), '0');
+    number.exponent = -places;
   }
   if (at < end && (*at | 0x20) == 'e') at = scan_exponent(at + 1, end, number.exponent);
   if (at == nullptr) return false;
@@ -63,18 +89,8 @@ bool scan_rest_of_number(const uint8_t* start, const uint8_t* at, const uint8_t*
 
 template <class Real>
 std::optional<Real> to_real(const Number& number) {
-  // Where the digits and the power of ten are both exact, one operation rounds correctly (Clinger, 1990).
-  constexpr int kExactPowers = sizeof(Real) == 8 ? 22 : 10;
-  static constexpr auto kPowers = [] {
-    std::array<Real, kExactPowers + 1> powers{1};
-    for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
-    return powers;
-  }();
-  if (number.has_digits && number.digits >> std::numeric_limits<Real>::digits == 0 &&
-      std::abs(number.exponent) <= kExactPowers) {
-    const auto digits = static_cast<Real>(static_cast<int64_t>(number.digits));
-    const Real size = number.exponent < 0 ? digits / kPowers[-number.exponent] : digits * kPowers[number.exponent];
-    return size * static_cast<Real>(1 - 2 * static_cast<int>(number.is_negative));
+  if (Real size = 0; number.has_digits && scale_digits(number.digits, number.exponent, size)) {
+    return std::copysign(size, static_cast<Real>(-static_cast<int>(number.is_negative)));
   }
   if (Real value = 0; parse(number.text, value)) return value;
   // from_chars also refuses what only rounds to zero.

@@ -17,7 +17,7 @@ struct Number {
   std::string_view text;
   /// The value is `digits` times ten to the `exponent`, if `has_digits`.
   uint64_t digits = 0;
-  int32_t exponent = 0;
+  int64_t exponent = 0;
   bool has_digits = false;
   bool is_negative = false;
   /// Written without a point or an exponent.
@@ -27,23 +27,41 @@ struct Number {
 /// A double holds every integer up to this.
 inline constexpr uint64_t kExactInDouble = uint64_t{1} << 53;
 
-/// Appends the digits at `at` to `digits`, which may wrap, and returns their end. It reads 8 bytes at a time.
-inline const uint8_t* scan_digits(const uint8_t* at, const uint8_t* end, uint64_t& digits) {
-  static constexpr std::array<uint64_t, 9> kPowers{1,       10,        100,        1000,       10'000,
-                                                   100'000, 1'000'000, 10'000'000, 100'000'000};
-  constexpr uint64_t kEachByte = 0x0101010101010101;
-  for (int64_t count = 8; count == 8; at += count) {
-    uint64_t word = load<uint64_t>(at) ^ (kEachByte * '0');
-    const uint64_t others = (word | (word + kEachByte * 0x76)) & (kEachByte * 0x80);
-    count = std::min<int64_t>(std::countr_zero(others) / 8, end - at);
-    if (count == 0) break;
-    word <<= 64 - 8 * count;
-    // Joins neighbouring digits, then pairs, then fours.
-    word = ((word * (10 << 8 | 1)) >> 8) & 0x00ff00ff00ff00ff;
-    word = ((word * (100 << 16 | 1)) >> 16) & 0x0000ffff0000ffff;
-    digits = digits * kPowers[count] + ((word * (uint64_t{10'000} << 32 | 1)) >> 32);
+/// Eight bytes, as far as they are digits.
+class DigitWord {
+ public:
+  explicit DigitWord(const uint8_t* at) : word_(load<uint64_t>(at) ^ (kEachByte * '0')) {}
+
+  int64_t count() const { return std::countr_zero((word_ | (word_ + kEachByte * 0x76)) & (kEachByte * 0x80)) >> 3; }
+
+  /// Of the first `count`, which is at least one. It joins neighbouring digits, then pairs, then fours.
+  uint64_t value(int64_t count) const {
+    const uint64_t pairs = (((word_ << (64 - 8 * count)) * (10 << 8 | 1)) >> 8) & 0x00ff00ff00ff00ff;
+    const uint64_t fours = ((pairs * (100 << 16 | 1)) >> 16) & 0x0000ffff0000ffff;
+    return (fours * (uint64_t{10'000} << 32 | 1)) >> 32;
   }
-  return at;
+
+ private:
+  static constexpr uint64_t kEachByte = 0x0101010101010101;
+
+  uint64_t word_;
+};
+
+template <class Value, size_t kCount>
+inline constexpr auto kPowersOfTen = [] {
+  std::array<Value, kCount> powers{1};
+  for (size_t i = 1; i < kCount; ++i) powers[i] = powers[i - 1] * 10;
+  return powers;
+}();
+
+/// Appends the digits at `at` to `digits`, which may wrap, and returns their end.
+inline const uint8_t* scan_digits(const uint8_t* at, const uint8_t* end, uint64_t& digits) {
+  for (;; at += 8) {
+    const DigitWord word(at);
+    const int64_t count = std::min(word.count(), end - at);
+    if (count > 0) digits = digits * kPowersOfTen<uint64_t, 9>[count] + word.value(count);
+    if (count < 8) return at + count;
+  }
 }
 
 /// For what `scan_number` leaves. `at` follows the digits of the integer part, which may be none.
