@@ -66,6 +66,8 @@ nb::dict inspect_dataset(const Dataset& dataset, nb::handle progress) {
   fields["block_nouns"] = to_list(layout.block_nouns, to_message);
   fields["writers"] = to_list(layout.writers, to_message);
   fields["file_bytes"] = spread_fields(layout.file_bytes);
+  fields["rows"] = layout.rows;
+  fields["uncounted_files"] = layout.uncounted_files;
   fields["block_rows"] = spread_fields(layout.block_rows);
   fields["block_bytes"] = spread_fields(layout.block_bytes);
   fields["columns"] = to_list(layout.columns, storage_fields);
@@ -83,10 +85,11 @@ nb::dict verify_dataset(const Dataset& dataset, nb::handle progress) {
 }
 
 nb::tuple triage_files(const std::vector<nb::bytes>& sources, nb::handle stores, const std::optional<nb::bytes>& split,
-                       const std::optional<nb::bytes>& format, nb::handle progress) {
+                       const std::optional<nb::bytes>& format, const FormatOptions& format_options,
+                       nb::handle progress) {
   std::vector<std::string> paths(sources.size());
   std::ranges::transform(sources, paths.begin(), from_bytes);
-  OpenOptions options;
+  OpenOptions options{.format_options = format_options};
   if (split) options.split = from_bytes(*split);
   if (format) options.format = from_bytes(*format);
   const std::shared_ptr<const Storage> storage = storage_of(stores);
@@ -97,12 +100,13 @@ nb::tuple triage_files(const std::vector<nb::bytes>& sources, nb::handle stores,
 }
 
 nb::dict index_source(const nb::bytes& source, nb::handle stores, const std::optional<nb::bytes>& format,
-                      nb::handle progress) {
+                      const FormatOptions& format_options, nb::handle progress) {
   const std::string path = from_bytes(source);
-  const auto format_name = format ? std::optional(from_bytes(*format)) : std::nullopt;
+  OpenOptions options{.format_options = format_options};
+  if (format) options.format = from_bytes(*format);
   const std::shared_ptr<const Storage> storage = storage_of(stores);
   const BuiltIndex built = without_gil([&] {
-    return build_index(path, format_name, *storage, with_csv(all_formats(pyarrow_delegate())), to_progress(progress));
+    return build_index(path, options, *storage, with_csv(all_formats(pyarrow_delegate())), to_progress(progress));
   });
   nb::dict fields;
   fields["root"] = to_path(built.root);
@@ -120,11 +124,11 @@ nb::dict index_source(const nb::bytes& source, nb::handle stores, const std::opt
 void bind_jobs(nb::module_& module) {
   module.def("available_cores", &available_cores);
   module.def("build_index", &index_source, nb::arg("source"), nb::arg("stores").none(), nb::arg("format").none(),
-             nb::arg("progress").none());
+             nb::arg("format_options"), nb::arg("progress").none());
   module.def("inspect", &inspect_dataset, nb::arg("dataset"), nb::arg("progress").none());
   module.def("verify", &verify_dataset, nb::arg("dataset"), nb::arg("progress").none());
   module.def("triage", &triage_files, nb::arg("sources"), nb::arg("stores").none(), nb::arg("split").none(),
-             nb::arg("format").none(), nb::arg("progress").none());
+             nb::arg("format").none(), nb::arg("format_options"), nb::arg("progress").none());
 }
 
 }  // namespace headrace::bindings

@@ -4,7 +4,7 @@ from headrace._core import Digest
 from headrace.batch import Batch
 from headrace.cache import Cache
 from headrace.commands.bench import Benchmark, bench
-from headrace.commands.convert import convert
+from headrace.commands.convert import ConversionResult, convert
 from headrace.commands.datagen import GeneratedDataset, datagen
 from headrace.commands.head import head
 from headrace.commands.index import Indexing, index
@@ -29,6 +29,7 @@ __all__ = [
     "Batch",
     "Benchmark",
     "Cache",
+    "ConversionResult",
     "CorruptError",
     "Dataset",
     "Digest",

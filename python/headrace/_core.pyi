@@ -154,7 +154,11 @@ class _BuiltIndex(TypedDict):
     stored_bytes: int
 
 def build_index(
-    source: bytes, stores: object, format: bytes | None, progress: Callable[[int, int], None] | None
+    source: bytes,
+    stores: object,
+    format: bytes | None,
+    format_options: FormatOptions,
+    progress: Callable[[int, int], None] | None,
 ) -> _BuiltIndex: ...
 def fingerprint_file(path: bytes, rows: int) -> int: ...
 
@@ -279,6 +283,8 @@ class _DatasetLayout(TypedDict):
     block_nouns: list[str]
     writers: list[str]
     file_bytes: _Spread
+    rows: int
+    uncounted_files: int
     block_rows: _Spread
     block_bytes: _Spread
     columns: list[_ColumnStorage]
@@ -301,6 +307,7 @@ def triage(
     stores: object,
     split: bytes | None,
     format: bytes | None,
+    format_options: FormatOptions,
     progress: Callable[[int, int], None] | None,
 ) -> tuple[list[str], list[_Finding]]: ...
 

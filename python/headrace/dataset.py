@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import cached_property
@@ -13,9 +14,10 @@ import numpy as np
 from headrace import _core, arguments
 from headrace.cache import CacheChoice, native_cache
 from headrace.errors import StorageError, UsageError
-from headrace.format_options import FormatOptions, csv_settings, format_options
+from headrace.format_options import FormatOptions, format_options
 from headrace.indexes import IndexChoice, LocatedIndex, locate_with_index, native_index
 from headrace.locations import Filesystem, Locations
+from headrace.units import describe_size
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,6 +32,10 @@ Source: TypeAlias = Location | Sequence[Location] | Locations
 Condition: TypeAlias = "str | pc.Expression"
 MapFunction: TypeAlias = Callable[["pa.RecordBatch"], object]
 
+_log = logging.getLogger("headrace")
+# Counting more than this takes long enough to say why.
+_QUIETLY_COUNTED_BYTES = 1 << 30
+
 
 class _Origin(NamedTuple):
     """The arguments that open a dataset's files, here or in another process."""
@@ -40,8 +46,8 @@ class _Origin(NamedTuple):
     columns: list[bytes] | None
     cache: CacheChoice
     index_choice: LocatedIndex
-    format_options: FormatOptions
-    skip_bad: int
+    format_options: FormatOptions = FormatOptions(None, {})
+    skip_bad: int = 0
 
     @property
     def is_remote(self) -> bool:
@@ -87,6 +93,9 @@ class Dataset:
 
     @cached_property
     def _counted(self) -> _core.Dataset:
+        size = sum(size for size, _, _ in self.stored.stamps) if not self.is_counted else 0
+        if size > _QUIETLY_COUNTED_BYTES:
+            _log.warning("reading %s to count its rows; `headrace index` does that once", describe_size(size))
         return self.stored.counted()
 
     @property
@@ -102,7 +111,18 @@ class Dataset:
 
     def counted(self) -> Dataset:
         """The same rows as if they were indexed: counted, and with a schema that is learned from them all."""
-        return Dataset(self._counted, self.origin, self._first_row, self.steps)
+        view = Dataset(self._counted, self.origin, self._first_row)
+        if self.steps:
+            from headrace.views.steps import Select
+
+            # A selection knows its columns' types, which may have widened.
+            for step in self.steps:
+                view = view.select(step.columns) if isinstance(step, Select) else view._then(step)
+        return view
+
+    def with_full_schema(self) -> Dataset:
+        """Counts it if its schema comes from a sample, so that a job meets no row that does not fit."""
+        return self.counted() if self.stored.has_sampled_schema else self
 
     @property
     def columns(self) -> list[str]:
@@ -206,7 +226,7 @@ class Dataset:
         return self._then(Map(function, schema))
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
-        """Every row in order, in batches of up to 32 MB or so."""
+        """Every row in order, in batches of up to 32 MB or so. Rows that are skipped are logged."""
         from headrace.views.scan import scan
 
         return scan(self.stored, self.steps)
@@ -265,18 +285,34 @@ def open(
         header: Whether CSV files start with their columns' names, or the names of files that do not.
         quotes: `False` if quotes are ordinary characters in CSV files. Each line is then a row.
     """
+    origin = origin_of(
+        source, split=split, format=format, columns=columns, filesystem=filesystem, cache=cache, index=index
+    )._replace(
+        format_options=format_options(schema=schema, delimiter=delimiter, header=header, quotes=quotes),
+        skip_bad=arguments.integer("skip_bad", skip_bad, range(2**63)),
+    )
+    return Dataset(origin.open(), origin)
+
+
+def origin_of(
+    source: Source,
+    *,
+    split: str | None = None,
+    format: str | None = None,
+    columns: Iterable[str] | None = None,
+    filesystem: Filesystem = None,
+    cache: CacheChoice = None,
+    index: IndexChoice = None,
+) -> _Origin:
     locations, located_index = locate_with_index(source, index, filesystem)
-    origin = _Origin(
+    return _Origin(
         locations=locations,
         split=None if split is None else arguments.encoded_name("split", split),
         format=None if format is None else arguments.encoded_name("format", format),
         columns=None if columns is None else arguments.column_names(columns),
         cache=cache,
         index_choice=located_index,
-        format_options=format_options(schema, **csv_settings(delimiter, header, quotes)),
-        skip_bad=arguments.integer("skip_bad", skip_bad, range(2**63)),
     )
-    return Dataset(origin.open(), origin)
 
 
 def as_dataset(
@@ -289,17 +325,25 @@ def as_dataset(
     map: MapFunction | None = None,
     filesystem: Filesystem = None,
     cache: CacheChoice = None,
+    full_schema: bool = False,
 ) -> Dataset:
-    """Lets whatever takes a dataset take a source as well. The order is `where`, `map`, `columns`."""
+    """Lets whatever takes a dataset take a source as well. The order is `where`, `map`, `columns`.
+
+    Jobs ask for the `full_schema`: see `Dataset.with_full_schema`.
+    """
     if where is not None or map is not None:
-        view = as_dataset(source, split=split, format=format, filesystem=filesystem, cache=cache)
+        view = as_dataset(
+            source, split=split, format=format, filesystem=filesystem, cache=cache, full_schema=full_schema
+        )
         view = view if where is None else view.where(where)
         return as_dataset(view if map is None else view.map(map), columns=columns)
     if not isinstance(source, Dataset):
-        return open(source, split=split, format=format, columns=columns, filesystem=filesystem, cache=cache)
+        opened = open(source, split=split, format=format, columns=columns, filesystem=filesystem, cache=cache)
+        return opened.with_full_schema() if full_schema else opened
     for name, value in (("split", split), ("format", format), ("filesystem", filesystem)):
         if value is not None:
             raise UsageError(f"{name} cannot be given with an open dataset", "give it to headrace.open")
+    source = source.with_full_schema() if full_schema else source
     return source if columns is None else source.select(columns)
 
 

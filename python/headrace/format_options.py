@@ -21,17 +21,20 @@ class FormatOptions(NamedTuple):
         return _core.FormatOptions(self.schema, self.settings)
 
 
-def format_options(schema: pa.Schema | None = None, **settings: str | None) -> FormatOptions:
-    """Settings that are None are left out."""
+def format_options(
+    *, schema: pa.Schema | None = None, delimiter: object = None, header: object = None, quotes: object = True
+) -> FormatOptions:
+    """Takes the arguments of `headrace.open` that describe files."""
     if schema is not None:
         import pyarrow as pa
 
         if not isinstance(schema, pa.Schema):
             raise UsageError(f"schema must be a pyarrow schema, not {schema!r}")
+    settings = _csv_settings(delimiter, header, quotes)
     return FormatOptions(schema, {name: value for name, value in settings.items() if value is not None})
 
 
-def csv_settings(delimiter: object, header: object, quotes: object) -> dict[str, str | None]:
+def _csv_settings(delimiter: object, header: object, quotes: object) -> dict[str, str | None]:
     """As format/csv/format.h takes them."""
     if not isinstance(quotes, bool):
         raise UsageError(f"quotes must be True or False, not {quotes!r}")

@@ -3,13 +3,15 @@
 from argparse import ArgumentParser, Namespace
 from typing import TypedDict
 
+from headrace import dataset
+from headrace.cli.open_options import add_format_options, open_arguments
 from headrace.order import Shuffle
 
 SHUFFLES: dict[str, Shuffle] = {"none": False, "blocks": "blocks", "rows": True}
 
 
 class SourceOptions(TypedDict):
-    source: list[str]
+    source: list[str] | dataset.Dataset
     split: str | None
     format: str | None
 
@@ -22,10 +24,20 @@ def add_source(parser: ArgumentParser, format_option: str = "--format", *, is_re
     parser.add_argument(
         format_option, metavar="NAME", help="the files' format, if it is not to be recognised"
     )
+    add_format_options(parser)
 
 
 def source_options(arguments: Namespace) -> SourceOptions:
-    return {"source": arguments.source, "split": arguments.split, "format": arguments.format}
+    """Options that only `headrace.open` takes make the source an open dataset."""
+    format = arguments.source_format if "source_format" in arguments else arguments.format
+    options = open_arguments(arguments)
+    if not options:
+        return {"source": arguments.source, "split": arguments.split, "format": format}
+    # A view may need other columns than those that it ends with.
+    if not (getattr(arguments, "where", None) or getattr(arguments, "map", None)):
+        options["columns"] = getattr(arguments, "columns", None)
+    opened = dataset.open(arguments.source, split=arguments.split, format=format, **options)
+    return {"source": opened, "split": None, "format": None}
 
 
 def add_columns(parser: ArgumentParser) -> None:

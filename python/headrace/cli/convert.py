@@ -10,13 +10,15 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from headrace.cli.arguments import add_columns, add_source
+from headrace.cli.arguments import add_columns, add_source, source_options
 from headrace.cli.job_options import add_job_options, describe_result, job_options
+from headrace.cli.open_options import add_skip_bad
 from headrace.cli.outcome import Outcome
 from headrace.cli.terminal import progress_bar
 from headrace.cli.view_options import add_view_options, view_options
 from headrace.cli.write_options import add_write_options, write_options
 from headrace.commands.convert import convert
+from headrace.units import describe_count
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--max-bytes", metavar="SIZE", help="the largest shard (default: 256MB, unless --max-rows is given)")
     add_view_options(parser)
     add_columns(parser)
+    add_skip_bad(parser)
     add_job_options(parser)
     add_write_options(parser)
     add = parser.add_argument_group("MDS").add_argument
@@ -44,15 +47,16 @@ def _names(text: str) -> list[str]:
 
 
 def run(arguments: Namespace) -> Outcome:
+    source = source_options(arguments)
     with progress_bar("converting") as progress:
         result = convert(
-            arguments.source,
+            source["source"],
             arguments.out,
             max_rows=arguments.max_rows,
             max_bytes=arguments.max_bytes,
             columns=arguments.columns,
-            split=arguments.split,
-            source_format=arguments.source_format,
+            split=source["split"],
+            source_format=source["format"],
             hashes=arguments.hashes,
             encodings=arguments.encoding and dict(pair.rpartition("=")[::2] for pair in arguments.encoding),
             progress=progress,
@@ -60,4 +64,5 @@ def run(arguments: Namespace) -> Outcome:
             **write_options(arguments),
             **job_options(arguments),
         )
-    return Outcome(result, [describe_result(result)])
+    skipped = f"; skipped {describe_count(result.skipped_rows, 'bad row')}" if result.skipped_rows else ""
+    return Outcome(result, [describe_result(result) + skipped])

@@ -14,6 +14,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from headrace.cli.arguments import add_columns, add_source, source_options
+from headrace.cli.open_options import add_skip_bad
 from headrace.cli.outcome import Outcome
 from headrace.cli.tables import GAP, TableColumn, table
 from headrace.cli.terminal import Style, output_width, styled
@@ -36,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_source(parser)
     parser.add_argument("-n", "--rows", type=int, default=10, metavar="N", help="how many (default: 10)")
     add_columns(parser)
+    add_skip_bad(parser)
     add_view_options(parser)
 
 

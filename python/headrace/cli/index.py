@@ -1,5 +1,8 @@
 """Count a dataset's files once, so that opening it takes no request for each.
 
+Files without a row count, such as JSONL, are read whole, and their schema is
+learned from every row.
+
 The index lies beside the data or, if that is read-only, in your cache folder.
 Run this again whenever a file is added, removed or changed.
 
@@ -11,6 +14,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+from headrace.cli.open_options import add_format_options, format_arguments
 from headrace.cli.outcome import Outcome
 from headrace.cli.terminal import escape, progress_bar
 from headrace.commands.index import Indexing, index
@@ -22,11 +26,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("source", metavar="SRC", help="a folder, or a glob in quotes")
     add("--out", metavar="FILE", help="write the index here, to be given to headrace.open as index=")
     add("--format", metavar="NAME", help="the files' format, if it is not to be recognised")
+    add_format_options(parser)
 
 
 def run(arguments: Namespace) -> Outcome:
     with progress_bar("indexing") as progress:
-        result = index(arguments.source, out=arguments.out, format=arguments.format, progress=progress)
+        result = index(
+            arguments.source,
+            out=arguments.out,
+            format=arguments.format,
+            progress=progress,
+            **format_arguments(arguments),
+        )
     return Outcome(result, _lines(result))
 
 
@@ -34,7 +45,7 @@ def _lines(result: Indexing) -> Iterator[str]:
     counts = f"{describe_count(result.files, 'file')}, {describe_count(result.rows, 'row')}"
     yield f"{counts}, {describe_size(result.stored_bytes)} in {result.seconds:.1f} s"
     if result.index is None:
-        yield "nothing to write: index.json lists them all"
+        yield "nothing to write: a manifest lists them all"
         return
     yield f"wrote {escape(result.index)}"
     if not result.is_beside_data:

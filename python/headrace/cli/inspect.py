@@ -1,6 +1,6 @@
 """Describe a dataset's files, blocks and columns, with advice on their layout.
 
-Reads only metadata.
+Reads only metadata, or a sample of files that have none.
 
 example:
   headrace inspect data/clicks --columns label,price
@@ -48,10 +48,16 @@ def _column_table(columns: list[ColumnLayout]) -> Iterator[str]:
     types = [f"{column.type}{'' if column.nullable else ' not null'}" for column in columns]
     stored = [describe_size(column.stored_bytes) for column in columns]
     uncompressed = [describe_size(column.uncompressed_bytes) for column in columns]
+    named = [
+        TableColumn(["column"], [column.name for column in columns]),
+        TableColumn(["type"], types, max_width=_TYPE_WIDTH if output_width() else None),
+    ]
+    # Records do not store their columns apart.
+    if not any(column.stored_bytes or column.codecs for column in columns):
+        return table(named)
     return table(
         [
-            TableColumn(["column"], [column.name for column in columns]),
-            TableColumn(["type"], types, max_width=_TYPE_WIDTH if output_width() else None),
+            *named,
             TableColumn(["stored"], stored, align_right=True),
             TableColumn(["uncompressed"], uncompressed, align_right=True),
             TableColumn(["codecs"], [", ".join(column.codecs) or "-" for column in columns]),
@@ -61,20 +67,22 @@ def _column_table(columns: list[ColumnLayout]) -> Iterator[str]:
 
 
 def _summary(result: Inspection) -> Iterator[str]:
-    blocks = describe_count(result.blocks, result.block_noun)
+    blocks = {
+        "blocks": describe_count(result.blocks, result.block_noun),
+        "block rows": _spread(result.block_rows, "{:,}".format),
+        "block size": _spread(result.block_bytes, describe_size) + ", uncompressed",
+    }
     return labelled(
         {
             "format": ", ".join(result.formats),
             "writer": abridge(result.writers, shown=3),
-            "rows": f"{result.rows:,}",
+            "rows": f"about {result.rows:,}" if result.uncounted_files else f"{result.rows:,}",
             "columns": f"{len(result.columns):,}",
             "delegated": abridge([column.name for column in result.columns if column.delegated]),
             "files": f"{result.files:,}, {describe_size(result.stored_bytes)} in all",
             "file size": _spread(result.file_bytes, describe_size),
-            "blocks": blocks,
-            "block rows": _spread(result.block_rows, "{:,}".format),
-            "block size": _spread(result.block_bytes, describe_size) + ", uncompressed",
         }
+        | (blocks if result.blocks else {})
     )
 
 

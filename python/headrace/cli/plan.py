@@ -13,7 +13,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import get_args
 
-from headrace.cli.arguments import SHUFFLES, add_columns, add_source
+from headrace.cli.arguments import SHUFFLES, add_columns, add_source, source_options
+from headrace.cli.open_options import format_arguments
 from headrace.cli.outcome import Outcome
 from headrace.cli.tables import labelled
 from headrace.commands.plan import Plan, Shards, plan
@@ -62,7 +63,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     options = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
-    result = plan(_source(arguments), shuffle=SHUFFLES[arguments.shuffle], **options)
+    source = _source(arguments)
+    if format_arguments(arguments):
+        if not isinstance(source, list) or source != arguments.source:
+            raise UsageError("options that describe files need SRC, without --proportions or --batching")
+        options = {name: value for name, value in options.items() if name not in ("split", "format")}
+        source = source_options(arguments)["source"]
+    result = plan(source, shuffle=SHUFFLES[arguments.shuffle], **options)
     return Outcome(result, _lines(result))
 
 

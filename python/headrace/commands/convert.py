@@ -10,6 +10,7 @@ from headrace.dataset import as_dataset
 from headrace.jobs.executors import Workforce
 from headrace.jobs.output import open_store
 from headrace.jobs.overlap import refuse_overlap
+from headrace.jobs.records import Records
 from headrace.jobs.runner import JobResult, run_job
 from headrace.writing.series import checked_caps
 from headrace.writing.settings import WriteSettings
@@ -24,6 +25,12 @@ if TYPE_CHECKING:
     from headrace.locations import Filesystem
 
 _DEFAULT_MAX_BYTES = 256 << 20
+
+
+@dataclasses.dataclass(frozen=True)
+class ConversionResult(JobResult):
+    skipped_rows: int
+    """The input's bad rows, which `skip_bad` passed over."""
 
 
 def convert(
@@ -50,7 +57,7 @@ def convert(
     workers: int | None = None,
     executor: ExecutorChoice = None,
     progress: Progress | None = None,
-) -> JobResult:
+) -> ConversionResult:
     """Writes the rows, in order, to `out/part-00000.parquet` and so on. The same call again resumes.
 
     Args:
@@ -95,9 +102,12 @@ def convert(
         columns=columns,
         where=where,
         map=map,
+        full_schema=True,
     )
     store = open_store(out, out_filesystem)
     refuse_overlap(store.name, settings.suffix, dataset.sources, dataset.files)
     job = Conversion(dataset, settings, max_rows, max_bytes, threads)
     result = run_job(job, job.plan(), store, workers=workers, executor=executor, progress=progress)
-    return dataclasses.replace(result, seconds=time.perf_counter() - start)
+    skipped_rows = Records(store).skipped_rows() if dataset.stored.skip_bad else 0
+    result = dataclasses.replace(result, seconds=time.perf_counter() - start)
+    return ConversionResult(**vars(result), skipped_rows=skipped_rows)

@@ -33,7 +33,7 @@ def head(
     dataset = as_dataset(
         source, split=split, format=format, filesystem=filesystem, columns=columns, where=where, map=map
     )
-    if not dataset.steps:
+    if not dataset.steps and dataset.stored.has_blocks:
         return pa.record_batch(dataset.take(range(min(rows, len(dataset)))))
 
     from headrace.views.condition import no_rows

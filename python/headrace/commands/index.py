@@ -3,11 +3,13 @@
 import os
 import time
 from dataclasses import dataclass
+from typing import Any
 
 from headrace import _core, arguments
 from headrace.commands import Progress
 from headrace.dataset import Location
 from headrace.errors import StorageError, UnsupportedError, UsageError
+from headrace.format_options import format_options
 from headrace.indexes import own_index_folder
 from headrace.jobs.output import open_store, store_at, writing_to
 from headrace.jobs.store import OutputStore
@@ -17,7 +19,7 @@ from headrace.locations import Filesystem, locate
 @dataclass(frozen=True)
 class Indexing:
     index: str | None
-    """Where it was stored. None for MDS, which has an index of its own."""
+    """Where it was stored. None where a manifest lists every file, as in MDS."""
     is_beside_data: bool
     files: int
     rows: int
@@ -32,6 +34,7 @@ def index(
     format: str | None = None,
     filesystem: Filesystem = None,
     progress: Progress | None = None,
+    **options: Any,
 ) -> Indexing:
     """Stores each file's row count, schema and fingerprint, in place of any earlier index.
 
@@ -41,14 +44,15 @@ def index(
             the data or, if that is read-only, in the user's cache folder, and `open` finds it.
         format: As for `headrace.open`.
         filesystem: Likewise. `out` is then a path of it too.
-        progress: Counts files.
+        progress: Counts files, and then the bytes of those that must be read whole.
+        options: `schema`, and the others with which `headrace.open` describes the files.
     """
     start = time.perf_counter()
     names, stores = locate(source, filesystem)
     if len(names) != 1:
         raise UsageError("an index covers one folder or glob, not a list")
     encoded_format = None if format is None else arguments.encoded_name("format", format)
-    built = _core.build_index(names[0], stores, encoded_format, progress)
+    built = _core.build_index(names[0], stores, encoded_format, format_options(**options).native(), progress)
     place, is_beside_data = None, False
     if built["contents"] and out is not None:
         (path,), out_stores = locate(out, filesystem)

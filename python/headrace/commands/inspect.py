@@ -30,15 +30,17 @@ def inspect(
     filesystem: Filesystem = None,
     progress: Progress | None = None,
 ) -> Inspection:
-    """Reads only metadata. A slice of a dataset is described by the whole files that it was cut from."""
+    """Reads only metadata, or a sample. A slice is described by the whole files that it was cut from."""
     dataset = as_dataset(source, split=split, format=format, filesystem=filesystem, columns=columns)
-    found = _core.inspect(dataset.native, progress)
+    dataset.require_no_steps()
+    found = _core.inspect(dataset.stored, progress)
     delegated = set(found["delegated_columns"])
     layout = Layout(
         formats=found["formats"],
         writers=found["writers"],
         files=found["file_bytes"]["count"],
-        rows=found["block_rows"]["total"],
+        rows=dataset.stored.estimate_rows() if found["uncounted_files"] else found["rows"],
+        uncounted_files=found["uncounted_files"],
         stored_bytes=found["file_bytes"]["total"],
         file_bytes=_spread(found["file_bytes"]),
         block_noun=found["block_nouns"][0] if len(found["block_nouns"]) == 1 else "block",

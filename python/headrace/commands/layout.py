@@ -36,6 +36,8 @@ class Layout:
     writers: list[str]
     files: int
     rows: int
+    uncounted_files: int
+    """If there are any, `rows` is an estimate, and their blocks are not known."""
     stored_bytes: int
     file_bytes: Spread
     block_noun: str

@@ -28,10 +28,21 @@ class Advice:
 
 
 def advise(layout: Layout) -> list[Advice]:
+    if layout.uncounted_files:
+        return list(_no_index(layout))
     rules = [_small_files, _small_blocks, _huge_blocks, _delegated_columns]
     if layout.block_rows.mean >= _ROWS_TO_JUDGE_COLUMNS:
         rules += [_useless_dictionaries, _useless_compression, _slow_codecs]
     return [advice for rule in rules for advice in rule(layout)]
+
+
+def _no_index(layout: Layout) -> Iterator[Advice]:
+    yield Advice(
+        "no-index",
+        f"The rows of {describe_count(layout.uncounted_files, 'file')} are not counted, "
+        "so len() and dataset[i] first read everything.",
+        "Run `headrace index` on their folder.",
+    )
 
 
 def _small_files(layout: Layout) -> Iterator[Advice]:

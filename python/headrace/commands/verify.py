@@ -4,11 +4,11 @@ import os
 import time
 from dataclasses import dataclass
 
-from headrace import _core, arguments
+from headrace import _core
 from headrace.commands import Progress
-from headrace.dataset import Dataset, Source, as_dataset
+from headrace.dataset import Dataset, Source, as_dataset, origin_of
 from headrace.errors import Error
-from headrace.locations import Filesystem, locate
+from headrace.locations import Filesystem
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,14 @@ def verify(
 ) -> Verification:
     """Decodes everything, checking page checksums and UTF-8. Bad files are findings, and raise nothing.
 
-    Of an open dataset it checks the selected columns, in the whole files that it was cut from.
+    Of an open dataset it checks the selected columns, in the whole files that it was cut from, but only a
+    slice's own rows of files of records. `skip_bad` has no effect.
     """
     start = time.perf_counter()
     dataset, findings = _open_good_files(source, split, format, filesystem, progress)
     files, rows, stored_bytes = len(findings), 0, 0
     if dataset is not None:
-        checked = _core.verify(dataset.native, progress)
+        checked = _core.verify(dataset, progress)
         files += len(dataset.files)
         rows, stored_bytes = checked["rows"], checked["stored_bytes"]
         findings += [Finding(**finding) for finding in checked["findings"]]
@@ -73,22 +74,26 @@ def _open_good_files(
     format: str | None,
     filesystem: Filesystem,
     progress: Progress | None,
-) -> tuple[Dataset | None, list[Finding]]:
+) -> tuple[_core.Dataset | None, list[Finding]]:
     if isinstance(source, Dataset):
-        return as_dataset(source, split=split, format=format, filesystem=filesystem), []
-    locations = locate(source, filesystem)
-    try:
+        as_dataset(source, split=split, format=format, filesystem=filesystem).require_no_steps()
+        origin = source.origin
+    else:
         # What is checked is the store's bytes, not a copy of them.
-        return as_dataset(locations, split=split, format=format, cache=False), []
+        origin = origin_of(source, split=split, format=format, filesystem=filesystem, cache=False)
+    try:
+        return _with_full_schema(source.stored if isinstance(source, Dataset) else origin.open()), []
     except Error:
-        good_files, findings = _core.triage(
-            *locations,
-            None if split is None else arguments.encoded_name("split", split),
-            None if format is None else arguments.encoded_name("format", format),
-            progress,
-        )
+        options = origin.format_options.native()
+        good_files, findings = _core.triage(*origin.locations, origin.split, origin.format, options, progress)
         if not findings:
             raise
-    locations = locations._replace(names=[os.fsencode(file) for file in good_files])
-    dataset = as_dataset(locations, format=format, cache=False) if good_files else None
-    return dataset, [Finding(**finding) for finding in findings]
+    locations = origin.locations._replace(names=[os.fsencode(file) for file in good_files])
+    origin = origin._replace(locations=locations, split=None, index_choice=False)
+    stored = _with_full_schema(origin.open()) if good_files else None
+    return stored, [Finding(**finding) for finding in findings]
+
+
+def _with_full_schema(stored: _core.Dataset) -> _core.Dataset:
+    """A row is not bad for differing from a sample."""
+    return stored.counted() if stored.has_sampled_schema else stored

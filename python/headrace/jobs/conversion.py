@@ -1,5 +1,6 @@
-"""The job behind `convert`. A unit is a run of input rows, which becomes one shard or a few."""
+"""The job behind `convert`. A unit is a part of the input, which becomes one shard or a few."""
 
+import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
@@ -10,6 +11,7 @@ import pyarrow as pa
 from headrace.dataset import Dataset
 from headrace.errors import UsageError
 from headrace.jobs.dataset_input import describe_view, stamp_files
+from headrace.jobs.input_units import RowUnits, StretchUnits
 from headrace.jobs.plan import Plan
 from headrace.jobs.unit import Unit
 from headrace.views import scan
@@ -45,41 +47,31 @@ class Conversion:
         with self._series(lambda _: Path()) as series:
             block_rows = series.block_rows
         sample = scan.sample(scan.needed_columns(dataset.stored, dataset.steps))
-        self._unit_rows = self._choose_unit_rows(sample, block_rows)
-        self._batch_rows = scan.batch_rows(sample, dataset.steps)
-        # A batch that is exactly a block is written without a copy.
-        if not dataset.steps and block_rows < 2 * self._batch_rows:
-            self._batch_rows = block_rows
-        self._threads = max(1, cores // len(self._unit_starts))
+        self._units = self._cut_units(sample, block_rows)
+        self._threads = max(1, cores // len(self._units.sizes))
 
     def plan(self) -> Plan:
-        rows = self._dataset.stored.rows
         caps = {"max_rows": self._max_rows, "max_bytes": self._max_bytes}
         return Plan(
             command="convert",
             suffix=self._settings.suffix,
             settings=asdict(self._settings) | caps | describe_view(self._dataset),
-            unit_sizes=[min(self._unit_rows, rows - start) for start in self._unit_starts],
+            unit_sizes=self._units.sizes,
             inputs=stamp_files(self._dataset),
         )
 
     def write_unit(self, unit: Unit) -> int:
-        start, steps = self._unit_starts[unit.index], self._dataset.steps
-        stored = scan.needed_columns(self._dataset.stored, steps).slice(start, start + unit.size)
+        steps = self._dataset.steps
+        stored = scan.needed_columns(self._dataset.stored, steps)
         with (
             self._series(lambda _: unit.next_shard(), self._threads, keep_empty=unit.index == 0) as series,
-            closing(scan.read(stored, self._batch_rows, self._threads)) as batches,
+            closing(self._units.read(stored, unit, self._threads)) as batches,
         ):
             for batch in batches:
                 for result in scan.apply(steps, batch):
                     series.write(result)
-                unit.advance(batch.num_rows)
             unit.describe(series.commit())
         return series.rows
-
-    @property
-    def _unit_starts(self) -> range:
-        return range(0, max(self._dataset.stored.rows, 1), self._unit_rows)
 
     def _series(
         self, path_of: Callable[[int], Path], threads: int = 1, *, keep_empty: bool = False
@@ -94,8 +86,19 @@ class Conversion:
             keep_empty=keep_empty,
         )
 
-    def _choose_unit_rows(self, sample: pa.RecordBatch, block_rows: int) -> int:
-        rows = max(self._dataset.stored.rows, 1)
+    def _cut_units(self, sample: pa.RecordBatch, block_rows: int) -> RowUnits | StretchUnits:
+        stored, steps = self._dataset.stored, self._dataset.steps
+        rows = stored.estimate_rows()
+        unit_rows = self._choose_unit_rows(max(rows, 1), sample, block_rows)
+        if not stored.has_blocks:
+            is_at_cap = unit_rows == self._max_rows and unit_rows < rows
+            return StretchUnits(stored, rows, math.ceil(unit_rows * _FILL) if is_at_cap else unit_rows)
+        batch_rows = scan.batch_rows(sample, steps)
+        # A batch that is exactly a block is written without a copy.
+        is_block = not steps and block_rows < 2 * batch_rows
+        return RowUnits(rows, unit_rows, block_rows if is_block else batch_rows)
+
+    def _choose_unit_rows(self, rows: int, sample: pa.RecordBatch, block_rows: int) -> int:
         shard_rows = self._max_rows or rows
         if self._max_bytes is not None:
             fitting = scan.rows_in(int(self._max_bytes * _FILL * self._compression(sample)), sample)

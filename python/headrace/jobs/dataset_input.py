@@ -11,13 +11,18 @@ def stamp_files(dataset: Dataset) -> dict[str, str]:
 
 
 def describe_view(dataset: Dataset) -> dict[str, object]:
-    rows = dataset.stored_rows
+    rows = dataset.stored_rows if dataset.is_counted else None
     settings: dict[str, object] = {
-        "input_rows": f"{rows.start}:{rows.stop}",
+        "input_rows": "all" if rows is None else f"{rows.start}:{rows.stop}",
         "input_columns": ",".join(dataset.stored.columns),
         # From samples of the files' bytes, for a change that keeps a file's size and time.
         "fingerprint": f"{dataset.stored.fingerprint:016x}",
     }
+    if dataset.stored.skip_bad:
+        # The limit changes no row, so a job that ran into it resumes with a higher one.
+        settings["skips_bad"] = True
+    if (schema := dataset.origin.format_options.schema) is not None:
+        settings["input_schema"] = ",".join(f"{field.name}:{field.type}" for field in schema)
     counts: Counter[str] = Counter()
     for step in dataset.steps:
         kind = type(step).__name__.lower()

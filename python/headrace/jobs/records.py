@@ -8,6 +8,7 @@
     _headrace/plan/NAME=VALUE              one for each label of the plan
     _headrace/units/unit=0,shards=2,...    one for each unit that is done
     _headrace/index/0,0,...                what each unit's shards hold: see shard_index.py
+    _headrace/skipped/0,12                 one for each unit that skipped bad rows, with their number
     _headrace/finished=2,parquet           how many shards there are, and their suffix
     _headrace/work/inputs.json             the stamps of the input files
     _headrace/work/staged/0-1              the second shard of unit 0
@@ -72,6 +73,7 @@ class Records:
         self.plan = self.root / "plan"
         self.units = self.root / "units"
         self.index = self.root / "index"
+        self.skipped = self.root / "skipped"
         self.mds_index = self.folder / "index.json"
         self.work = self.root / "work"
         self.inputs = self.work / "inputs.json"
@@ -103,6 +105,9 @@ class Records:
     def done_units(self) -> dict[int, UnitRecord]:
         records = sorted(map(self._parse_unit, self._find(self.units)))
         return {record.unit: record for record in records}
+
+    def skipped_rows(self) -> int:
+        return sum(int(path.name.partition(",")[2]) for path in self._find(self.skipped))
 
     def markers(self) -> list[PurePath]:
         return self._find(self.folder, f"{MARKER_STEM}.")

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
+from headrace.errors import CorruptError
 from headrace.jobs.records import Records, UnitRecord
 from headrace.jobs.scratch import Scratch, ScratchWriter
 from headrace.jobs.shard_index import record_shards
@@ -106,6 +107,18 @@ class Unit:
     def describe(self, shards: Sequence[WrittenShard]) -> None:
         """Says what its shards hold, for the output's index. Without this there is none."""
         self._written = shards
+
+    def record_skipped(self, rows: int, limit: int) -> None:
+        """Counts the bad rows of its input. It is an error if all units together pass the limit."""
+        if not rows:
+            return
+        self._store.make_folder(self._records.skipped)
+        self._store.touch([self._records.skipped / f"{self.index},{rows}"])
+        if (total := self._records.skipped_rows()) > limit:
+            raise CorruptError(
+                f"the input has {total:,} bad rows or more, which is more than skip_bad={limit} allows",
+                "run again with a higher skip_bad, which resumes, or find them with `headrace verify`",
+            )
 
     def commit(self, rows: int, result: Json = None) -> None:
         record = UnitRecord(self.index, self.size, self._shards, rows, self._carrier.deliver())

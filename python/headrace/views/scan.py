@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from headrace import _core, arguments
+from headrace.views.condition import no_rows
 from headrace.views.steps import Map, Select, Step, Where
+from headrace.views.stretches import StretchScan, all_stretches
 
 # pyarrow has a cost for each column of each batch, which large batches hide.
 _BATCH_BYTES = 32 << 20
@@ -35,7 +37,11 @@ def scan(stored: _core.Dataset, steps: Sequence[Step]) -> Generator[pa.RecordBat
     """No batch is empty."""
     schema_of(stored, steps)
     stored = needed_columns(stored, steps)
-    with closing(read(stored, batch_rows(sample(stored), steps))) as batches:
+    if stored.has_blocks:
+        batches = read(stored, batch_rows(sample(stored), steps))
+    else:
+        batches = StretchScan(stored, all_stretches(stored)).batches()
+    with closing(batches):
         for batch in batches:
             yield from apply(steps, batch)
 
@@ -77,6 +83,9 @@ def needed_columns(stored: _core.Dataset, steps: Sequence[Step]) -> _core.Datase
 
 def sample(stored: _core.Dataset) -> pa.RecordBatch:
     """The first megabyte or so."""
+    if not stored.has_blocks:
+        with closing(StretchScan(stored, all_stretches(stored)).batches()) as batches:
+            return next(batches, no_rows(schema_of(stored, ())))
 
     def first(rows: int) -> pa.RecordBatch:
         return pa.record_batch(stored.take(np.arange(min(rows, stored.rows), dtype=np.int64)))

@@ -67,7 +67,7 @@ class CatalogBuilder {
       }
     }
 
-    MatchedColumns matched = match_columns(distinct, options.columns);
+    MatchedColumns matched = match(distinct, options);
     catalog_.schema = std::move(matched.schema);
     catalog_.selection = std::move(matched.selection);
     catalog_.is_delegated.resize(catalog_.schema.fields.size());
@@ -90,6 +90,15 @@ class CatalogBuilder {
     std::shared_ptr<const ShardKind> kind;
     size_t first_file = 0;
   };
+
+  MatchedColumns match(std::span<const FileColumns> distinct, const OpenOptions& options) const {
+    try {
+      return match_columns(distinct, options.columns);
+    } catch (const Error& error) {
+      if (std::ranges::none_of(groups_, [](const Group& group) { return group.kind->needs_learning; })) throw;
+      throw with_sampling_hint(error);
+    }
+  }
 
   size_t find_group(const std::shared_ptr<const ShardKind>& kind, const std::vector<Partition>& partitions) {
     uint64_t keys = 0;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "headrace/dataset/dataset.h"
@@ -22,7 +21,8 @@ struct BuiltIndex {
 };
 
 /// Surveys a folder or glob afresh, in all its splits. The caller stores the result.
-BuiltIndex build_index(const std::string& source, const std::optional<std::string>& format, const Storage& storage,
+/// Of the options, only those about the format count.
+BuiltIndex build_index(const std::string& source, const OpenOptions& options, const Storage& storage,
                        const Formats& formats, const Progress& progress);
 
 }  // namespace headrace

@@ -16,4 +16,7 @@ struct Finding {
 /// Takes an error's message apart. `places` are where in the file it may have arisen, outermost first.
 Finding to_finding(std::string message, const std::string& file, std::span<const std::string> places = {});
 
+/// The same, with the line or the record that the message names.
+Finding to_finding_in_records(std::string message, const std::string& file);
+
 }  // namespace headrace

@@ -5,6 +5,9 @@
 #include <numeric>
 
 #include "headrace/base/error.h"
+#include "headrace/dataset/catalog.h"
+#include "headrace/dataset/file_names.h"
+#include "headrace/dataset/records/restart_points.h"
 #include "headrace/dataset/scoped_session.h"
 #include "headrace/dataset/shard_reader.h"
 #include "headrace/io/url.h"
@@ -21,6 +24,19 @@ FileLayout read_layout(ShardReader& reader) {
   FileLayout layout{.block_rows = {}, .description = reader.describe()};
   while (const auto block = reader.block(layout.block_rows.size())) layout.block_rows.push_back(block->rows);
   return layout;
+}
+
+/// Without opening the file.
+void add_records(const CatalogFile& file, DatasetLayout& total) {
+  total.formats.insert(concat(file.format->name(), is_named_compressed(file.status.path) ? " (compressed)" : ""));
+  total.block_nouns.emplace(file.format->block_noun());
+  total.file_bytes.add(file.status.size);
+  if (file.notes.empty()) return;
+  const std::vector<RestartPoint> points = RestartPoints::from_notes(file.notes).points;
+  for (const RestartPoint& point : points) {
+    total.block_rows.add(point.rows);
+    total.block_bytes.add(points.size() > 1 ? kPortionBytes : std::min(file.status.size, kPortionBytes));
+  }
 }
 
 void add_file(const FileStatus& status, const Format& format, FileLayout file, DatasetLayout& total) {
@@ -64,7 +80,19 @@ DatasetLayout inspect(const Dataset& dataset, const Progress& progress) {
   total.columns.resize(dataset.schema()->fields.size());
   std::mutex mutex;
   UnitRunner runner(static_cast<int64_t>(dataset.count_files()), progress);
+  for (const CatalogFile& file : dataset.catalog()->files) {
+    if (file.rows == kUncounted) {
+      ++total.uncounted_files;
+    } else {
+      total.rows += file.rows;
+    }
+    if (file.format->records() != nullptr) add_records(file, total);
+  }
   const auto inspect_file = [&](size_t file) {
+    if (dataset.format(file).records() != nullptr) {
+      runner.advance(1);
+      return;
+    }
     ShardReader reader(dataset, file, session.session(), session.pool());
     FileLayout layout = read_layout(reader);
     runner.advance(1);

@@ -27,6 +27,10 @@ struct DatasetLayout {
   std::set<std::string> block_nouns;
   std::set<std::string> writers;
   Spread file_bytes;
+  /// Of the files that are counted.
+  int64_t rows = 0;
+  int64_t uncounted_files = 0;
+  /// These two leave out files of records that have no index.
   Spread block_rows;
   /// Of the dataset's columns, uncompressed. A file's bytes are shared out among its blocks by their rows.
   Spread block_bytes;

@@ -44,7 +44,8 @@ class SchemaJudge {
 };
 
 struct OpenedFile {
-  uint64_t schema_key = 0;
+  /// Files of records have none, since their schema is learned from them all.
+  std::optional<uint64_t> schema_key;
   std::optional<std::string> fault;
 };
 
@@ -52,7 +53,7 @@ struct OpenedFile {
 
 Triage triage(const std::vector<std::string>& sources, const OpenOptions& options,
               const std::shared_ptr<const Storage>& storage, const Formats& formats, const Progress& progress) {
-  const Recogniser recogniser(formats, options.format);
+  const Recogniser recogniser(formats, options.format, options.format_options);
   ScopedSession session(*storage);
   const Poll poll = [&] {
     if (progress) progress(0, 1);
@@ -61,16 +62,24 @@ Triage triage(const std::vector<std::string>& sources, const OpenOptions& option
       .storage = *storage, .session = session, .recogniser = recogniser, .split = options.split, .poll = poll};
   const std::vector<FoundFile> files = discovery.find_files(sources);
 
-  const OpenOptions alone{.split = {}, .format = options.format, .columns = {}};
+  const OpenOptions alone{
+      .split = {}, .format = options.format, .columns = {}, .format_options = options.format_options};
   SchemaJudge judge;
   std::vector<OpenedFile> opened(files.size());
   UnitRunner runner(std::ssize(files), progress);
   runner.run(files.size(), [&](size_t index) {
     try {
       const FoundFile& file = files[index];
-      opened[index].schema_key =
-          judge.add(file.record.kind ? file.record.kind->schema
-                                     : *Dataset::open({file.status.path}, alone, storage, formats).schema());
+      if (file.record.kind) {
+        opened[index].schema_key = judge.add(file.record.kind->schema);
+      } else if (const Dataset dataset = Dataset::open({file.status.path}, alone, storage, formats);
+                 dataset.format(0).records() == nullptr) {
+        opened[index].schema_key = judge.add(*dataset.schema());
+      } else {
+        dataset.counted([&] {
+          if (!runner.advance(0)) fail(ErrorKind::Internal, "the caller has given up");
+        });
+      }
     } catch (const Error& error) {
       opened[index].fault = error.message();
     }
@@ -81,8 +90,8 @@ Triage triage(const std::vector<std::string>& sources, const OpenOptions& option
   for (size_t index = 0; index < files.size(); ++index) {
     const std::string& path = files[index].status.path;
     const OpenedFile& file = opened[index];
-    if (const auto fault = file.fault ? file.fault : judge.find_conflict(path, file.schema_key)) {
-      result.findings.push_back(to_finding(*fault, path));
+    if (const auto fault = file.schema_key ? judge.find_conflict(path, *file.schema_key) : file.fault) {
+      result.findings.push_back(to_finding_in_records(*fault, path));
     } else {
       result.good_files.push_back(path);
     }

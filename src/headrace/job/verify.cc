@@ -7,6 +7,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/column/validate_text.h"
+#include "headrace/dataset/scanner.h"
 #include "headrace/dataset/scoped_session.h"
 #include "headrace/dataset/shard_reader.h"
 
@@ -21,7 +22,8 @@ constexpr int64_t kPieceBytes = 256 * kKiB;
 constexpr int64_t kMaxPieceRows = 1 << 16;
 constexpr int64_t kPieceGrowth = 64;
 
-/// Every `stride`th block of a file, from `first_block` on, and what came of checking them.
+/// Every `stride`th block of a file, from `first_block` on, or a stretch of a file of records, and what came of
+/// checking them.
 struct Stripe {
   size_t file = 0;
   size_t first_block = 0;
@@ -38,8 +40,11 @@ int count_threads(const Dataset& dataset) { return std::max(available_cores(), d
 std::vector<Stripe> plan_stripes(const Dataset& dataset) {
   const int64_t cores = count_threads(dataset);
   std::vector<Stripe> stripes;
+  std::vector<bool> can_be_split(dataset.count_files());
+  for (const ScanExtent& extent : scan_extents(dataset)) can_be_split[extent.file] = extent.can_be_split;
   for (size_t file = 0; file < dataset.count_files(); ++file) {
-    const auto count = static_cast<size_t>(std::clamp<int64_t>(dataset.file(file).size / kMinStripeBytes, 1, cores));
+    const int64_t most = can_be_split[file] || dataset.format(file).records() == nullptr ? cores : 1;
+    const auto count = static_cast<size_t>(std::clamp<int64_t>(dataset.file(file).size / kMinStripeBytes, 1, most));
     for (size_t first = 0; first < count; ++first) {
       stripes.push_back({.file = file, .first_block = first, .stride = count, .finding = {}});
     }
@@ -57,15 +62,46 @@ class StripeChecker {
 
   void check() {
     try {
-      check_blocks();
+      if (has_records()) {
+        check_records();
+      } else {
+        check_blocks();
+      }
     } catch (const Error& error) {
-      stripe_.finding = to_finding(error.message(), dataset_.file(stripe_.file).path, places());
+      const std::string& path = dataset_.file(stripe_.file).path;
+      stripe_.finding =
+          has_records() ? to_finding_in_records(error.message(), path) : to_finding(error.message(), path, places());
       stripe_.bad_block = block_;
     }
     runner_.advance(unreported_bytes_);
   }
 
  private:
+  bool has_records() const { return dataset_.format(stripe_.file).records() != nullptr; }
+
+  void check_records() {
+    const auto border = [this](size_t stripe) {
+      return static_cast<int64_t>(Stretch::kWhole * stripe / stripe_.stride);
+    };
+    const Stretch stretch{stripe_.file, border(stripe_.first_block), border(stripe_.first_block + 1)};
+    const auto scanner = scan(dataset_, stretch, {}, session_.session(), session_.pool());
+    SkippedRows none(0);
+    while (const std::unique_ptr<Portion> portion = scanner->next()) {
+      const Batch batch = portion->decode(none);
+      for (size_t column = 0; column < batch.arrays->size(); ++column) {
+        const Field& field = batch.schema->fields[column];
+        if (const std::optional<int64_t> bad = find_invalid_text(field, batch.column(column))) {
+          corrupt(portion->place_of(*bad), ": column '", field.name, "' is not valid UTF-8");
+        }
+      }
+      stripe_.rows += batch.rows;
+      // How much of a compressed file a portion took is not known, so the rest is reported at the end.
+      const int64_t bytes = std::min(kMiB / 4, unreported_bytes_);
+      unreported_bytes_ -= bytes;
+      if (!runner_.advance(bytes)) return;
+    }
+  }
+
   void check_blocks() {
     ShardReader reader(dataset_, stripe_.file, session_.session(), session_.pool());
     if (stripe_.first_block == 0) reader.check_whole();

@@ -17,7 +17,7 @@ struct Verification {
   std::vector<Finding> findings;
 };
 
-/// Decodes the dataset's columns, in whole files even if it is a slice of them, and checks that text is UTF-8.
+/// Decodes the dataset's columns, and checks that text is UTF-8. Of a slice, files of blocks are checked whole.
 /// Progress is in bytes of files.
 Verification verify(const Dataset& dataset, const Progress& progress = {});
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "headrace/dataset/catalog.h"
+#include "headrace/dataset/records/sampling.h"
 #include "headrace/dataset/survey.h"
 
 namespace headrace {
@@ -19,6 +20,7 @@ RecordColumns::RecordColumns(const Dataset& dataset, size_t file, std::shared_pt
 
   const ColumnMap& map = catalog.column_maps[entry.column_map];
   const size_t stored_columns = map.kind->schema.fields.size();
+  is_sampled_ = map.kind->needs_learning;
   stored_.metadata = map.kind->schema.metadata;
   for (const size_t column : dataset.catalog_columns()) {
     const Field& field = catalog.schema.fields[column];
@@ -35,6 +37,12 @@ RecordColumns::RecordColumns(const Dataset& dataset, size_t file, std::shared_pt
 std::vector<Array> RecordColumns::decode(std::span<const Bytes> records, std::vector<BadRecord>& bad) const {
   std::vector<Array> stored = at_place([&] { return decoder_->decode(records, file_->pool(), bad); }, file_->path());
   std::ranges::sort(bad, {}, &BadRecord::index);
+  for (BadRecord& record : bad) {
+    // Where another schema would cure it, so may one that is learned from every row.
+    if (is_sampled_ && record.error.hint().find("schema=") != std::string::npos) {
+      record.error = with_sampling_hint(record.error);
+    }
+  }
   std::vector<Array> arrays;
   arrays.reserve(partitions_.size());
   auto next = stored.begin();

@@ -29,6 +29,7 @@ class RecordColumns {
   /// For each column: its value, if the file's folder gives it.
   std::vector<std::optional<ConstantColumn>> partitions_;
   Schema stored_;
+  bool is_sampled_ = false;
   std::unique_ptr<RecordDecoder> decoder_;
 };
 

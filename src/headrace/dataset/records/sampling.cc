@@ -172,6 +172,12 @@ void state_schema(std::span<FoundFile> files, const Schema& schema) {
 
 }  // namespace
 
+Error with_sampling_hint(const Error& error) {
+  return {error.kind(), error.message(),
+          concat(error.hint(), error.hint().empty() ? "" : "; ",
+                 "the schema comes from a sample, and `headrace index` learns it from every row")};
+}
+
 std::vector<std::vector<FoundFile*>> group_for_learning(std::span<FoundFile> files) {
   return group_by_format(files, [](const ShardKind& kind) { return kind.needs_learning; });
 }

@@ -1,0 +1,69 @@
+"""The options for files that do not describe themselves, or that have bad rows."""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
+
+from headrace.errors import UsageError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_LIST = re.compile(r"list<(.*)>")
+
+
+def add_format_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("files that do not describe themselves").add_argument
+    add("--schema", metavar="A:TYPE,B:TYPE", help="the columns (default: learned from the rows)")
+    add("--delimiter", metavar="CHARACTER", help=r"what parts the fields of CSV; \t is a tab")
+    add("--header", metavar="yes|no|A,B", help="whether CSV starts with its columns' names, or those names")
+    add("--no-quotes", action="store_true", help="quotes are ordinary characters in CSV")
+
+
+def format_arguments(arguments: Namespace) -> dict[str, Any]:
+    """Those that were given, as `headrace.open` takes them."""
+    given: dict[str, Any] = {}
+    if arguments.schema is not None:
+        given["schema"] = _parse_schema(arguments.schema)
+    if arguments.delimiter is not None:
+        given["delimiter"] = arguments.delimiter.replace(r"\t", "\t")
+    if arguments.header is not None:
+        given["header"] = {"yes": True, "no": False}.get(arguments.header, arguments.header.split(","))
+    if arguments.no_quotes:
+        given["quotes"] = False
+    return given
+
+
+def add_skip_bad(parser: ArgumentParser) -> None:
+    parser.add_argument("--skip-bad", type=int, metavar="N", help="pass over up to N bad rows (default: 0)")
+
+
+def open_arguments(arguments: Namespace) -> dict[str, Any]:
+    """The same, with `skip_bad`."""
+    skip_bad = getattr(arguments, "skip_bad", None)
+    return format_arguments(arguments) | ({} if skip_bad is None else {"skip_bad": skip_bad})
+
+
+def _parse_schema(text: str) -> pa.Schema:
+    import pyarrow as pa
+
+    try:
+        pairs = [column.rsplit(":", 1) for column in text.split(",")]
+        return pa.schema([(name.strip(), _parse_type(kind.strip())) for name, kind in pairs])
+    except ValueError as error:
+        raise UsageError(
+            f"--schema {text}: it is not a list of names with types",
+            "write it like id:int64,text:string,scores:list<float32>",
+        ) from error
+
+
+def _parse_type(text: str) -> pa.DataType:
+    import pyarrow as pa
+
+    inner = _LIST.fullmatch(text)
+    if inner:
+        return pa.list_(_parse_type(inner[1]))
+    kind: pa.DataType = pa.type_for_alias(text)  # type: ignore[call-overload]  # The stubs list each name.
+    return kind
