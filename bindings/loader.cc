@@ -93,6 +93,11 @@ nb::dict statistics_of(const SharedLoader& loader) {
   converted["bottleneck"] = statistics.bottleneck;
   converted["seconds"] = statistics.seconds;
   converted["delegated_columns"] = delegated_columns;
+  converted["tokens"] = statistics.tokens;
+  converted["skipped_rows"] = statistics.skipped_rows;
+  nb::list causes;
+  for (const std::string& cause : statistics.skipped_causes) causes.append(to_message(cause));
+  converted["skipped_causes"] = causes;
   return converted;
 }
 
@@ -118,7 +123,9 @@ void bind_loader(nb::module_& module) {
       .def("start", [](const SharedLoader& self) { return std::make_unique<BatchIterator>(self); })
       .def("statistics", &statistics_of)
       .def(
-          "length", [](const SharedLoader& self) { return self->length(); }, released)
+          "length", [](const SharedLoader& self) { return self->length(check_signals); }, released)
+      .def(
+          "is_empty", [](const SharedLoader& self) { return self->is_empty(); }, released)
       .def(
           "order", [](const SharedLoader& self) { return self->order(); }, released)
       .def(
@@ -129,7 +136,7 @@ void bind_loader(nb::module_& module) {
           "save_state", [](const SharedLoader& self) { return self->save_state(); }, released)
       .def(
           "load_state",
-          [](const SharedLoader& self, const std::string& json, bool remix) { self->load_state(json, remix); },
+          [](const SharedLoader& self, const std::vector<std::string>& states, bool remix) { self->load_state(states, remix); },
           released)
       .def("set_epoch", [](const SharedLoader& self, int64_t epoch) { self->set_epoch(epoch); }, released);
 }

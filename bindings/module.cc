@@ -22,6 +22,7 @@ void bind_module(nb::module_& module) {
   bind_scan(module);
   bind_delegate(module);
   bind_digest(module);
+  bind_pack(module);
   bind_order(module);
   bind_loader(module);
   bind_jobs(module);

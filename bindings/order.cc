@@ -6,6 +6,7 @@
 
 #include "bindings.h"
 #include "headrace/loader/forecast.h"
+#include "view.h"
 
 namespace headrace::bindings {
 namespace {
@@ -66,6 +67,7 @@ void bind_order(nb::module_& module) {
       .def_rw("batching", &LoaderSettings::batching)
       .def_rw("global_batch_size", &LoaderSettings::global_batch_size)
       .def_rw("lanes", &LoaderSettings::lanes)
+      .def_rw("pack", &LoaderSettings::pack)
       .def_rw("epochs", &LoaderSettings::epochs)
       .def_rw("steps", &LoaderSettings::steps)
       .def_rw("threads", &LoaderSettings::threads)
@@ -77,7 +79,10 @@ void bind_order(nb::module_& module) {
         self.world = {rank, size, local_size};
       });
   const auto optional = nb::arg().none();
-  nb::class_<Stream>(module, "Stream").def("__init__", &make_stream, nb::arg(), optional, optional, optional, optional);
+  nb::class_<Stream>(module, "Stream").def("__init__", &make_stream, nb::arg(), optional, optional, optional, optional)
+      .def("set_view", [](Stream& self, nb::object apply, nb::handle schema, uint64_t fingerprint) {
+        self.view = python_view(std::move(apply), schema, fingerprint);
+      });
 
   nb::class_<OrderSettings>(module, "OrderSettings")
       .def_ro("global_batch_size", &OrderSettings::global_batch_size)

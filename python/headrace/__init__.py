@@ -17,6 +17,7 @@ from headrace.dataset import Dataset, open
 from headrace.errors import CorruptError, Error, StorageError, UnsupportedError, UsageError
 from headrace.jobs.runner import JobResult
 from headrace.loader import Loader
+from headrace.pack import Pack
 from headrace.stream import Stream
 from headrace.tokenizing.tokenizer import Tokenizer
 from headrace.tuning.result import Tuning
@@ -40,6 +41,7 @@ __all__ = [
     "JobResult",
     "JobStatus",
     "Loader",
+    "Pack",
     "Plan",
     "Shards",
     "StorageError",

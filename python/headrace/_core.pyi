@@ -202,6 +202,31 @@ class IoMode(enum.Enum):
     PREAD = 2
     DIRECT = 3
 
+class Packing(enum.Enum):
+    BEST_FIT = 0
+    FIRST_FIT = 1
+    CONCATENATE = 2
+    NONE = 3
+
+class PackLayout(enum.Enum):
+    HEADRACE = 0
+    MAXTEXT = 1
+    HF = 2
+    SHIFTED = 3
+
+class PackSettings:
+    MAX_ROW_LENGTH: int
+    row_length: int
+    method: Packing
+    truncates: bool
+    open_rows: int | None
+    layout: PackLayout
+    pad: int
+    weighs_tokens: bool
+    def set_tokenizer(self, tokenizer: Tokenizer) -> None: ...
+    def set_column(self, name: bytes) -> None: ...
+    def set_framing(self, bos: int | None, eos: int | None) -> None: ...
+
 class LoaderSettings:
     batch_size: int
     shuffle: Shuffle
@@ -211,6 +236,7 @@ class LoaderSettings:
     batching: Batching
     global_batch_size: int | None
     lanes: int | None
+    pack: PackSettings | None
     epochs: int | None
     steps: int | None
     threads: int | None
@@ -228,6 +254,9 @@ class Stream:
         proportion: float | None,
         repeat: float | None,
         choose: int | None,
+    ) -> None: ...
+    def set_view(
+        self, apply: Callable[[Batch], Iterator[object]], schema: object, fingerprint: int
     ) -> None: ...
 
 class OrderSettings:
@@ -257,12 +286,13 @@ class BatchIterator:
 class Loader:
     def __init__(self, streams: list[Stream], settings: LoaderSettings) -> None: ...
     def length(self) -> int | None: ...
+    def is_empty(self) -> bool: ...
     def order(self) -> OrderSettings: ...
     def download_factor(self) -> float | None: ...
     def start(self) -> BatchIterator: ...
     def close(self) -> None: ...
     def save_state(self) -> str: ...
-    def load_state(self, json: str, remix: bool) -> None: ...
+    def load_state(self, states: list[str], remix: bool) -> None: ...
     def set_epoch(self, epoch: int) -> None: ...
     def statistics(self) -> dict[str, Any]: ...
 

@@ -13,6 +13,10 @@ class UsageError(Error):
     """The call cannot be right: a bad argument, a missing column, a saved state from another run."""
 
 
+class UnknownLengthError(UsageError, TypeError):
+    """A loader has no `len`. It is a `TypeError` too, as `list`, tqdm and trainers expect."""
+
+
 class StorageError(Error):
     """A file cannot be found, read or written."""
 

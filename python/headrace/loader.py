@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from headrace import _core, arguments
 from headrace.cache import CacheChoice, loader_cache
 from headrace.dataset import as_dataset
-from headrace.errors import UsageError
+from headrace.errors import UnknownLengthError, UsageError
 from headrace.latency import Latency
 from headrace.order import Batching, LastBatch, Shuffle, order_settings
+from headrace.pack import Pack
 from headrace.stream import Sources, open_streams
 from headrace.units import describe_count
 from headrace.world import World, find_world
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
     from headrace.batch import Batch
     from headrace.locations import Filesystem
+
+State: TypeAlias = Mapping[str, Any]
 
 _log = logging.getLogger("headrace")
 _IO_MODES: dict[object, _core.IoMode] = {mode.name.lower(): mode for mode in _core.IoMode}
@@ -50,6 +53,7 @@ class Loader:
         lanes: How many parts of the data a global batch draws on, which changes the order.
             By default it follows from `global_batch_size`, or else is the first run's world size.
         world: This rank and the others. By default from torchrun, Slurm, MPI or JAX.
+        pack: Tokenizes and packs a column of documents. `batch_size` then counts packed rows.
         cache: Where downloads are kept, or `False`. By default the dataset's, or else `Cache.default()`.
         threads: By default, this rank's share of the cores.
         memory: The budget for buffers, in bytes or as text such as `"512MB"`.
@@ -76,6 +80,7 @@ class Loader:
         global_batch_size: int | None = None,
         lanes: int | None = None,
         world: World | None = None,
+        pack: Pack | None = None,
         cache: CacheChoice = None,
         threads: int | None = None,
         memory: int | str | None = None,
@@ -105,6 +110,14 @@ class Loader:
         settings.io = arguments.choice("io", io, _IO_MODES)
         self.batch_size = settings.batch_size
         names = None if columns is None else arguments.listed_names(columns)
+        self.pack = pack
+        if pack is not None:
+            if not isinstance(pack, Pack):
+                raise UsageError(f"pack must be a headrace.Pack, not {pack!r}")
+            if names not in (None, [pack.column]):
+                raise UsageError("columns cannot be given with pack", "name the column in Pack(column=...)")
+            names = [pack.column]
+            settings.pack = pack.native()
         self.datasets, streams = open_streams(
             source,
             lambda one: as_dataset(
@@ -146,32 +159,37 @@ class Loader:
         _log.log(logging.WARNING if is_wasteful else logging.INFO, text)
 
     def __len__(self) -> int:
-        """The batches in a whole loop."""
-        length = self._native.length()
+        """The batches in a whole loop. Rows that are not counted beforehand are read for this, once."""
+        try:
+            length = self._native.length()
+        except UsageError as error:
+            raise UnknownLengthError(str(error), error.hint) from None
         if length is None:
-            raise TypeError("an endless loader has no length")
+            raise UnknownLengthError("an endless loader has no length")
         return length
 
     def __bool__(self) -> bool:
         # Otherwise `if loader:` would ask an endless loader for its length.
-        return self._native.length() != 0
+        return not self._native.is_empty()
 
     def state_dict(self) -> dict[str, Any]:
         """What has been delivered so far, as a small dictionary that JSON can hold."""
         state: dict[str, Any] = json.loads(self._native.save_state())
         return state
 
-    def load_state_dict(self, state: Mapping[str, Any], *, remix: bool = False) -> None:
+    def load_state_dict(self, state: State | Sequence[State], *, remix: bool = False) -> None:
         """Makes the next loop resume from any one rank's `state`, in any world that keeps the global batch.
 
+        Where rows are not counted beforehand, a list of all ranks' states spares reading up to the position.
         A state from other data or other settings is refused. With `remix`, this loader's weights take
         over, and each stream goes on where it was. Streams may then be added at the end of the list.
         """
+        states = state if isinstance(state, list | tuple) else [state]
         try:
-            text = json.dumps(dict(state))
+            texts = [json.dumps(dict(one)) for one in states]
         except (TypeError, ValueError):
             raise UsageError("state must be a dictionary from a loader's state_dict()") from None
-        self._native.load_state(text, bool(remix))
+        self._native.load_state(texts, bool(remix))
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop start at this epoch, counted from 0."""
@@ -187,6 +205,11 @@ class Loader:
         for name in ("read_latency", "wait_latency"):
             histogram = [(nanoseconds / 1e9, count) for nanoseconds, count in stats[name]]
             stats[name] = vars(Latency.of(histogram)) | {"histogram": histogram}
+        if self.pack is not None:
+            slots = stats["rows"] * self.pack.seq_len
+            stats["padding"] = 1 - stats["tokens"] / slots if slots else 0.0
+            tokenizer = self.pack.tokenizer
+            stats["tokenizer"] = None if tokenizer is None else tokenizer.library or "headrace"
         return stats
 
     def close(self) -> None:

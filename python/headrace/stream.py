@@ -62,13 +62,23 @@ def _listed(source: Sources) -> list[Stream]:
 
 
 def _native(stream: Stream, dataset: Dataset) -> _core.Stream:
-    return _core.Stream(
-        dataset.native,
+    stored = dataset.stored
+    if dataset.steps:
+        from headrace.views.scan import needed_columns
+
+        stored = needed_columns(stored, dataset.steps)
+    native = _core.Stream(
+        stored,
         None if stream.name is None else arguments.encoded_name("a stream's name", stream.name),
         _optional_number("proportion", stream.proportion),
         _optional_number("repeat", stream.repeat),
         arguments.optional_integer("choose", stream.choose),
     )
+    if dataset.steps:
+        from headrace.views.native import attach
+
+        attach(native, dataset.steps, dataset.schema)
+    return native
 
 
 def _optional_number(name: str, value: object) -> float | None:

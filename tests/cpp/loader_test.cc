@@ -74,7 +74,7 @@ TEST(LoaderThreads, AShuffleResumesExactlyOnOtherThreads) {
   Loader first(open_files(), shuffled_on(4));
   RowTexts rows = read_batches(first, 23);
   Loader second(open_files(), shuffled_on(3));
-  second.load_state(first.save_state());
+  second.load_state(std::array{first.save_state()});
   std::ranges::copy(read_batches(second), std::back_inserter(rows));
   EXPECT_TRUE(rows == expected);
 

@@ -91,6 +91,10 @@ class Tokenizer:
         return pa.chunked_array(chunks, cast("Any", pa.large_list(pa.int32())))
 
     @property
+    def native(self) -> _core.Tokenizer:
+        return self._engine
+
+    @property
     def name(self) -> str:
         return self._definition.name
 

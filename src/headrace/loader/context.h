@@ -4,20 +4,12 @@
 #include <optional>
 
 #include "headrace/base/buffer_pool.h"
-#include "headrace/base/counter.h"
 #include "headrace/loader/order_choice.h"
 #include "headrace/loader/sizing.h"
+#include "headrace/loader/statistics.h"
 #include "headrace/loader/streams.h"
 
 namespace headrace {
-
-/// Where a loader's time goes, in nanoseconds, over all its iterations.
-struct StageCounters {
-  IoCounters storage;
-  Counter metadata;
-  Counter decode;
-  Counter shuffle;
-};
 
 /// What every stage of an iteration needs to know. It does not change while they run.
 struct LoaderContext {

@@ -11,19 +11,20 @@ size_t Delivery::add_part(Batch part) {
   return parts_.size() - 1;
 }
 
-void Delivery::add_batches(size_t part, int64_t rows, int64_t batches) {
-  if (!cuts_.empty() && cuts_.back().part == part && cuts_.back().rows == rows) {
+void Delivery::add_batches(size_t part, int64_t rows, int64_t batches, int64_t padding) {
+  if (!cuts_.empty() && cuts_.back().part == part && cuts_.back().rows == rows && cuts_.back().padding == padding) {
     cuts_.back().batches += batches;
   } else if (batches > 0) {
-    cuts_.push_back({part, rows, batches});
+    cuts_.push_back({part, rows, batches, padding});
   }
 }
 
 Batch Delivery::take() {
   Cut& cut = cuts_[next_cut_];
   Batch batch = parts_[cut.part];
-  batch.rows = batch.real_rows = cut.rows;
-  parts_[cut.part].first_row += cut.rows;
+  batch.real_rows = cut.rows;
+  batch.rows = cut.rows + cut.padding;
+  parts_[cut.part].first_row += batch.rows;
   if (--cut.batches == 0) ++next_cut_;
   return batch;
 }

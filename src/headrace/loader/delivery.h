@@ -13,11 +13,10 @@ class Delivery {
  public:
   /// There is one for each stream that fills batches alone. Its arrays may be filled in later.
   size_t add_part(Batch part);
-  /// The next batches have this many real rows of a part, perhaps none.
-  void add_batches(size_t part, int64_t rows, int64_t batches = 1);
+  /// The next batches have this many real rows of a part, perhaps none, and then `padding` more of it.
+  void add_batches(size_t part, int64_t rows, int64_t batches = 1, int64_t padding = 0);
 
   bool is_empty() const { return next_cut_ == cuts_.size(); }
-  /// Without padding.
   Batch take();
   int64_t bytes_taken() const;
 
@@ -26,6 +25,7 @@ class Delivery {
     size_t part = 0;
     int64_t rows = 0;
     int64_t batches = 0;
+    int64_t padding = 0;
   };
 
   /// The `first_row` of each is the next to take.

@@ -6,56 +6,21 @@
 #include <utility>
 
 #include "headrace/base/error.h"
-#include "headrace/base/hash.h"
 #include "headrace/base/process.h"
+#include "headrace/loader/counted_course.h"
 #include "headrace/loader/forecast.h"
 #include "headrace/loader/meter.h"
-#include "headrace/loader/pipeline.h"
-#include "headrace/loader/progress.h"
-#include "headrace/loader/resume.h"
+#include "headrace/loader/scan/course.h"
 
 namespace headrace {
 namespace {
 
-void check_cache(const Streams& streams, const OrderSettings& order, const LoaderSettings& settings) {
-  if (!settings.cache) return;
-  int64_t minimum = 0;
-  for (size_t i = 0; i < streams.sources.size(); ++i) {
-    if (streams.sources[i].is_remote) minimum += least_cache_bytes(streams.shapes[i], i, order, settings.world);
-  }
-  if (settings.cache->limit >= minimum) return;
-  throw Error(ErrorKind::Usage,
-              concat("the cache is too small: it holds ", describe_size(settings.cache->limit),
-                     ", and this run needs at least ", describe_size(minimum), " on each node"),
-              "raise the cache's limit, or pass cache=False and download some bytes more than once");
+bool needs_scan(const std::vector<Stream>& streams, const LoaderSettings& settings) {
+  return settings.pack ||
+         std::ranges::any_of(streams, [](const Stream& stream) { return stream.view || !stream.dataset.has_blocks(); });
 }
 
-uint64_t identify_run(const Streams& streams, const OrderSettings& order) {
-  uint64_t run = hash_combine(hash_combine(order.seed, order.global_batch_size), order.lanes);
-  for (const StreamIdentity& stream : identify(streams)) run = hash_combine(run, stream.fingerprint);
-  return run;
-}
-
-/// Refuses an order that the memory budget or the cache cannot serve.
-LoaderContext with_order(LoaderContext context, OrderSettings order) {
-  const LoaderSettings& settings = context.settings;
-  context.seat = Seat(order, settings.world.rank, 1, settings.world.size);
-  context.sizing = Sizing::choose(*context.streams, order, context.seat, settings);
-  check_cache(*context.streams, order, settings);
-  context.run = identify_run(*context.streams, order);
-  context.schedule = make_schedule(context.streams->shapes, std::move(order));
-  return context;
-}
-
-LoaderContext make_context(std::vector<Stream> streams, const LoaderSettings& settings) {
-  LoaderContext context{.settings = settings,
-                        .streams = std::make_shared<const Streams>(Streams::measure(std::move(streams), settings)),
-                        .counters = std::make_shared<StageCounters>()};
-  OrderSettings order = choose_order(context.streams->shapes, settings);
-  return with_order(std::move(context), std::move(order));
-}
-
-/// Stops a pipeline at the end of the scope. Declared before a lock, it waits for the threads once that is free.
+/// Stops an iteration at the end of the scope. Declared before a lock, it waits for the threads once that is free.
 struct Retired {
   Retired() = default;
   Retired(const Retired&) = delete;
@@ -64,15 +29,18 @@ struct Retired {
     if (pipeline) pipeline->stop();
   }
 
-  std::shared_ptr<Pipeline> pipeline;
+  std::shared_ptr<Iterating> pipeline;
 };
 
 }  // namespace
 
 class Loader::Implementation {
  public:
-  Implementation(std::vector<Stream> streams, const LoaderSettings& settings)
-      : context(make_context(std::move(streams), settings)), progress(context.schedule, settings, {}) {}
+  Implementation(std::vector<Stream> given_streams, LoaderSettings given_settings)
+      : streams(std::move(given_streams)),
+        settings(std::move(given_settings)),
+        is_scanning(needs_scan(streams, settings)),
+        course((is_scanning ? scanning_course : counted_course)(streams, settings, counters)) {}
 
   std::unique_lock<std::mutex> lock() {
     if (!owner_.is_current()) [[unlikely]] {
@@ -87,9 +55,9 @@ class Loader::Implementation {
 
   void launch() {
     // The pool lasts from one iteration to the next, since fresh memory is slow to touch.
-    if (!context.pool) context.pool = std::make_shared<BufferPool>(context.sizing.budget);
-    pipeline = std::make_shared<Pipeline>(context, progress.remaining());
-    batches_to_skip = progress.position().batch;
+    if (!pool) pool = std::make_shared<BufferPool>(course->memory_budget());
+    pipeline = course->launch(pool);
+    batches_to_skip = course->batches_into_step();
   }
 
   void retire(Retired& retired) {
@@ -105,32 +73,42 @@ class Loader::Implementation {
 
   std::optional<Batch> cut_batch() {
     if (delivery.is_empty()) {
-      std::optional<Delivery> next = pipeline->try_pop();
+      std::optional<Delivery> next = course->try_pop();
       if (!next) return std::nullopt;
       meter.note_delivery(std::exchange(delivery, *std::move(next)));
-      meter.note_arrival(!progress.has_delivered());
+      meter.note_arrival(!course->has_delivered());
       for (; batches_to_skip > 0; --batches_to_skip) delivery.take();
     }
     Batch batch = delivery.take();
-    // Even a short batch is never empty.
-    const int64_t least_rows = context.settings.last_batch == LastBatch::Pad ? context.settings.batch_size : 1;
+    const int64_t least_rows = settings.least_batch_rows();
     if (batch.rows < least_rows) [[unlikely]] {
-      batch = padded(batch, least_rows, *context.pool);
+      batch = padded(batch, least_rows, *pool);
     }
-    progress.note_delivery();
+    course->note_delivery();
     meter.note_batch(batch);
     return batch;
   }
 
-  SavedState state() const {
-    return {progress.position(), context.order(), identify(*context.streams), context.settings.batch_size,
-            context.settings.world.size};
+  /// A run that began before its data was indexed goes on as it began.
+  void load(const SavedState& saved, bool remix) {
+    if (saved.scan && !is_scanning) {
+      std::unique_ptr<Course> scanning = scanning_course(streams, settings, counters);
+      scanning->load(saved, remix);
+      course = std::move(scanning);
+      is_scanning = true;
+    } else {
+      course->load(saved, remix);
+    }
   }
 
-  int64_t peak_bytes() const { return std::max(earlier_peak_bytes, context.pool ? context.pool->peak_bytes() : 0); }
+  int64_t peak_bytes() const { return std::max(earlier_peak_bytes, pool ? pool->peak_bytes() : 0); }
 
-  LoaderContext context;
-  Progress progress;
+  const std::vector<Stream> streams;
+  const LoaderSettings settings;
+  const std::shared_ptr<StageCounters> counters = std::make_shared<StageCounters>();
+  bool is_scanning;
+  std::unique_ptr<Course> course;
+  std::shared_ptr<BufferPool> pool;
   DeliveryMeter meter;
   int64_t earlier_peak_bytes = 0;
   bool is_closed = false;
@@ -139,7 +117,7 @@ class Loader::Implementation {
   /// The last iteration that ran to its end.
   Iteration exhausted = 0;
   /// Null unless `iteration` is running.
-  std::shared_ptr<Pipeline> pipeline;
+  std::shared_ptr<Iterating> pipeline;
   Delivery delivery;
   /// Those of the first step that were delivered before a resume.
   int64_t batches_to_skip = 0;
@@ -149,7 +127,8 @@ class Loader::Implementation {
   void recover_from_fork() {
     std::construct_at(&mutex_);
     std::construct_at(&pipeline);
-    std::construct_at(&context.pool);
+    std::construct_at(&pool);
+    course->recover_from_fork();
     owner_ = {};
   }
 
@@ -162,21 +141,27 @@ Loader::Loader(std::vector<Stream> streams, const LoaderSettings& settings)
 
 Loader::~Loader() { close(); }
 
-std::optional<int64_t> Loader::length() const {
+std::optional<int64_t> Loader::length(const Poll& poll) const {
+  auto lock = implementation_->lock();
+  const Course::Measure measure = implementation_->course->length();
+  lock.unlock();
+  return measure(poll);
+}
+
+bool Loader::is_empty() const {
   const auto lock = implementation_->lock();
-  return implementation_->progress.length();
+  return implementation_->course->is_empty();
 }
 
 OrderSettings Loader::order() const {
   const auto lock = implementation_->lock();
-  return implementation_->context.order();
+  return implementation_->course->order();
 }
 
 std::optional<double> Loader::download_factor() const {
-  const auto lock = implementation_->lock();
-  const LoaderContext& context = implementation_->context;
-  if (std::ranges::none_of(context.streams->sources, &StreamSource::is_remote)) return std::nullopt;
-  return lane_duplication(context.order(), context.settings.world);
+  const auto is_remote = [](const Stream& stream) { return stream.dataset.is_remote(); };
+  if (std::ranges::none_of(implementation_->streams, is_remote)) return std::nullopt;
+  return lane_duplication(order(), implementation_->settings.world);
 }
 
 Loader::Iteration Loader::start() {
@@ -191,7 +176,7 @@ Loader::Iteration Loader::start() {
   const auto lock = self.lock();
   self.check_open();
   self.retire(raced);
-  if (self.progress.has_delivered()) self.progress.finish_loop();
+  if (self.course->has_delivered()) self.course->finish_loop();
   self.launch();
   return ++self.iteration;
 }
@@ -205,11 +190,11 @@ std::optional<Batch> Loader::next_if_ready(Iteration iteration) {
 std::optional<Batch> Loader::next(Iteration iteration, const Poll& poll) {
   Implementation& self = *implementation_;
   Retired retired;
-  std::shared_ptr<Pipeline> pipeline;
+  std::shared_ptr<Iterating> pipeline;
   for (int64_t waited = 0;;) {
     {
       const auto lock = self.lock();
-      self.meter.note_wait(waited, !self.progress.has_delivered());
+      self.meter.note_wait(waited, !self.course->has_delivered());
       if (iteration == self.exhausted) return std::nullopt;
       self.check_open();
       if (iteration != self.iteration || !self.pipeline) {
@@ -217,13 +202,13 @@ std::optional<Batch> Loader::next(Iteration iteration, const Poll& poll) {
                     "this iterator was stopped by a newer one, a change of position, an error or a fork",
                     "a loader runs one loop at a time; call iter() on it again");
       }
-      if (self.progress.is_at_end()) {
+      if (std::optional<Batch> batch = self.cut_batch()) return batch;
+      if (self.course->is_at_end()) {
         self.exhausted = iteration;
-        self.progress.finish_loop();
+        self.course->finish_loop();
         self.retire(retired);
         return std::nullopt;
       }
-      if (std::optional<Batch> batch = self.cut_batch()) return batch;
       pipeline = self.pipeline;
     }
     if (poll && std::chrono::nanoseconds(waited) >= kPollInterval) poll();
@@ -252,44 +237,43 @@ void Loader::close() {
   self.is_closed = true;
   self.retire(retired);
   self.earlier_peak_bytes = self.peak_bytes();
-  pool.swap(self.context.pool);
+  pool.swap(self.pool);
 }
 
 std::string Loader::save_state() const {
   const auto lock = implementation_->lock();
-  return implementation_->state().to_json();
+  return implementation_->course->state().to_json();
 }
 
-void Loader::load_state(const std::string& json, bool remix) {
+void Loader::load_state(std::span<const std::string> states, bool remix) {
   Implementation& self = *implementation_;
-  const SavedState saved = SavedState::from_json(json);
+  const SavedState saved = SavedState::from_ranks(states);
   Retired retired;
   const auto lock = self.lock();
   self.check_open();
-  const LoaderSettings& settings = self.context.settings;
-  LoaderContext context = with_order(self.context, resumed_order(saved, *self.context.streams, settings, remix));
-  const bool had_delivered = self.progress.has_delivered();
-  self.progress = Progress(context.schedule, settings, saved.position);
-  self.context = std::move(context);
+  const bool had_delivered = self.course->has_delivered();
+  self.load(saved, remix);
   self.reposition(had_delivered, retired);
 }
 
 void Loader::set_epoch(int64_t epoch) {
+  if (epoch < 0 || epoch > INT32_MAX) fail(ErrorKind::Usage, "epoch must be from 0 to ", INT32_MAX, ", not ", epoch);
   Implementation& self = *implementation_;
   Retired retired;
   const auto lock = self.lock();
-  const bool had_delivered = self.progress.has_delivered();
-  self.progress.set_epoch(epoch);
+  const bool had_delivered = self.course->has_delivered();
+  self.course->set_epoch(epoch);
   self.reposition(had_delivered, retired);
 }
 
 LoaderStatistics Loader::statistics() const {
   Implementation& self = *implementation_;
   const auto lock = self.lock();
-  LoaderStatistics statistics = self.meter.report(self.delivery, *self.context.counters);
+  LoaderStatistics statistics = self.meter.report(self.delivery, *self.counters);
   statistics.peak_buffer_bytes = self.peak_bytes();
-  for (const StreamSource& source : self.context.streams->sources) {
-    for (const std::string& name : source.dataset.delegated_columns()) {
+  self.course->add_statistics(statistics);
+  for (const Stream& stream : self.streams) {
+    for (const std::string& name : stream.dataset.delegated_columns()) {
       if (std::ranges::count(statistics.delegated_columns, name) == 0) statistics.delegated_columns.push_back(name);
     }
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,8 +29,10 @@ class Loader {
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
 
-  /// The batches in a whole iteration. Nothing if it is endless.
-  std::optional<int64_t> length() const;
+  /// The batches in a whole iteration. Nothing if it is endless. Rows that are not counted are read for this.
+  std::optional<int64_t> length(const Poll& poll = {}) const;
+  /// Whether an iteration is known, without reading, to have no batch.
+  bool is_empty() const;
   /// With the defaults filled in, and what a loaded state brought.
   OrderSettings order() const;
   /// How many times over the nodes download the data, because they share lanes. Nothing if it is all local.
@@ -50,7 +53,8 @@ class Loader {
   std::string save_state() const;
   /// Applies to the next iteration. Refuses a state from other data or settings, naming the difference.
   /// With `remix`, this loader's weights take over from the state's.
-  void load_state(const std::string& json, bool remix = false);
+  /// Any one rank's is enough. Where rows are not counted, all of them together spare reading up to the position.
+  void load_state(std::span<const std::string> states, bool remix = false);
   void set_epoch(int64_t epoch);
 
   LoaderStatistics statistics() const;

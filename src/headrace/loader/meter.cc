@@ -38,7 +38,10 @@ LoaderStatistics DeliveryMeter::report(const Delivery& current, const StageCount
   report.seconds = {{"storage", in_seconds(stages.storage.nanoseconds.value())},
                     {"metadata", in_seconds(stages.metadata.value())},
                     {"decode", in_seconds(stages.decode.value())},
-                    {"shuffle", in_seconds(stages.shuffle.value())}};
+                    {"shuffle", in_seconds(stages.shuffle.value())},
+                    {"view", in_seconds(stages.view.value())},
+                    {"tokenize", in_seconds(stages.tokenize.value())},
+                    {"pack", in_seconds(stages.pack.value())}};
   const auto slowest = std::ranges::max_element(report.seconds, {}, [](const auto& stage) { return stage.second; });
   report.bottleneck = later_waits_ * 100 <= running_ * kWaitingPercent ? "consumer" : slowest->first;
   report.seconds["waiting"] = in_seconds(first_waits_ + later_waits_);

@@ -56,7 +56,7 @@ int64_t lanes_for(int64_t global_batch_size) {
   return best;
 }
 
-void choose_slots(const LoaderSettings& settings, OrderSettings& order) {
+void choose_lanes(const LoaderSettings& settings, OrderSettings& order) {
   const int64_t one_each = settings.batch_size * settings.world.size;
   order.global_batch_size = settings.global_batch_size.value_or(one_each);
   if (order.global_batch_size % one_each != 0) {
@@ -119,20 +119,24 @@ void choose_windows(std::span<const StreamShape> streams, const LoaderSettings& 
 
 }  // namespace
 
-OrderSettings choose_order(std::span<const StreamShape> streams, const LoaderSettings& settings) {
+OrderSettings choose_slots(const LoaderSettings& settings, size_t streams) {
   check_ranges(settings);
+  if (settings.shuffle_window && settings.shuffle != Shuffle::Rows) {
+    throw Error(ErrorKind::Usage, "shuffle_window is given, but rows are not shuffled", "pass shuffle=True");
+  }
   OrderSettings order{.batching = settings.batching,
                       .shuffle = settings.shuffle,
                       .seed = settings.seed,
                       .last_batch = settings.last_batch,
-                      .windowings = std::vector<Windowing>(streams.size()),
-                      .phases = {{.rows = epoch_rows(streams)}}};
-  choose_slots(settings, order);
-  if (settings.shuffle == Shuffle::Rows) {
-    choose_windows(streams, settings, order);
-  } else if (settings.shuffle_window) {
-    throw Error(ErrorKind::Usage, "shuffle_window is given, but rows are not shuffled", "pass shuffle=True");
-  }
+                      .windowings = std::vector<Windowing>(streams)};
+  choose_lanes(settings, order);
+  return order;
+}
+
+OrderSettings choose_order(std::span<const StreamShape> streams, const LoaderSettings& settings) {
+  OrderSettings order = choose_slots(settings, streams.size());
+  order.phases = {{.rows = epoch_rows(streams)}};
+  if (settings.shuffle == Shuffle::Rows) choose_windows(streams, settings, order);
   return order;
 }
 

@@ -9,7 +9,9 @@
 
 namespace headrace {
 
-/// Checks the settings, and fills in the lanes and windows.
+/// Checks the settings, and fills in what does not depend on the data: all but the windows and the phases.
+OrderSettings choose_slots(const LoaderSettings& settings, size_t streams);
+/// Fills in those too.
 OrderSettings choose_order(std::span<const StreamShape> streams, const LoaderSettings& settings);
 
 std::shared_ptr<const Schedule> make_schedule(std::span<const StreamShape> streams, OrderSettings order);

@@ -8,25 +8,24 @@
 #include <optional>
 
 #include "headrace/exec/thread_pool.h"
+#include "headrace/loader/course.h"
 #include "headrace/loader/planner.h"
 
 namespace headrace {
 
 /// One iteration's threads: a planner that runs ahead, and workers that do its jobs. Thread-safe.
 /// Deliveries come out in order, and so do errors.
-class Pipeline {
+class Pipeline final : public Iterating {
  public:
   Pipeline(LoaderContext context, StepRange steps);
-  ~Pipeline() { stop(); }
+  ~Pipeline() override { stop(); }
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
   /// The next delivery, if it is ready.
   std::optional<Delivery> try_pop();
-  /// Returns once the next delivery is ready, the pipeline is stopped or the time is up. Throws if it failed.
-  void wait(std::chrono::milliseconds timeout);
-  /// Waits for the threads, and frees the files and memory.
-  void stop();
+  void wait(std::chrono::milliseconds timeout) override;
+  void stop() override;
 
  private:
   struct Task {

@@ -46,7 +46,6 @@ int64_t Progress::epochs_touched() const {
 void Progress::finish_loop() { move_to({.epoch = position_.epoch + epochs_touched()}); }
 
 void Progress::set_epoch(int64_t epoch) {
-  if (epoch < 0 || epoch > INT32_MAX) fail(ErrorKind::Usage, "epoch must be from 0 to ", INT32_MAX, ", not ", epoch);
   const bool is_restored_epoch =
       epoch == position_.epoch || epoch == position_.epoch + std::max<int64_t>(epochs_touched() - 1, 0);
   if (has_delivered_ || !is_restored_epoch) move_to({.epoch = epoch});

@@ -2,31 +2,10 @@
 
 #include <algorithm>
 
-#include "headrace/base/error.h"
 #include "headrace/loader/order_choice.h"
 
 namespace headrace {
 namespace {
-
-class Differences {
- public:
-  template <class... Parts>
-  void note(const Parts&... parts) {
-    text_ += concat(text_.empty() ? "" : "; ", parts...);
-  }
-
-  template <class T>
-  void compare(std::string_view name, const T& saved, const T& now) {
-    if (saved != now) note(name, " was ", saved, " and is now ", now);
-  }
-
-  void refuse_any(const char* hint) const {
-    if (!text_.empty()) throw Error(ErrorKind::Usage, concat("the state is from another run: ", text_), hint);
-  }
-
- private:
-  std::string text_;
-};
 
 void compare_data(const SavedState& saved, const Streams& streams, bool remix, Differences& differences) {
   const std::vector<StreamIdentity> current = identify(streams);
@@ -41,6 +20,8 @@ void compare_data(const SavedState& saved, const Streams& streams, bool remix, D
     }
   }
 }
+
+}  // namespace
 
 void compare_settings(const OrderSettings& saved, const LoaderSettings& settings, Differences& differences) {
   differences.compare("global_batch_size (by default batch_size times the world's size)", saved.global_batch_size,
@@ -72,8 +53,6 @@ void check_batches(const SavedState& saved, size_t streams, const LoaderSettings
   }
 }
 
-}  // namespace
-
 std::vector<StreamIdentity> identify(const Streams& streams) {
   std::vector<StreamIdentity> identities(streams.sources.size());
   std::ranges::transform(streams.sources, identities.begin(), [](const StreamSource& source) {
@@ -88,8 +67,7 @@ OrderSettings resumed_order(const SavedState& saved, const Streams& streams, con
   Differences differences;
   compare_data(saved, streams, remix, differences);
   compare_settings(saved.order, settings, differences);
-  differences.refuse_any(
-      "resume with the data and settings that it was saved with, or start an epoch with set_epoch()");
+  differences.refuse_any(kResumeHint);
   check_batches(saved, streams.shapes.size(), settings);
 
   LoaderSettings as_saved = settings;
@@ -107,7 +85,7 @@ OrderSettings resumed_order(const SavedState& saved, const Streams& streams, con
   for (size_t i = 0; i < rows.size() && !remix; ++i) {
     differences.compare(concat("an epoch's rows of ", streams.shapes[i].label), order.phases.back().rows[i], rows[i]);
   }
-  differences.refuse_any("to change the weights from here on, pass remix=True");
+  differences.refuse_any(kRemixHint);
   if (std::ranges::max(rows) == 0) fail(ErrorKind::Usage, "the new mix has no rows: every stream's weight is 0");
   const std::shared_ptr<const Schedule> schedule = make_schedule(streams.shapes, order);
   const int64_t next_step = saved.position.step + std::min<int64_t>(saved.position.batch, 1);

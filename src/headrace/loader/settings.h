@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "headrace/dataset/dataset.h"
 #include "headrace/io/storage.h"
 #include "headrace/order/settings.h"
+#include "headrace/token/pack_settings.h"
 
 namespace headrace {
 
@@ -24,13 +26,30 @@ struct Weight {
   std::optional<int64_t> choose;
 };
 
+/// What becomes of rows once they are read: a filter or a function. Thread-safe.
+class View {
+ public:
+  virtual ~View() = default;
+  virtual const std::shared_ptr<const Schema>& schema() const = 0;
+  /// Tells it from other views, in saved states.
+  virtual uint64_t fingerprint() const = 0;
+  /// The same rows always give the same result, of any length.
+  virtual Batch apply(const Batch& rows, BufferPool& pool) const = 0;
+};
+
 struct Stream {
+  const std::shared_ptr<const Schema>& schema() const { return view ? view->schema() : dataset.schema(); }
+
   Dataset dataset;
   std::optional<std::string> name;
   Weight weight;
+  std::shared_ptr<const View> view;
 };
 
 struct LoaderSettings {
+  /// Even a short batch is never empty.
+  int64_t least_batch_rows() const { return last_batch == LastBatch::Pad ? batch_size : 1; }
+
   // These decide which rows each batch holds, so a saved state carries them.
   int64_t batch_size = 1;
   Shuffle shuffle = Shuffle::None;
@@ -43,6 +62,7 @@ struct LoaderSettings {
   std::optional<int64_t> global_batch_size;
   /// By default they follow from a given global batch, or else from the world, or from a loaded state.
   std::optional<int64_t> lanes;
+  std::optional<PackSettings> pack;
 
   World world;
 

@@ -130,9 +130,7 @@ class Sizer {
   }
 
   void choose_budget(int64_t minimum) {
-    const int64_t available = available_memory();
-    const int64_t share = std::min(available / 4 / settings_.world.local_size, kMaxDefaultBudget);
-    sizing_.budget = settings_.memory.value_or(std::clamp(minimum + kLeastDefaultSpare, share, available));
+    sizing_.budget = wanted_budget(settings_, minimum);
     spare_ = sizing_.budget - minimum;
     if (spare_ >= 0) return;
     const std::string& file = sources_[0].profile.file;
@@ -150,11 +148,7 @@ class Sizer {
   }
 
   void choose_threads() {
-    // A launcher may have bound the rank to its share of the cores already.
-    const int64_t share = std::max<int64_t>(std::thread::hardware_concurrency() / settings_.world.local_size, 2);
-    const int64_t wanted =
-        settings_.threads.value_or(std::min({int64_t{available_cores()}, share, kMaxDefaultThreads}));
-    sizing_.threads = static_cast<int>(std::min(wanted, 1 + spare_ / 2 / thread_bytes_));
+    sizing_.threads = static_cast<int>(std::min(wanted_threads(settings_), 1 + spare_ / 2 / thread_bytes_));
     spare_ -= (sizing_.threads - 1) * thread_bytes_;
   }
 
@@ -230,6 +224,18 @@ class Sizer {
 };
 
 }  // namespace
+
+int64_t wanted_budget(const LoaderSettings& settings, int64_t minimum) {
+  const int64_t available = available_memory();
+  const int64_t share = std::min(available / 4 / settings.world.local_size, kMaxDefaultBudget);
+  return settings.memory.value_or(std::clamp(minimum + kLeastDefaultSpare, share, available));
+}
+
+int64_t wanted_threads(const LoaderSettings& settings) {
+  // A launcher may have bound the rank to its share of the cores already.
+  const int64_t share = std::max<int64_t>(std::thread::hardware_concurrency() / settings.world.local_size, 2);
+  return settings.threads.value_or(std::min({int64_t{available_cores()}, share, kMaxDefaultThreads}));
+}
 
 Sizing Sizing::choose(const Streams& streams, const OrderSettings& order, const Seat& seat,
                       const LoaderSettings& settings) {

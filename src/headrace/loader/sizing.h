@@ -19,6 +19,10 @@ struct ChunkSizing {
   bool picks_rows = false;
 };
 
+/// What the settings give, or else this rank's share of the machine. A default budget is raised towards `minimum`.
+int64_t wanted_budget(const LoaderSettings& settings, int64_t minimum);
+int64_t wanted_threads(const LoaderSettings& settings);
+
 /// How the threads and the memory budget are spent. None of it changes the order.
 struct Sizing {
   /// Refuses a budget that is too small.

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <span>
+#include <utility>
 
 #include "headrace/base/error.h"
 
@@ -15,6 +16,8 @@ namespace {
 constexpr int64_t kVersion = 1;
 // So that sums of positions cannot overflow.
 constexpr int64_t kMaxCount = int64_t{1} << 60;
+
+constexpr std::string_view kLanePrefix = "lane_";
 
 constexpr std::array<std::string_view, 3> kShuffleNames = {"none", "blocks", "rows"};
 constexpr std::array<std::string_view, 3> kLastBatchNames = {"short", "pad", "drop"};
@@ -74,12 +77,28 @@ class ObjectReader {
     return items;
   }
 
+  bool has(const char* key) const { return object_[key].error() == simdjson::SUCCESS; }
+
+  ObjectReader object(const char* key) const {
+    require(object_[key].is_object(), key);
+    return ObjectReader(object_[key]);
+  }
+
+  /// Those of its values that are text.
+  std::map<std::string, std::string> texts() const {
+    std::map<std::string, std::string> found;
+    for (const auto [key, value] : value_of<simdjson::dom::object>(object_, "scan")) {
+      if (value.is_string()) found.emplace(key, value.get_string().value_unsafe());
+    }
+    return found;
+  }
+
  private:
   Json object_;
 };
 
 void read_streams(const ObjectReader& root, SavedState& state) {
-  const int64_t least = state.order.shuffle == Shuffle::Rows ? 1 : 0;
+  const int64_t least = state.order.shuffle == Shuffle::Rows && !state.scan ? 1 : 0;
   for (const Json& item : root.list("streams")) {
     const ObjectReader stream(item);
     state.streams.push_back({stream.count("rows"), stream.bits("fingerprint")});
@@ -101,20 +120,23 @@ void read_phases(const ObjectReader& root, SavedState& state) {
   }
 }
 
-template <class Spell>
-std::string json_list(size_t size, const Spell& spell) {
-  std::string text = "[";
-  for (size_t i = 0; i < size; ++i) text += concat(i == 0 ? "" : ",", spell(i));
-  return text + "]";
+ScanState read_scan(const ObjectReader& root, int64_t lanes) {
+  const ObjectReader reader = root.object("scan");
+  ScanState scan{reader.count("epochs_done", 0, INT32_MAX),
+                 {reader.count("tracks", 1, kMostTracks), reader.count("window_portions", 1, kMaxRowsTogether),
+                  reader.count("group_rows", 1, kMaxRowsTogether)},
+                 reader.object("settings").texts()};
+  for (const auto& [key, mark] : root.texts()) {
+    if (!key.starts_with(kLanePrefix) || mark.empty()) continue;
+    int64_t lane = -1;
+    std::from_chars(key.data() + kLanePrefix.size(), key.data() + key.size(), lane);
+    require(lane >= 0 && lane < lanes, key.c_str());
+    scan.lane_marks[lane] = mark;
+  }
+  return scan;
 }
 
-}  // namespace
-
-std::string_view name_of(Shuffle shuffle) { return kShuffleNames[static_cast<size_t>(shuffle)]; }
-std::string_view name_of(LastBatch last_batch) { return kLastBatchNames[static_cast<size_t>(last_batch)]; }
-std::string_view name_of(Batching batching) { return kBatchingNames[static_cast<size_t>(batching)]; }
-
-SavedState SavedState::from_json(const std::string& json) {
+SavedState read_state(const std::string& json) {
   simdjson::dom::parser parser;
   const ObjectReader root(parser.parse(json));
   if (const int64_t version = root.count("version"); version != kVersion) {
@@ -139,9 +161,52 @@ SavedState SavedState::from_json(const std::string& json) {
   state.world_size = root.count("world_size", 1, order.global_batch_size / state.batch_size);
   const int64_t batches_in_step = order.global_batch_size / state.batch_size / state.world_size;
   state.position = {root.count("epoch"), root.count("step"), root.count("batch", 0, batches_in_step - 1)};
+  if (root.has("scan")) state.scan = read_scan(root, order.lanes);
   read_streams(root, state);
   read_phases(root, state);
   return state;
+}
+
+// A lane's mark is one value under a key of its own, since torch.distributed.checkpoint keeps one value for each key.
+std::string spell_scan(const ScanState& scan) {
+  std::string text = concat(R"(,"scan":{"epochs_done":)", scan.epochs_done, R"(,"tracks":)", scan.sizes.tracks,
+                            R"(,"window_portions":)", scan.sizes.window_portions, R"(,"group_rows":)",
+                            scan.sizes.group_rows, R"(,"settings":{)");
+  for (const auto& [name, value] : scan.settings) text += concat(text.back() == '{' ? "\"" : ",\"", name, "\":\"", value, "\"");
+  text += "}}";
+  for (const auto& [lane, mark] : scan.lane_marks) text += concat(",\"", kLanePrefix, lane, "\":\"", mark, "\"");
+  return text;
+}
+
+template <class Spell>
+std::string json_list(size_t size, const Spell& spell) {
+  std::string text = "[";
+  for (size_t i = 0; i < size; ++i) text += concat(i == 0 ? "" : ",", spell(i));
+  return text + "]";
+}
+
+}  // namespace
+
+std::string_view name_of(Shuffle shuffle) { return kShuffleNames[static_cast<size_t>(shuffle)]; }
+std::string_view name_of(LastBatch last_batch) { return kLastBatchNames[static_cast<size_t>(last_batch)]; }
+std::string_view name_of(Batching batching) { return kBatchingNames[static_cast<size_t>(batching)]; }
+
+SavedState SavedState::from_ranks(std::span<const std::string> states) {
+  if (states.empty()) fail(ErrorKind::Usage, "the list of states is empty");
+  std::map<int64_t, std::string> lane_marks;
+  const auto read_common_part = [&](const std::string& json) {
+    SavedState state = read_state(json);
+    if (state.scan) lane_marks.merge(std::exchange(state.scan->lane_marks, {}));
+    return state;
+  };
+  SavedState first = read_common_part(states[0]);
+  for (size_t i = 1; i < states.size(); ++i) {
+    if (read_common_part(states[i]).to_json() == first.to_json()) continue;
+    throw Error(ErrorKind::Usage, concat("state ", i, " is from another run or step than state 0"),
+                "pass the states that the ranks saved together");
+  }
+  if (first.scan) first.scan->lane_marks = std::move(lane_marks);
+  return first;
 }
 
 std::string SavedState::to_json() const {
@@ -161,7 +226,7 @@ std::string SavedState::to_json() const {
                 name_of(order.shuffle), R"(","seed":")", order.seed, R"(","last_batch":")", name_of(order.last_batch),
                 R"(","shuffle_window":)", order.shuffle_window, R"(,"streams":)",
                 json_list(streams.size(), spell_stream), R"(,"phases":)", json_list(order.phases.size(), spell_phase),
-                "}");
+                scan ? spell_scan(*scan) : "", "}");
 }
 
 }  // namespace headrace

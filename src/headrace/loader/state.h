@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,9 +26,31 @@ struct StreamIdentity {
   uint64_t fingerprint = 0;
 };
 
-/// All that is needed to go on exactly, and to refuse to go on with other data or settings. Every rank has the same.
+/// What was worked out for a run whose rows are not counted. Its order depends on these.
+struct ScanSizes {
+  /// The stretches of a stream that a lane reads side by side.
+  int64_t tracks = 1;
+  /// The portions that it shuffles together, unless the window is given in rows.
+  int64_t window_portions = 1;
+  /// See Packer.
+  int64_t group_rows = 1;
+};
+
+/// The further state of such a run. Its position's steps count from the start of its present epoch.
+struct ScanState {
+  /// The epochs that the loop has finished.
+  int64_t epochs_done = 0;
+  ScanSizes sizes;
+  /// What must not change, by name. Neither needs escaping in JSON.
+  std::map<std::string, std::string> settings;
+  /// Where some lanes stood at this step or a little before. The rest is the same on every rank.
+  std::map<int64_t, std::string> lane_marks;
+};
+
+/// All that is needed to go on exactly, and to refuse to go on with other data or settings.
 struct SavedState {
-  static SavedState from_json(const std::string& json);
+  /// Takes the states of one or more ranks, from one moment.
+  static SavedState from_ranks(std::span<const std::string> states);
   std::string to_json() const;
 
   Position position;
@@ -34,6 +59,7 @@ struct SavedState {
   /// These two may change, but not in the middle of a global batch.
   int64_t batch_size = 1;
   int64_t world_size = 1;
+  std::optional<ScanState> scan;
 };
 
 std::string_view name_of(Shuffle shuffle);

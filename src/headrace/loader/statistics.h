@@ -5,9 +5,20 @@
 #include <string>
 #include <vector>
 
-#include "headrace/base/histogram.h"
+#include "headrace/io/storage.h"
 
 namespace headrace {
+
+/// Where a loader's time goes, in nanoseconds, over all its iterations.
+struct StageCounters {
+  IoCounters storage;
+  Counter metadata;
+  Counter decode;
+  Counter shuffle;
+  Counter view;
+  Counter tokenize;
+  Counter pack;
+};
 
 /// A loader's totals, over all its iterations.
 struct LoaderStatistics {
@@ -23,11 +34,16 @@ struct LoaderStatistics {
   /// How long the consumer waited for each batch but an iteration's first. Zero for one that was ready.
   Histogram::Buckets wait_latencies;
   int64_t peak_buffer_bytes = 0;
-  /// "consumer" if batches were ready when asked for. Otherwise "storage", "metadata", "decode" or "shuffle".
+  /// "consumer" if batches were ready when asked for. Otherwise the stage that took longest.
   std::string bottleneck;
-  /// The time of each of those stages, summed over threads, and how long the consumer was "waiting".
+  /// The time of each stage, summed over threads, and how long the consumer was "waiting".
   std::map<std::string, double> seconds;
   std::vector<std::string> delegated_columns;
+  /// In packed rows, padding aside.
+  int64_t tokens = 0;
+  int64_t skipped_rows = 0;
+  /// Of the first few.
+  std::vector<std::string> skipped_causes;
 };
 
 }  // namespace headrace

@@ -6,41 +6,14 @@
 #include <set>
 
 #include "headrace/base/error.h"
-#include "headrace/dataset/schema_matching.h"
 
 namespace headrace {
 namespace {
 
 constexpr double kNotablyLarger = 1.25;
 
-std::string label_of(const std::vector<Stream>& streams, size_t index) {
-  const std::optional<std::string>& name = streams[index].name;
-  if (name) return concat("stream '", *name, "'");
-  return streams.size() == 1 ? "the data" : concat("stream ", index);
-}
-
-void check_names(const std::vector<Stream>& streams) {
-  if (streams.empty()) fail(ErrorKind::Usage, "there is no stream");
-  std::set<std::string> names;
-  for (const Stream& stream : streams) {
-    if (stream.name && !names.insert(*stream.name).second) {
-      fail(ErrorKind::Usage, "two streams are named '", *stream.name, "'");
-    }
-  }
-}
-
 std::shared_ptr<const Schema> align_columns(std::vector<Stream>& streams) {
-  std::vector<FileColumns> columns;
-  columns.reserve(streams.size());
-  for (size_t i = 0; i < streams.size(); ++i) columns.push_back({label_of(streams, i), *streams[i].dataset.schema()});
-  MatchedColumns matched;
-  try {
-    matched = match_columns(columns, std::nullopt);
-  } catch (const Error& error) {
-    throw Error(error.kind(), error.message(),
-                "choose the columns that all streams share with columns=, or keep the streams apart with "
-                "batching=\"per_stream\" or \"device_per_stream\"");
-  }
+  MatchedColumns matched = match_stream_columns(streams);
   std::vector<std::string> names(matched.schema.fields.size());
   std::ranges::transform(matched.schema.fields, names.begin(), &Field::name);
   for (size_t i = 0; i < streams.size(); ++i) {
@@ -77,17 +50,17 @@ StreamShape shape_of(const StreamSource& source, const Profile& whole) {
   return shape;
 }
 
-void check_weight(const StreamShape& stream, bool uses_proportions) {
-  const auto& [proportion, repeat, choose] = stream.weight;
+void check_weight(const std::string& label, const Weight& given, bool uses_proportions) {
+  const auto& [proportion, repeat, choose] = given;
   if (std::ranges::count(std::array{proportion.has_value(), repeat.has_value(), choose.has_value()}, true) > 1) {
-    fail(ErrorKind::Usage, stream.label, ": give only one of proportion, repeat and choose");
+    fail(ErrorKind::Usage, label, ": give only one of proportion, repeat and choose");
   }
   if (proportion.has_value() != uses_proportions) {
-    fail(ErrorKind::Usage, stream.label, " has no proportion, but another stream has: give all of them one, or none");
+    fail(ErrorKind::Usage, label, " has no proportion, but another stream has: give all of them one, or none");
   }
   const double weight = proportion.value_or(repeat.value_or(static_cast<double>(choose.value_or(1))));
   if (!std::isfinite(weight) || weight < 0) {
-    fail(ErrorKind::Usage, stream.label, ": its proportion, repeat or choose must be a finite number, at least 0");
+    fail(ErrorKind::Usage, label, ": its proportion, repeat or choose must be a finite number, at least 0");
   }
 }
 
@@ -121,11 +94,42 @@ int64_t rows_by_count(const StreamShape& stream) {
 
 }  // namespace
 
+void check_streams(std::span<const Stream> streams) {
+  if (streams.empty()) fail(ErrorKind::Usage, "there is no stream");
+  const bool uses_proportions =
+      std::ranges::any_of(streams, [](const Stream& stream) { return stream.weight.proportion.has_value(); });
+  std::set<std::string> names;
+  for (size_t i = 0; i < streams.size(); ++i) {
+    const std::optional<std::string>& name = streams[i].name;
+    if (name && !names.insert(*name).second) fail(ErrorKind::Usage, "two streams are named '", *name, "'");
+    check_weight(label_of(streams, i), streams[i].weight, uses_proportions);
+  }
+}
+
+std::string label_of(std::span<const Stream> streams, size_t index) {
+  const std::optional<std::string>& name = streams[index].name;
+  if (name) return concat("stream '", *name, "'");
+  return streams.size() == 1 ? "the data" : concat("stream ", index);
+}
+
+MatchedColumns match_stream_columns(std::span<const Stream> streams) {
+  std::vector<FileColumns> columns;
+  columns.reserve(streams.size());
+  for (size_t i = 0; i < streams.size(); ++i) columns.push_back({label_of(streams, i), *streams[i].schema()});
+  try {
+    return match_columns(columns, std::nullopt);
+  } catch (const Error& error) {
+    throw Error(error.kind(), error.message(),
+                "choose the columns that all streams share with columns=, or keep the streams apart with "
+                "batching=\"per_stream\" or \"device_per_stream\"");
+  }
+}
+
 int64_t StreamShape::rows() const { return std::reduce(shard_rows.begin(), shard_rows.end()); }
 int64_t StreamShape::bytes() const { return std::reduce(shard_bytes.begin(), shard_bytes.end()); }
 
 Streams Streams::measure(std::vector<Stream> streams, const LoaderSettings& settings, bool needs_bytes) {
-  check_names(streams);
+  check_streams(streams);
   Streams measured;
   if (streams.size() > 1 && mixes_within_batches(settings.batching)) measured.mixed_schema = align_columns(streams);
   for (size_t i = 0; i < streams.size(); ++i) {
@@ -152,7 +156,6 @@ Streams Streams::measure(std::vector<Stream> streams, const LoaderSettings& sett
 std::vector<int64_t> epoch_rows(std::span<const StreamShape> streams) {
   const bool uses_proportions =
       std::ranges::any_of(streams, [](const StreamShape& stream) { return stream.weight.proportion.has_value(); });
-  for (const StreamShape& stream : streams) check_weight(stream, uses_proportions);
   std::vector<int64_t> rows(streams.size());
   if (uses_proportions) {
     rows = rows_by_proportion(streams);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "headrace/dataset/schema_matching.h"
 #include "headrace/loader/profile.h"
 #include "headrace/loader/settings.h"
 
@@ -49,6 +50,13 @@ struct Streams {
   /// Null unless several streams share batches.
   std::shared_ptr<const Schema> mixed_schema;
 };
+
+/// Refuses an empty list, two streams of one name, and a weight that is not valid.
+void check_streams(std::span<const Stream> streams);
+/// How messages refer to it.
+std::string label_of(std::span<const Stream> streams, size_t index);
+/// For streams that share batches.
+MatchedColumns match_stream_columns(std::span<const Stream> streams);
 
 /// What each stream gives an epoch, by its weight.
 std::vector<int64_t> epoch_rows(std::span<const StreamShape> streams);

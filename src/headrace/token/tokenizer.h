@@ -31,6 +31,8 @@ class TokenRows {
   std::span<const int64_t> offsets() const { return offsets_; }
   std::span<TokenId> ids() const { return {reinterpret_cast<TokenId*>(ids_.data()), ids_.size() / sizeof(TokenId)}; }
 
+  /// A guess at how many ids there will be in all.
+  void plan(int64_t count) { ids_.plan(count * int64_t{sizeof(TokenId)}); }
   /// Room for `count` more ids in the open row, and for BufferPool::kSlack bytes after them. `keep_until` must follow.
   TokenId* extend(int64_t count) { return ids_.extend<TokenId>(count); }
   void keep_until(const TokenId* end) { ids_.truncate(reinterpret_cast<const uint8_t*>(end) - ids_.data()); }

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <chrono>
+#include <future>
+#include <memory>
+#include <vector>
+
+#include "headrace/base/thread_stop.h"
+#include "headrace/exec/thread_pool.h"
+#include "headrace/loader/scan/plan.h"
+#include "headrace/loader/statistics.h"
+#include "headrace/token/documents.h"
+
+namespace headrace {
+
+/// What lasts from one iteration to the next.
+struct ScanResources {
+  std::shared_ptr<StageCounters> counters;
+  /// Null without packing.
+  std::shared_ptr<DocumentEncoder> encoder;
+  /// One for each stream.
+  std::vector<std::shared_ptr<SkippedRows>> skipped;
+};
+
+/// The threads, sessions and memory that an iteration's lanes share. One thread directs it, and waits for results.
+/// Jobs hold what they use, so whatever gave them may go first.
+class Crew {
+ public:
+  Crew(std::shared_ptr<const ScanPlan> plan, ScanResources resources, std::shared_ptr<BufferPool> pool);
+  ~Crew() { stop(); }
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+
+  const ScanPlan& plan() const { return *plan_; }
+  const ScanResources& resources() const { return resources_; }
+  StageCounters& counters() const { return *resources_.counters; }
+  BufferPool& pool() const { return *pool_; }
+  ReadSession& session(size_t stream) const { return *sessions_[stream]; }
+
+  /// For jobs that read the stream. A remote one's mostly wait, so they have threads of their own.
+  ThreadPool& readers(size_t stream) { return is_remote_[stream] ? waiters_ : workers_; }
+  ThreadPool& workers() { return workers_; }
+
+  /// Reading ahead starts once there is something to deliver, so that it does not delay that.
+  bool reads_ahead() const { return reads_ahead_; }
+  void start_reading_ahead() { reads_ahead_ = true; }
+
+  /// Any thread may call this. It ends waits for a store.
+  void cancel();
+  /// Waits for the jobs that are running, and drops the rest.
+  void stop();
+
+ private:
+  std::shared_ptr<const ScanPlan> plan_;
+  ScanResources resources_;
+  std::shared_ptr<BufferPool> pool_;
+  std::vector<std::shared_ptr<ReadSession>> sessions_;
+  std::vector<bool> is_remote_;
+  bool reads_ahead_ = false;
+  ThreadPool fetchers_;
+  ThreadPool waiters_;
+  ThreadPool workers_;
+};
+
+/// Runs the action on the pool.
+template <class Action>
+std::shared_future<std::invoke_result_t<Action>> submit(ThreadPool& pool, Action action) {
+  // A packaged task would keep what the action holds for as long as the result.
+  auto promise = std::make_shared<std::promise<std::invoke_result_t<Action>>>();
+  std::shared_future result = promise->get_future().share();
+  pool.submit([promise, action = std::move(action)] {
+    try {
+      promise->set_value(action());
+    } catch (...) {
+      promise->set_exception(std::current_exception());
+    }
+  });
+  return result;
+}
+
+[[noreturn]] void fail_stopped();
+
+/// Throws if the calling thread is being stopped.
+inline void check_running() {
+  if (is_thread_stopping()) fail_stopped();
+}
+
+template <class T>
+const T& await(const std::shared_future<T>& future) {
+  constexpr std::chrono::milliseconds kStopCheckInterval{5};
+  for (check_running(); future.wait_for(kStopCheckInterval) != std::future_status::ready;) check_running();
+  return future.get();
+}
+
+}  // namespace headrace

@@ -1,0 +1,94 @@
+#include <algorithm>
+
+#include "headrace/column/builder.h"
+#include "headrace/loader/scan/row_groups.h"
+
+namespace headrace {
+namespace {
+
+// Below this it is faster to copy the parts together and gather from them than to append each row.
+constexpr int64_t kLeastAppendedBytes = 256;
+
+/// Each row's place among those of all the parts.
+std::vector<uint32_t> places_in(const RowWindow& window) {
+  std::vector<uint32_t> starts{0};
+  for (const auto& part : window.parts) starts.push_back(starts.back() + part->rows.rows);
+  std::vector<uint32_t> places(window.rows);
+  for (size_t i = 0; i < places.size(); ++i) places[i] = starts[window.order[i].part] + window.order[i].row;
+  return places;
+}
+
+Array permuted(const RowWindow& window, std::span<const uint32_t> places, const Field& field, size_t column,
+               BufferPool& pool) {
+  std::vector<Array> parts;
+  int64_t rows = 0;
+  int64_t bytes = 0;
+  for (const auto& part : window.parts) {
+    const Array& array = parts.emplace_back(part->rows.rows > 0 ? part->rows.column(column) : Array());
+    rows += array.length;
+    bytes += array.length > 0 ? array.byte_size(0, array.length) : 0;
+  }
+  const int64_t variable_bytes = field.shape.layout == Layout::Fixed ? 0 : bytes;
+  ArrayBuilder builder(field, pool);
+  if (bytes >= kLeastAppendedBytes * rows) {
+    builder.expect(window.rows, variable_bytes);
+    for (int64_t i = 0; i < window.rows; ++i) builder.append(parts[window.order[i].part], window.order[i].row, 1);
+    return builder.finish();
+  }
+  builder.expect(rows, variable_bytes);
+  for (const Array& part : parts) {
+    if (part.length > 0) builder.append(part, 0, part.length);
+  }
+  const Array together = builder.finish();
+  builder.expect(window.rows, variable_bytes);
+  builder.gather(together, places);
+  return builder.finish();
+}
+
+class PlainGroups final : public GroupSource {
+ public:
+  PlainGroups(Crew& crew, ShareKey key, const ReadMark& start)
+      : crew_(crew), stream_(crew.plan().streams[key.stream]), reader_(crew, key, start) {}
+
+  std::shared_ptr<const RowGroup> next() override {
+    const std::shared_ptr<const RowWindow> window = reader_.next();
+    auto group = std::make_shared<RowGroup>(RowGroup{window->start, window->rows, window->row_cost, window->ends_round});
+    if (window->rows == 0) return group;
+    if (window->order.empty()) {
+      for (const uint32_t column : stream_.columns) group->columns.push_back(window->parts[0]->rows.column(column));
+    } else {
+      group->columns = permute_columns(window);
+    }
+    for (const Array& column : group->columns) group->row_bytes += column.byte_size(0, group->rows);
+    group->row_bytes = ceil_div(group->row_bytes, group->rows);
+    return group;
+  }
+
+ private:
+  std::vector<Array> permute_columns(const std::shared_ptr<const RowWindow>& window) {
+    const auto places = std::make_shared<const std::vector<uint32_t>>(places_in(*window));
+    std::vector<std::shared_future<Array>> pending;
+    pending.reserve(stream_.columns.size());
+    for (const uint32_t column : stream_.columns) {
+      pending.push_back(submit(crew_.workers(), [window, places, column, &stream = stream_, &crew = crew_] {
+        const ScopedTimer timer(crew.counters().shuffle);
+        return permuted(*window, *places, stream.given.schema()->fields[column], column, crew.pool());
+      }));
+    }
+    std::vector<Array> columns(pending.size());
+    std::ranges::transform(pending, columns.begin(), await<Array>);
+    return columns;
+  }
+
+  Crew& crew_;
+  const ScanStream& stream_;
+  WindowReader reader_;
+};
+
+}  // namespace
+
+std::unique_ptr<GroupSource> plain_groups(Crew& crew, ShareKey key, const ReadMark& start) {
+  return std::make_unique<PlainGroups>(crew, key, start);
+}
+
+}  // namespace headrace

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "headrace/loader/scan/window_reader.h"
+#include "headrace/token/packer.h"
+
+namespace headrace {
+
+/// Rows that are ready to go into batches, perhaps none. Reading can start again at any group.
+struct RowGroup {
+  ReadMark start;
+  int64_t rows = 0;
+  /// What each counts against the stream's weight.
+  int64_t row_cost = 0;
+  bool ends_round = false;
+
+  /// Rows as they were read: the stream's columns of a batch.
+  std::vector<Array> columns;
+  int64_t row_bytes = 0;
+  /// Or else packed rows, and the ids that they point to.
+  PackedRows packed;
+  std::vector<std::shared_ptr<const Documents>> documents;
+};
+
+/// One lane's groups of one stream. An error comes in its turn, and is the last.
+class GroupSource {
+ public:
+  virtual ~GroupSource() = default;
+  virtual std::shared_ptr<const RowGroup> next() = 0;
+};
+
+/// Each window is a group.
+std::unique_ptr<GroupSource> plain_groups(Crew& crew, ShareKey key, const ReadMark& start);
+std::unique_ptr<GroupSource> packed_groups(Crew& crew, ShareKey key, const ReadMark& start, const PackSettings& pack);
+
+}  // namespace headrace

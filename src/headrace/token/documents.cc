@@ -1,0 +1,157 @@
+#include "headrace/token/documents.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace headrace {
+namespace {
+
+bool holds_ids(const Field& field) {
+  const bool is_list = field.shape.layout == Layout::List || field.shape.layout == Layout::FixedList;
+  return is_list && field.children[0].format.size() == 1 &&
+         std::string_view("cCsSiIlL").find(field.children[0].format) != std::string_view::npos;
+}
+
+/// Which of the child's rows a list holds.
+ByteRange elements_of(const Array& lists, int64_t row) {
+  if (lists.shape.layout == Layout::FixedList) return {(lists.offset + row) * lists.shape.width, lists.shape.width};
+  const int64_t start = lists.offset_at(row);
+  return {start, lists.offset_at(row + 1) - start};
+}
+
+template <class Stored>
+void convert_ids(const Array& elements, ByteRange range, int64_t limit, TokenId* out) {
+  const std::span<const Stored> ids(elements.values.as<Stored>() + elements.offset + range.offset, range.size);
+  Stored least = 0;
+  Stored most = 0;
+  for (const Stored id : ids) {
+    least = std::min(least, id);
+    most = std::max(most, id);
+    *out++ = static_cast<TokenId>(id);  // NOLINT(bugprone-signed-char-misuse): a negative one is refused below.
+  }
+  if (std::cmp_less(least, 0) || std::cmp_greater_equal(most, limit)) {
+    corrupt("the token id ", std::cmp_less(least, 0) ? least : most, " is not from 0 to ", limit - 1);
+  }
+}
+
+auto converter_for(char format) {
+  switch (format) {
+    case 'c': return convert_ids<int8_t>;
+    case 'C': return convert_ids<uint8_t>;
+    case 's': return convert_ids<int16_t>;
+    case 'S': return convert_ids<uint16_t>;
+    case 'i': return convert_ids<int32_t>;
+    case 'I': return convert_ids<uint32_t>;
+    case 'l': return convert_ids<int64_t>;
+    default: return convert_ids<uint64_t>;
+  }
+}
+
+bool is_null(DocumentRef document) {
+  return document.column->shape.layout == Layout::Null || !document.column->is_valid(document.row);
+}
+
+}  // namespace
+
+int64_t DocumentRef::weight() const {
+  if (is_null(*this)) return 1;
+  return 1 + (column->shape.layout == Layout::Binary ? std::ssize(column->bytes_at(row))
+                                                     : elements_of(*column, row).size * int64_t{sizeof(TokenId)});
+}
+
+size_t DocumentEncoder::find_column(const PackSettings& settings, const Schema& schema) {
+  const auto found = std::ranges::find(schema.fields, settings.column, &Field::name);
+  if (found == schema.fields.end()) {
+    throw Error(ErrorKind::Usage, concat("there is no column '", settings.column, "' to pack"), "name it with column=");
+  }
+  const bool is_text = found->shape.layout == Layout::Binary;
+  if (is_text ? !settings.tokenizer : !holds_ids(*found)) {
+    throw Error(ErrorKind::Usage,
+                concat("column '", settings.column, "' is ", describe_type(*found),
+                       is_text ? ", and there is no tokenizer" : ", and neither text nor lists of integers"),
+                is_text ? "name a tokenizer" : "name another with column=");
+  }
+  return found - schema.fields.begin();
+}
+
+std::shared_ptr<Documents> DocumentEncoder::encode(const Field& field, std::span<const DocumentRef> documents,
+                                                   const OnBad& on_bad, BufferPool& pool) {
+  auto encoded = std::make_shared<Documents>(pool);
+  TokenRows& output = encoded->storage;
+  int64_t weight = 0;
+  for (const DocumentRef document : documents) weight += document.weight() + 8;
+  output.plan(weight / 3);
+  if (field.shape.layout == Layout::Binary) {
+    encode_texts(documents, on_bad, output);
+  } else {
+    for (size_t i = 0; i < documents.size(); ++i) {
+      try {
+        if (!is_null(documents[i])) copy_ids(field.children[0], documents[i], output);
+      } catch (const Error& error) {
+        output.truncate(output.rows());
+        on_bad(i, error);
+      }
+      output.end_row();
+    }
+  }
+
+  const std::span<const int64_t> offsets = output.offsets();
+  encoded->ids.reserve(documents.size());
+  for (size_t i = 0; i < documents.size(); ++i) {
+    std::span<TokenId> ids = output.ids().subspan(offsets[i], offsets[i + 1] - offsets[i]);
+    if (settings_.truncates && std::ssize(ids) > settings_.row_length) {
+      ids = ids.first(settings_.row_length);
+      ids.back() = settings_.framing.eos.value_or(ids.back());
+    }
+    encoded->ids.emplace_back(ids);
+  }
+  return encoded;
+}
+
+void DocumentEncoder::encode_texts(std::span<const DocumentRef> documents, const OnBad& on_bad, TokenRows& output) {
+  std::unique_ptr<TextEncoder> encoder;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!idle_encoders_.empty()) {
+      encoder = std::move(idle_encoders_.back());
+      idle_encoders_.pop_back();
+    }
+  }
+  if (!encoder) encoder = settings_.tokenizer->make_encoder();
+  std::vector<std::string_view> texts;
+  texts.reserve(documents.size());
+  for (const DocumentRef document : documents) {
+    texts.push_back(is_null(document) ? std::string_view() : as_text(document.column->bytes_at(document.row)));
+  }
+  for (size_t end = 0; output.rows() < std::ssize(documents);) {
+    const size_t first = output.rows();
+    for (end = std::max(end, first); end < documents.size() && !is_null(documents[end]);) ++end;
+    try {
+      encoder->encode(std::span(texts).subspan(first, end - first), settings_.framing, output);
+    } catch (const Error& error) {
+      on_bad(output.rows(), error);
+    }
+    if (output.rows() < std::ssize(documents)) output.end_row();
+  }
+  const std::scoped_lock lock(mutex_);
+  idle_encoders_.push_back(std::move(encoder));
+}
+
+// Ids that were framed when they were stored are not framed again.
+void DocumentEncoder::copy_ids(const Field& element, DocumentRef document, TokenRows& output) const {
+  const Array& elements = document.column->children[0];
+  const ByteRange range = elements_of(*document.column, document.row);
+  if (elements.count_nulls(range.offset, range.size) > 0) corrupt("a token id is null");
+  const int64_t limit = settings_.tokenizer ? settings_.tokenizer->description().vocabulary_size
+                                            : int64_t{std::numeric_limits<TokenId>::max()} + 1;
+  const auto convert = converter_for(element.format[0]);
+  const auto& [bos, eos] = settings_.framing;
+  TokenId first = -1;
+  if (range.size > 0) convert(elements, {range.offset, 1}, limit, &first);
+  if (first != bos) output.append(bos);
+  TokenId* ids = output.extend(range.size);
+  convert(elements, range, limit, ids);
+  if (range.size == 0 || ids[range.size - 1] != eos) output.append(eos);
+}
+
+}  // namespace headrace
