@@ -1,5 +1,7 @@
 """Check that each layer under SOURCES/headrace includes only the layers below it, and nothing of Python's.
 
+No two headers may define one type either, since the linker would silently take one's functions for both.
+
 Usage: check_layers.py SOURCES
 """
 
@@ -25,6 +27,7 @@ STANDS_ON = {
     "job": ["order", "dataset", "token", "dedup"],
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
+DEFINITION = re.compile(r"^(?:namespace ([\w:]+)|(?:class|struct|enum class) (\w+)[ :].*)\s?{", re.MULTILINE)
 PYTHON_HEADER = re.compile(r"(python[\d.]*/)?Python\.h|nanobind/|numpy/|pybind11/")
 
 
@@ -53,5 +56,16 @@ def findings(engine: Path) -> Iterator[str]:
                 yield f"{path}:{number}: {include[2]}: {reason}"
 
 
+def clashes(engine: Path) -> Iterator[str]:
+    homes: dict[str, Path] = {}
+    for path in sorted(engine.rglob("*.h")):
+        scope = ""
+        for namespace, name in DEFINITION.findall(path.read_text()):
+            scope = namespace or scope
+            if name and (home := homes.setdefault(f"{scope}::{name}", path)) != path:
+                yield f"{path}: {name} is defined in {home} too"
+
+
 if __name__ == "__main__":
-    sys.exit("\n".join(findings(Path(sys.argv[1]) / "headrace")) or 0)
+    root = Path(sys.argv[1]) / "headrace"
+    sys.exit("\n".join([*findings(root), *clashes(root)]) or 0)
