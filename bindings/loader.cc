@@ -136,7 +136,9 @@ void bind_loader(nb::module_& module) {
           "save_state", [](const SharedLoader& self) { return self->save_state(); }, released)
       .def(
           "load_state",
-          [](const SharedLoader& self, const std::vector<std::string>& states, bool remix) { self->load_state(states, remix); },
+          [](const SharedLoader& self, const std::vector<std::string>& states, bool remix) {
+            self->load_state(states, remix);
+          },
           released)
       .def("set_epoch", [](const SharedLoader& self, int64_t epoch) { self->set_epoch(epoch); }, released);
 }

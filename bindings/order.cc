@@ -79,7 +79,8 @@ void bind_order(nb::module_& module) {
         self.world = {rank, size, local_size};
       });
   const auto optional = nb::arg().none();
-  nb::class_<Stream>(module, "Stream").def("__init__", &make_stream, nb::arg(), optional, optional, optional, optional)
+  nb::class_<Stream>(module, "Stream")
+      .def("__init__", &make_stream, nb::arg(), optional, optional, optional, optional)
       .def("set_view", [](Stream& self, nb::object apply, nb::handle schema, uint64_t fingerprint) {
         self.view = python_view(std::move(apply), schema, fingerprint);
       });

@@ -51,7 +51,9 @@ def real_rows(batch):
     return batch["id"][batch.is_real].tolist()
 
 
-def run_world(source, size, global_batch_size, *, state=None, remix=False, steps_taken=None, micro=1, **options):
+def run_world(
+    source, size, global_batch_size, *, state=None, remix=False, steps_taken=None, micro=1, **options
+):
     """The real rows of each global batch, and every rank's state after them."""
     ranks, states = [], []
     batch_size = global_batch_size // size // micro
@@ -68,4 +70,6 @@ def run_world(source, size, global_batch_size, *, state=None, remix=False, steps
             states.append(json.loads(json.dumps(loader.state_dict())))
     assert len({len(batches) for batches in ranks}) == 1, "the ranks took unequal steps"
     starts = range(0, len(ranks[0]), micro)
-    return [[row for batches in ranks for batch in batches[at : at + micro] for row in batch] for at in starts], states
+    return [
+        [row for batches in ranks for batch in batches[at : at + micro] for row in batch] for at in starts
+    ], states

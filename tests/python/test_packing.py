@@ -138,7 +138,9 @@ def test_shifted_layout_keeps_the_label_at_a_split(tmp_path):
 
 def test_text_gives_its_owners_ids_and_nulls_give_none(tmp_path, owner):
     texts = [*prose()[:30], "", "last"]
-    pq.write_table(pa.table({"body": [None, *texts[:9], None, None, *texts[9:], None]}), tmp_path / "a.parquet")
+    pq.write_table(
+        pa.table({"body": [None, *texts[:9], None, None, *texts[9:], None]}), tmp_path / "a.parquet"
+    )
     pack = Pack(owner, 100_000, "body", method="none", bos=True)
     loader = headrace.Loader(tmp_path, 5, pack=pickle.loads(pickle.dumps(pack)))
     rows = [row for batch in loader for row in rows_of(batch)]

@@ -42,7 +42,9 @@ def random_case(folder, rng):
         return source, options | {"pack": Pack(None, 32, eos=EOS, method=method)}, tokens
     if kind == "where":
         for index, part in enumerate(parts):
-            write_table(folder / f"{index}.parquet", numbered_table(part), [len(part) // 2, -(-len(part) // 2)])
+            write_table(
+                folder / f"{index}.parquet", numbered_table(part), [len(part) // 2, -(-len(part) // 2)]
+            )
         return headrace.open(folder).where("id % 3 != 1"), options, [i for i in range(rows) if i % 3 != 1]
     for index, part in enumerate(parts):
         write_lines(folder / f"{index}{kind}", part, filler=int(rng.choice([0, 6000])))
@@ -51,7 +53,9 @@ def random_case(folder, rng):
 
 def contents(steps):
     rows = [row for step in steps for row in step]
-    return sorted(rows if isinstance(rows[0], int) else [token for row in rows for piece in row for token in piece])
+    return sorted(
+        rows if isinstance(rows[0], int) else [token for row in rows for piece in row for token in piece]
+    )
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -283,7 +287,12 @@ def test_proportions_count_documents_or_tokens(short_and_long, weights, place):
 @pytest.mark.parametrize("batching", ["stratified", "per_stream", "device_per_stream"])
 def test_lanes_agree_under_every_batching_method(short_and_long, batching):
     streams = [Stream(source, proportion=share) for source, share in zip(short_and_long, (3, 1), strict=True)]
-    options = {"pack": Pack(None, 32, eos=EOS, weights="tokens"), "steps": 200, "lanes": 2, "batching": batching}
+    options = {
+        "pack": Pack(None, 32, eos=EOS, weights="tokens"),
+        "steps": 200,
+        "lanes": 2,
+        "batching": batching,
+    }
     steps, _ = run_world(streams, 2, 8, **options)
     assert run_world(streams, 4, 8, **options)[0] == steps
     assert shares_of_long(steps)[1] == pytest.approx(0.25, abs=0.02)
@@ -291,7 +300,9 @@ def test_lanes_agree_under_every_batching_method(short_and_long, batching):
     if batching == "stratified":
         assert all(sum(pair) == pytest.approx(0.5) for pair in halves)
     else:
-        assert all(set(pair) <= {0, 1} and (batching != "per_stream" or pair[0] == pair[1]) for pair in halves)
+        assert all(
+            set(pair) <= {0, 1} and (batching != "per_stream" or pair[0] == pair[1]) for pair in halves
+        )
 
 
 def test_unweighted_repeated_and_chosen_streams_mix_evenly(tmp_path):
@@ -351,7 +362,9 @@ def test_orders_are_pinned_since_saved_states_depend_on_them(tmp_path, suffix, s
         options["pack"] = PACK
     else:
         for index in range(4):
-            path = write_lines(tmp_path / f"{index}.jsonl", range(index * 900, (index + 1) * 900), filler=3000)
+            path = write_lines(
+                tmp_path / f"{index}.jsonl", range(index * 900, (index + 1) * 900), filler=3000
+            )
             if suffix == ".json.gz":
                 # Stored blocks, whose size depends on no compressor.
                 path.rename(path := path.with_suffix(suffix))

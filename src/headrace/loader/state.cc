@@ -172,7 +172,8 @@ std::string spell_scan(const ScanState& scan) {
   std::string text = concat(R"(,"scan":{"epochs_done":)", scan.epochs_done, R"(,"tracks":)", scan.sizes.tracks,
                             R"(,"window_portions":)", scan.sizes.window_portions, R"(,"group_rows":)",
                             scan.sizes.group_rows, R"(,"settings":{)");
-  for (const auto& [name, value] : scan.settings) text += concat(text.back() == '{' ? "\"" : ",\"", name, "\":\"", value, "\"");
+  for (const auto& [name, value] : scan.settings)
+    text += concat(text.back() == '{' ? "\"" : ",\"", name, "\":\"", value, "\"");
   text += "}}";
   for (const auto& [lane, mark] : scan.lane_marks) text += concat(",\"", kLanePrefix, lane, "\":\"", mark, "\"");
   return text;

@@ -9,7 +9,7 @@
 namespace headrace {
 namespace {
 
-class GroupedPattern final : public Pattern {
+class GroupedPattern final : public MixPattern {
  public:
   GroupedPattern(int64_t group_slots, int64_t steps, std::span<const int64_t> groups)
       : group_slots_(group_slots), steps_(steps), streams_(groups) {}
@@ -66,7 +66,7 @@ class GroupedPattern final : public Pattern {
 
 }  // namespace
 
-std::unique_ptr<Pattern> grouped_pattern(int64_t group_slots, int64_t steps, std::span<const int64_t> groups) {
+std::unique_ptr<MixPattern> grouped_pattern(int64_t group_slots, int64_t steps, std::span<const int64_t> groups) {
   return std::make_unique<GroupedPattern>(group_slots, steps, groups);
 }
 

@@ -43,7 +43,7 @@ class Mix {
   int64_t rows_;
   int64_t full_steps_ = 0;
   int64_t steps_ = 0;
-  std::shared_ptr<const Pattern> pattern_;
+  std::shared_ptr<const MixPattern> pattern_;
   int64_t tail_group_slots_;
   std::vector<Interleave> tail_groups_;
   std::vector<std::vector<int64_t>> lane_starts_;

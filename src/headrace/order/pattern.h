@@ -33,9 +33,9 @@ inline void append_run(std::vector<Run>& runs, size_t stream, int64_t rows) {
 
 /// A batching method: which stream fills each slot of some full steps. It depends on no seed, so that a lane takes as
 /// many rows of each stream in every epoch.
-class Pattern {
+class MixPattern {
  public:
-  virtual ~Pattern() = default;
+  virtual ~MixPattern() = default;
   virtual void append_runs(int64_t step, Slots slots, std::vector<Run>& runs) const = 0;
   /// Adds what a lane takes of each stream before `step`, without walking the steps.
   virtual void add_taken(Slots lane, int64_t step, std::span<int64_t> rows) const = 0;
@@ -43,10 +43,10 @@ class Pattern {
 
 /// Groups of slots that each hold one stream: a slot under "random", a device batch or the whole step.
 /// `groups` says how many each stream fills.
-std::unique_ptr<Pattern> grouped_pattern(int64_t group_slots, int64_t steps, std::span<const int64_t> groups);
+std::unique_ptr<MixPattern> grouped_pattern(int64_t group_slots, int64_t steps, std::span<const int64_t> groups);
 
 /// Each step holds as many rows of a stream as any other, give or take one.
-std::unique_ptr<Pattern> stratified_pattern(const OrderSettings& settings, int64_t steps,
-                                            std::span<const int64_t> rows);
+std::unique_ptr<MixPattern> stratified_pattern(const OrderSettings& settings, int64_t steps,
+                                               std::span<const int64_t> rows);
 
 }  // namespace headrace

@@ -29,7 +29,7 @@ uint64_t floor_sum(uint64_t count, uint64_t divisor, uint64_t slope, uint64_t of
   return sum;
 }
 
-class StratifiedPattern final : public Pattern {
+class StratifiedPattern final : public MixPattern {
  public:
   StratifiedPattern(const OrderSettings& settings, int64_t steps, std::span<const int64_t> rows)
       : slots_(settings.global_batch_size), lane_slots_(settings.lane_slots()), lanes_(settings.lanes), steps_(steps) {
@@ -98,8 +98,8 @@ class StratifiedPattern final : public Pattern {
 
 }  // namespace
 
-std::unique_ptr<Pattern> stratified_pattern(const OrderSettings& settings, int64_t steps,
-                                            std::span<const int64_t> rows) {
+std::unique_ptr<MixPattern> stratified_pattern(const OrderSettings& settings, int64_t steps,
+                                               std::span<const int64_t> rows) {
   return std::make_unique<StratifiedPattern>(settings, steps, rows);
 }
 

@@ -93,7 +93,8 @@ void write_shifted(const PackSettings& settings, PackedRow row, Lines<int64_t> o
 std::vector<std::string> names_of(PackLayout layout) {
   switch (layout) {
     case PackLayout::MaxText:
-      return {"inputs", "inputs_segmentation", "inputs_position", "targets", "targets_segmentation", "targets_position"};
+      return {"inputs",  "inputs_segmentation",  "inputs_position",
+              "targets", "targets_segmentation", "targets_position"};
     case PackLayout::HuggingFace: return {"input_ids", "labels", "position_ids"};
     case PackLayout::Shifted: return {"input", "positions", "labels"};
     default: return {"tokens", "segment_ids", "positions"};

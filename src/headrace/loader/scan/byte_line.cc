@@ -46,7 +46,8 @@ std::vector<Stretch> ByteLine::share(int64_t lane, int64_t begin, int64_t end, i
     const Point from = std::max(first, start_of(index)) - start_of(index);
     const Point to = std::min(last, start_of(index + 1)) - start_of(index);
     if (from >= to) continue;
-    const Point due = std::min((to - from) * least_count / (last - first), (to - from) / Stretch::kWhole / kLeastCutBytes);
+    const Point due =
+        std::min((to - from) * least_count / (last - first), (to - from) / Stretch::kWhole / kLeastCutBytes);
     const Point cuts = file.can_be_split ? std::max<Point>(due, 1) : 1;
     const auto cut_at = [&](Point cut) { return static_cast<int64_t>((from + (to - from) * cut / cuts) / file.bytes); };
     for (Point cut = 0; cut < cuts; ++cut) {

@@ -46,7 +46,8 @@ class ScanningCourse final : public Course {
   }
 
   std::shared_ptr<Iterating> launch(std::shared_ptr<BufferPool> pool) override {
-    auto director = std::make_shared<Director>(std::make_unique<Crew>(plan_, resources_, std::move(pool)), census_, place_);
+    auto director =
+        std::make_shared<Director>(std::make_unique<Crew>(plan_, resources_, std::move(pool)), census_, place_);
     director_ = director.get();
     is_at_end_ = false;
     return director;

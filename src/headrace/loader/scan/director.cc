@@ -81,7 +81,8 @@ void Director::run_steps(const Checkpoint& start, std::optional<int64_t> end) {
   std::deque<Lane> lanes;
   for (int64_t lane = plan_.seat.first_lane; lane < plan_.seat.end_lane; ++lane) {
     const auto found = start.lanes.find(lane);
-    lanes.emplace_back(*crew_, start.epoch + start.epochs_done, lane, found == start.lanes.end() ? LaneMark() : found->second);
+    lanes.emplace_back(*crew_, start.epoch + start.epochs_done, lane,
+                       found == start.lanes.end() ? LaneMark() : found->second);
   }
   for (Lane& lane : lanes) {
     for (std::vector<GroupRun> passed; lane.step() < start.step; passed.clear()) {

@@ -13,7 +13,8 @@ constexpr int64_t kPackedBytesPerToken = 16;
 std::vector<PackedRow> packed_rows(std::span<const GroupRun> runs) {
   std::vector<PackedRow> rows;
   for (const GroupRun& run : runs) {
-    for (int64_t i = 0; i < run.rows; ++i) rows.push_back(run.group ? run.group->packed.row(run.first + i) : PackedRow());
+    for (int64_t i = 0; i < run.rows; ++i)
+      rows.push_back(run.group ? run.group->packed.row(run.first + i) : PackedRow());
   }
   return rows;
 }
@@ -108,7 +109,8 @@ ScanDelivery Draft::assemble(BufferPool& pool) const {
   std::vector<std::vector<PackedRow>> packed;
   for (const Part& part : parts_) {
     const ScanStream& stream = plan_->streams[part.stream];
-    std::vector<Array> arrays = pack ? lay_out(*pack, packed.emplace_back(packed_rows(part.runs)), pool) : copy_rows(part, pool);
+    std::vector<Array> arrays =
+        pack ? lay_out(*pack, packed.emplace_back(packed_rows(part.runs)), pool) : copy_rows(part, pool);
     result.delivery.add_part({.schema = stream.schema,
                               .arrays = std::make_shared<const std::vector<Array>>(std::move(arrays)),
                               .stream = has_pure_batches() ? stream.name : nullptr});

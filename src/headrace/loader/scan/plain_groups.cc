@@ -52,7 +52,8 @@ class PlainGroups final : public GroupSource {
 
   std::shared_ptr<const RowGroup> next() override {
     const std::shared_ptr<const RowWindow> window = reader_.next();
-    auto group = std::make_shared<RowGroup>(RowGroup{window->start, window->rows, window->row_cost, window->ends_round});
+    auto group =
+        std::make_shared<RowGroup>(RowGroup{window->start, window->rows, window->row_cost, window->ends_round});
     if (window->rows == 0) return group;
     if (window->order.empty()) {
       for (const uint32_t column : stream_.columns) group->columns.push_back(window->parts[0]->rows.column(column));

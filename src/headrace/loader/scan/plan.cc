@@ -26,9 +26,10 @@ constexpr int64_t kThreadBytes = 16 * kMiB;
 
 void check_pack(const PackSettings& pack, const LoaderSettings& settings, size_t streams) {
   if (streams > 1 && settings.batching != Batching::Random && !pack.weighs_tokens) {
-    throw Error(ErrorKind::Usage,
-                concat("batching=\"", name_of(settings.batching), "\" deals out whole rows, so it cannot weigh documents"),
-                "pass weights=\"tokens\" to Pack");
+    throw Error(
+        ErrorKind::Usage,
+        concat("batching=\"", name_of(settings.batching), "\" deals out whole rows, so it cannot weigh documents"),
+        "pass weights=\"tokens\" to Pack");
   }
 }
 
@@ -96,7 +97,8 @@ std::vector<int64_t> weights_of(const ScanPlan& plan) {
     if (proportion) {
       weights.push_back(std::llround(*proportion / total * kWeightScale));
     } else {
-      const auto rows = static_cast<double>(choose ? *choose : std::max<int64_t>(estimate_rows(stream.given.dataset), 1));
+      const auto rows =
+          static_cast<double>(choose ? *choose : std::max<int64_t>(estimate_rows(stream.given.dataset), 1));
       weights.push_back(std::llround(std::min(std::ceil(rows * repeat.value_or(1)), kWeightScale)));
     }
   }
@@ -148,7 +150,8 @@ void spend_memory(ScanPlan& plan) {
   plan.threads = static_cast<int>(std::min(wanted_threads(plan.settings), 1 + spare / 2 / kThreadBytes));
   spare -= (plan.threads - 1) * kThreadBytes;
   const int64_t tracks = plan.seat.lanes() * std::ssize(plan.streams) * plan.sizes.tracks;
-  const bool is_remote = std::ranges::any_of(plan.streams, [](const auto& one) { return one.given.dataset.is_remote(); });
+  const bool is_remote =
+      std::ranges::any_of(plan.streams, [](const auto& one) { return one.given.dataset.is_remote(); });
   const int64_t wanted = std::max(ceil_div(std::max(2 * plan.threads, is_remote ? 16 : 0), tracks),
                                   ceil_div(plan.sizes.window_portions, plan.sizes.tracks));
   plan.track_depth = std::min(wanted, 1 + spare / tracks / kPortionBytes);
@@ -158,7 +161,8 @@ void spend_memory(ScanPlan& plan) {
 
 ScanPlan ScanPlan::make(const std::vector<Stream>& streams, const LoaderSettings& settings, const SavedState* saved) {
   check_streams(streams);
-  ScanPlan plan{.settings = settings, .order = saved != nullptr ? saved->order : choose_slots(settings, streams.size())};
+  ScanPlan plan{.settings = settings,
+                .order = saved != nullptr ? saved->order : choose_slots(settings, streams.size())};
   OrderSettings& order = plan.order;
   plan.streams = lay_out_streams(streams, settings, order.lanes);
   plan.seat = Seat(order, settings.world.rank, 1, settings.world.size);
@@ -168,7 +172,8 @@ ScanPlan ScanPlan::make(const std::vector<Stream>& streams, const LoaderSettings
   if (saved == nullptr) {
     order.shuffle_window = settings.shuffle_window.value_or(0);
     order.phases = {{.rows = weights_of(plan)}};
-    for (Windowing& windowing : order.windowings) windowing.window_rows = ceil_div(order.shuffle_window, std::ssize(streams));
+    for (Windowing& windowing : order.windowings)
+      windowing.window_rows = ceil_div(order.shuffle_window, std::ssize(streams));
   }
   plan.sizes = saved != nullptr && saved->scan ? saved->scan->sizes : choose_sizes(plan);
   if (plan.has_proportions && order.batching != Batching::Random) {

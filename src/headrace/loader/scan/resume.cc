@@ -32,7 +32,8 @@ void describe_pack(const PackSettings& pack, std::map<std::string, std::string>&
 
 /// Of the first so many streams.
 std::map<std::string, std::string> fixed_settings(const ScanPlan& plan, size_t streams) {
-  std::map<std::string, std::string> settings{{"the loop", plan.is_endless ? "endless or of some steps" : "of whole epochs"}};
+  std::map<std::string, std::string> settings{
+      {"the loop", plan.is_endless ? "endless or of some steps" : "of whole epochs"}};
   if (plan.settings.pack) describe_pack(*plan.settings.pack, settings);
   for (size_t i = 0; i < std::min(streams, plan.streams.size()); ++i) {
     const Stream& stream = plan.streams[i].given;
@@ -56,7 +57,8 @@ void compare_plans(const SavedState& saved, const ScanPlan& fresh, bool remix, D
   std::map<std::string, std::string> before = require_scan(saved).settings;
   std::map<std::string, std::string> now = fixed_settings(fresh, saved.streams.size());
   for (const auto& [name, value] : now) before.try_emplace(name, "not set");
-  for (const auto& [name, value] : before) differences.compare(name, value, now.try_emplace(name, "not set").first->second);
+  for (const auto& [name, value] : before)
+    differences.compare(name, value, now.try_emplace(name, "not set").first->second);
 }
 
 void change_mix(SavedState& state, const ScanPlan& fresh) {
@@ -78,7 +80,8 @@ void change_mix(SavedState& state, const ScanPlan& fresh) {
 
 SavedState describe(const ScanPlan& plan) {
   SavedState state{.order = plan.order, .batch_size = plan.settings.batch_size, .world_size = plan.settings.world.size};
-  for (const ScanStream& stream : plan.streams) state.streams.push_back({.fingerprint = stream.given.dataset.fingerprint()});
+  for (const ScanStream& stream : plan.streams)
+    state.streams.push_back({.fingerprint = stream.given.dataset.fingerprint()});
   return state;
 }
 

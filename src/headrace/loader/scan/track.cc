@@ -101,7 +101,8 @@ class Track::Reader : public std::enable_shared_from_this<Reader> {
       const std::shared_ptr<Opening>& opening = openings_.emplace_back(std::make_shared<Opening>());
       opening->leg = leg;
       // A failure comes again, in its turn.
-      if (ahead > 0) submit(crew_.readers(stream_), [opening, &crew = crew_, i = stream_] { return &opening->get(crew, i); });
+      if (ahead > 0)
+        submit(crew_.readers(stream_), [opening, &crew = crew_, i = stream_] { return &opening->get(crew, i); });
     }
   }
 

@@ -63,7 +63,8 @@ void WindowReader::open_pass() {
   }
   mark_.tracks.resize(legs.size());
   mark_.turn %= std::ssize(legs);
-  for (size_t i = 0; i < legs.size(); ++i) tracks_.emplace_back(crew_, key_.stream, std::move(legs[i]), mark_.tracks[i]);
+  for (size_t i = 0; i < legs.size(); ++i)
+    tracks_.emplace_back(crew_, key_.stream, std::move(legs[i]), mark_.tracks[i]);
 }
 
 bool WindowReader::is_full(const RowWindow& window) const {
@@ -113,7 +114,8 @@ bool WindowReader::finish_pass() {
   tracks_.clear();
   const Weight& weight = stream_.given.weight;
   const bool owes_rows = weight.choose ? mark_.rows_in_round < quota_ : plan_.streams_run_freely() && !weight.repeat;
-  ReadMark next{.round = mark_.round, .pass = mark_.pass, .borrowed = mark_.borrowed, .rows_in_round = mark_.rows_in_round};
+  ReadMark next{
+      .round = mark_.round, .pass = mark_.pass, .borrowed = mark_.borrowed, .rows_in_round = mark_.rows_in_round};
   bool is_over = false;
   if (mark_.rows_in_pass == 0 && owes_rows) {
     if (++next.borrowed >= plan_.order.lanes) {
