@@ -245,11 +245,11 @@ def test_too_much_to_count_is_refused_with_the_alternatives(tmp_path):
     path = write_lines(tmp_path / "a.jsonl", range(400_000))
     os.truncate(path, 5 << 30)
     source = headrace.open(path, columns=["id"])
-    with pytest.raises(headrace.UsageError, match="at most 4GB") as error:
+    with pytest.raises(headrace.UsageError, match="at most 4000MB") as error:
         Loader(source, 4, world=World(0, 2))
     assert "epochs=None" in error.value.hint
     assert real_rows(next(iter(Loader(source, 4, world=World(0, 2), epochs=None)))) == [0, 1, 2, 3]
-    with pytest.raises(TypeError, match="at most 4GB"):
+    with pytest.raises(TypeError, match="at most 4000MB"):
         len(Loader(source, 4))
 
 
@@ -351,7 +351,7 @@ def test_a_new_mix_goes_on_where_each_stream_was(tmp_path):
 
 @pytest.mark.parametrize(
     ("suffix", "shuffle", "expected"),
-    [(".jsonl", True, "a"), (".json.gz", "blocks", "b"), ("packed", True, "c")],
+    [(".jsonl", True, "6c1bf90fbc0f"), (".json.gz", "blocks", "f48bd495c9f9"), ("packed", True, "4b215420a557")],
 )
 def test_orders_are_pinned_since_saved_states_depend_on_them(tmp_path, suffix, shuffle, expected):
     options = {"lanes": 3, "steps": 300, "shuffle": shuffle, "seed": 5}

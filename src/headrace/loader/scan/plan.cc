@@ -15,7 +15,7 @@ namespace headrace {
 namespace {
 
 // Every rank reads all of it, at a few hundred megabytes a second for each core.
-constexpr int64_t kMostCountedBytes = 4096 * kMiB;
+constexpr int64_t kMostCountedBytes = 4'000'000'000;
 constexpr double kWeightScale = 0x1p40;
 constexpr double kMostRepeats = 0x1p20;
 // After this many steps, a pattern of streams starts again.
