@@ -121,6 +121,8 @@ def test_bad_lines_are_named_or_skipped(tmp_path, name, caplog):
         read(path)
     with pytest.raises(headrace.CorruptError, match=place):
         headrace.open(path)[bad[0]]
+    beside = [bad[0] - 1, bad[1] + 1]
+    assert column_of([headrace.open(path).take(beside)]) == [LINES[row] for row in beside]
     with pytest.raises(headrace.CorruptError, match="skip_bad=2"):
         read(path, skip_bad=2)
     assert read(path, skip_bad=3) == [line for row, line in enumerate(LINES) if row not in bad]

@@ -1,7 +1,9 @@
 #include "headrace/dataset/records/record_shard.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "headrace/dataset/catalog.h"
 #include "headrace/dataset/records/record_columns.h"
@@ -12,6 +14,13 @@ namespace headrace {
 namespace {
 
 constexpr Fetching kFetching{.ahead_bytes = 4 * kMiB};
+
+struct DecodedBlock {
+  /// Of the good records.
+  std::vector<Array> arrays;
+  /// In order. The errors name their places.
+  std::vector<BadRecord> bad;
+};
 
 /// What a shard shares with its blocks. Thread-safe.
 class StoredRecords {
@@ -41,12 +50,14 @@ class StoredRecords {
     return {start, is_compressed() ? kPortionBytes - start % kPortionBytes : file().bytes()->size() - start};
   }
 
-  std::vector<Array> decode(size_t block, ByteSource& source) const {
+  DecodedBlock decode(size_t block, ByteSource& source) const {
     const RecordRun run = at_place([&] { return read(block, source); }, file().path());
-    std::vector<BadRecord> bad;
-    std::vector<Array> arrays = columns_.decode(run.records, bad);
-    if (!bad.empty()) throw RecordPlaces(file(), run).locate(std::move(bad[0]));
-    return arrays;
+    DecodedBlock decoded;
+    decoded.arrays = columns_.decode(run.records, decoded.bad);
+    if (decoded.bad.empty()) return decoded;
+    const RecordPlaces places(file(), run);
+    for (BadRecord& record : decoded.bad) record.error = places.locate(record);
+    return decoded;
   }
 
  private:
@@ -79,18 +90,22 @@ class StoredRecords {
   mutable std::unique_ptr<RunReader> reader_;
 };
 
-class ArrayCursor final : public Cursor {
+/// A bad record is an error only for whoever reads it.
+class DecodedCursor final : public Cursor {
  public:
-  explicit ArrayCursor(Array array) : array_(std::move(array)) {}
+  DecodedCursor(std::shared_ptr<const DecodedBlock> block, size_t column) : block_(std::move(block)), column_(column) {}
 
   void skip(int64_t rows) override { row_ += rows; }
   void read(int64_t rows, ArrayBuilder& into) override {
-    into.append(array_, row_, rows);
+    const auto next_bad = std::ranges::lower_bound(block_->bad, static_cast<size_t>(row_), {}, &BadRecord::index);
+    if (next_bad != block_->bad.end() && std::cmp_less(next_bad->index, row_ + rows)) throw next_bad->error;
+    into.append(block_->arrays[column_], row_ - (next_bad - block_->bad.begin()), rows);
     row_ += rows;
   }
 
  private:
-  Array array_;
+  std::shared_ptr<const DecodedBlock> block_;
+  size_t column_;
   int64_t row_ = 0;
 };
 
@@ -110,15 +125,15 @@ class RecordBlock final : public Block {
 
   std::unique_ptr<Cursor> open(size_t column, ByteSource& source, BufferPool& /*pool*/) const override {
     const std::scoped_lock lock(mutex_);
-    if (arrays_.empty()) arrays_ = stored_->decode(index_, source);
-    return std::make_unique<ArrayCursor>(arrays_[column]);
+    if (!decoded_) decoded_ = std::make_shared<const DecodedBlock>(stored_->decode(index_, source));
+    return std::make_unique<DecodedCursor>(decoded_, column);
   }
 
  private:
   std::shared_ptr<const StoredRecords> stored_;
   size_t index_;
   mutable std::mutex mutex_;
-  mutable std::vector<Array> arrays_;
+  mutable std::shared_ptr<const DecodedBlock> decoded_;
 };
 
 class RecordShard final : public Shard {
@@ -143,9 +158,10 @@ class RecordShard final : public Shard {
 
   std::vector<ColumnCost> measure(size_t index) override {
     std::vector<ColumnCost> costs;
-    for (const Array& array : stored_->decode(index, *stored_->file().bytes())) {
+    const DecodedBlock decoded = stored_->decode(index, *stored_->file().bytes());
+    for (const Array& array : decoded.arrays) {
       const int64_t bytes = array.byte_size(0, array.length);
-      costs.push_back({static_cast<double>(bytes) / static_cast<double>(array.length), bytes});
+      costs.push_back({static_cast<double>(bytes) / static_cast<double>(std::max<int64_t>(array.length, 1)), bytes});
     }
     return costs;
   }
