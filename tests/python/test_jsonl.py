@@ -15,7 +15,6 @@ from sample_files import SAMPLES, needs_samples
 from test_jsonl_writing import SPELLINGS, write
 
 import headrace
-from headrace import _core
 from headrace.errors import CorruptError, UnsupportedError
 
 C4 = sorted((SAMPLES / "jsonl").rglob("*.json.gz"))
@@ -25,9 +24,7 @@ CLEAN_ROWS = [{"id": 1, "text": "é\n"}, {"id": 2, "text": "b"}]
 
 def table_of(source, **options):
     dataset = headrace.open(source, **options)
-    files = [(file, 0, _core.WHOLE_FILE) for file in range(len(dataset.files))]
-    batches = iter(_core.Scan(dataset.stored, files).next, None)
-    return pa.Table.from_batches(map(pa.record_batch, batches), dataset.schema)
+    return pa.Table.from_batches(dataset.batches(), dataset.schema)
 
 
 @pytest.fixture
@@ -110,7 +107,9 @@ def test_what_no_type_holds_is_json_text_and_is_written_back(read, tmp_path, val
     table = read(lines_of(*map(json.dumps, values)))
     assert is_json(table.field("a"))
     assert table["a"].to_pylist() == list(map(json.dumps, values))
-    written = write(tmp_path / "out", table)[0].read_text().splitlines()
+    headrace.convert(tmp_path / "a.jsonl", tmp_path / "parquet")
+    headrace.convert(tmp_path / "parquet", tmp_path / "out", format="jsonl")
+    written = (tmp_path / "out/part-00000.jsonl").read_text().splitlines()
     assert [json.loads(line)["a"] for line in written] == values
 
 

@@ -100,6 +100,18 @@ def test_python_reads_the_same_numbers(tmp_path):
     assert [row["i"] for row in rows] == integers.tolist()
 
 
+def test_floats_have_the_fewest_digits(tmp_path):
+    random = np.random.default_rng(2)
+    sizes = 10 ** random.uniform(-4, 6, 20_000)
+    doubles = np.concatenate(
+        [sizes * 10**9, -sizes, sizes.round(2) + 1.1, np.nextafter(2.0 ** np.arange(-12, 20), 0)]
+    )
+    for name, values in (("doubles", doubles), ("singles", sizes.astype(np.float32))):
+        (path,) = write(tmp_path / name, {"a": values})
+        expected = [f'{{"a":{np.format_float_positional(value, trim="0")}}}' for value in values]
+        assert path.read_text().splitlines() == expected
+
+
 def json_column(*texts):
     field = pa.field("a", pa.string(), metadata={"ARROW:extension:name": "arrow.json"})
     return pa.table([list(texts)], pa.schema([field]))

@@ -22,6 +22,8 @@ _TUNED_BYTES = 32 << 20
 _GENERAL_PARQUET_ROWS = 1 << 20
 _GENERAL_IPC_ROWS = 1 << 16
 _GENERAL_BYTES = 64 << 20
+# Lines keep no trace of their blocks, so those can be small enough to stay in the cache.
+_LINES_BYTES = 2 << 20
 # Well within 32-bit offsets.
 _MOST_BYTES = 1 << 30
 # A shard ends with a whole block, so this many to a shard fill at least three quarters of it.
@@ -96,7 +98,9 @@ def _block_limits(schema: pa.Schema, settings: WriteSettings, max_bytes: int | N
     """The most rows, and the most bytes in memory."""
     if settings.block_rows is not None:
         return settings.block_rows, _MOST_BYTES
-    if settings.layout == "tuned":
+    if settings.format == "jsonl":
+        rows, size = _TUNED_ROWS, _LINES_BYTES
+    elif settings.layout == "tuned":
         rows, size = _TUNED_ROWS, _TUNED_BYTES
     else:
         rows = _GENERAL_PARQUET_ROWS if settings.format == "parquet" else _GENERAL_IPC_ROWS

@@ -40,7 +40,9 @@ bool read_number(std::string_view text, Number& number) {
     return is_among(text, {"nan", "inf", "-inf", "Inf", "-Inf"});
   }
   // Digits on both sides of an e, with no point or sign, are far more often a hexadecimal id.
-  return number.is_integer || text.find_first_of(".+-N") != std::string_view::npos || text == "Infinity";
+  return number.is_integer || !std::ranges::all_of(text, [](char byte) {
+           return (byte >= '0' && byte <= '9') || byte == 'e' || byte == 'E';
+         });
 }
 
 bool append_loose_number(std::string_view text, literal::Column& column) {

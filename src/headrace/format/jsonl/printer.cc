@@ -4,19 +4,18 @@
 #include <simdutf.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "headrace/base/error.h"
 #include "headrace/format/jsonl/lexer.h"
+#include "headrace/format/literal/digits.h"
 
 namespace headrace::jsonl {
 namespace {
 
+using literal::kMostScalarBytes;
+using literal::print_signed;
+using literal::print_word;
 using literal::Type;
-
-// Enough for any number or time.
-constexpr int64_t kMostScalarBytes = 64;
 
 void append_byte(char byte, GrowingBuffer& out) { *out.extend<char>(1) = byte; }
 void append_word(std::string_view word, GrowingBuffer& out) { out.append(as_bytes(word).data(), std::ssize(word)); }
@@ -38,56 +37,6 @@ void append_base64(Bytes bytes, GrowingBuffer& out) {
   const auto size = static_cast<int64_t>(simdutf::base64_length_from_binary(bytes.size()));
   simdutf::binary_to_base64(as_text(bytes).data(), bytes.size(), out.extend<char>(size));
   append_byte('"', out);
-}
-
-char* print_word(std::string_view word, char* out) { return std::ranges::copy(word, out).out; }
-
-/// Eight digits, the first in the lowest byte, from 0 to 9 each. It halves the number three times, in parallel.
-uint64_t eight_digits(uint64_t value) {
-  const uint64_t fours = value / 10'000 | (value % 10'000) << 32;
-  const uint64_t high_pairs = ((fours * 10'486) >> 20) & 0x0000007f0000007f;
-  const uint64_t pairs = high_pairs | (fours - 100 * high_pairs) << 16;
-  const uint64_t tens = ((pairs * 103) >> 10) & 0x000f000f000f000f;
-  return tens | (pairs - 10 * tens) << 8;
-}
-
-/// std::to_chars branches on the length, which token ids make unpredictable.
-inline char* print_unsigned(uint64_t value, char* out) {
-  if (value >= 100'000'000) return std::to_chars(out, out + kMostScalarBytes / 2, value).ptr;
-  const uint64_t digits = eight_digits(value);
-  const int zeros = std::countr_zero(digits | uint64_t{1} << 56) / 8;
-  store(reinterpret_cast<uint8_t*>(out), (digits | 0x3030303030303030) >> (8 * zeros));
-  return out + 8 - zeros;
-}
-
-inline char* print_signed(int64_t value, char* out) {
-  *out = '-';
-  const auto bits = static_cast<uint64_t>(value);
-  return print_unsigned(value < 0 ? 0 - bits : bits, out + static_cast<int>(value < 0));
-}
-
-/// The shortest text that reads back as the same number.
-template <class Real>
-char* print_real(Real value, char* out) {
-  if (std::isnan(value)) return print_word("NaN", out);
-  if (std::isinf(value)) return print_word(value < 0 ? "-Infinity" : "Infinity", out);
-  char* end = std::to_chars(out, out + kMostScalarBytes, value).ptr;
-  // Otherwise it would be read as an integer.
-  const bool is_marked = std::any_of(out, end, [](char byte) { return byte == '.' || byte == 'e'; });
-  return is_marked ? end : print_word(".0", end);
-}
-
-char* print_decimal(__int128 value, int scale, char* out) {
-  constexpr int kMostPlaces = 38;
-  const int places = scale >= 0 && scale <= kMostPlaces ? scale : 0;
-  if (value < 0) *out++ = '-';
-  char* end = out;
-  for (int place = 0; value != 0 || place <= places; ++place, value /= 10) {
-    if (place == places && place > 0) *end++ = '.';
-    *end++ = static_cast<char>('0' + std::abs(static_cast<int>(value % 10)));
-  }
-  std::reverse(out, end);
-  return places == scale ? end : print_signed(-int64_t{scale}, print_word("e", end));
 }
 
 int64_t load_signed(const uint8_t* stored, int32_t width) {
@@ -143,12 +92,16 @@ void Printer::append_fixed(const uint8_t* stored, GrowingBuffer& out) const {
   char* at = out.extend<char>(kMostScalarBytes);
   switch (type_) {
     case Type::Signed: at = print_signed(load_signed(stored, width), at); break;
-    case Type::Unsigned: at = print_unsigned(load_signed(stored, width) & (UINT64_MAX >> (64 - 8 * width)), at); break;
-    case Type::Half: at = print_real(hwy::F32FromF16(hwy::float16_t::FromBits(load<uint16_t>(stored))), at); break;
-    case Type::Float: at = print_real(load<float>(stored), at); break;
-    case Type::Double: at = print_real(load<double>(stored), at); break;
+    case Type::Unsigned:
+      at = literal::print_unsigned(load_signed(stored, width) & (UINT64_MAX >> (64 - 8 * width)), at);
+      break;
+    case Type::Half:
+      at = literal::print_real(hwy::F32FromF16(hwy::float16_t::FromBits(load<uint16_t>(stored))), at);
+      break;
+    case Type::Float: at = literal::print_real(load<float>(stored), at); break;
+    case Type::Double: at = literal::print_real(load<double>(stored), at); break;
     case Type::Decimal:
-      at = print_decimal(width == 16 ? load<__int128>(stored) : load_signed(stored, width), scale_, at);
+      at = literal::print_decimal(width == 16 ? load<__int128>(stored) : load_signed(stored, width), scale_, at);
       break;
     default:
       at = calendar_.print(load_signed(stored, width), print_word("\"", at));

@@ -1,0 +1,93 @@
+#include "headrace/format/literal/digits.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+namespace headrace::literal {
+namespace {
+
+constexpr int kMostPlaces = 20;
+constexpr auto kPowersOfFive = [] {
+  std::array<uint64_t, kMostPlaces + 1> powers{1};
+  for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 5;
+  return powers;
+}();
+
+/// Writes `digits`, which are not zero, with the point `places` from their end, and no needless zero but one after it.
+char* print_with_point(uint64_t digits, int places, char* out) {
+  constexpr uint64_t kWord = 100'000'000;
+  constexpr int kWidth = 24;
+  const std::array<uint64_t, 3> words{eight_digits(digits / (kWord * kWord)), eight_digits(digits / kWord % kWord),
+                                      eight_digits(digits % kWord)};
+  std::array<uint8_t, 2 * kWidth> text{};
+  const int point = kWidth - places;
+  int first = point - 1;
+  int end = point + 1;
+  for (int i = 0; i < std::ssize(words); ++i) {
+    store(text.data() + 8L * i, words[i] | kEightZeros);
+    first = std::min(first, words[i] == 0 ? kWidth : 8 * i + std::countr_zero(words[i]) / 8);
+    end = std::max(end, words[i] == 0 ? 0 : 8 * i + 8 - std::countl_zero(words[i]) / 8);
+  }
+  std::memcpy(out, &text[first], kWidth);
+  out += point - first;
+  *out++ = '.';
+  std::memcpy(out, &text[point], kWidth);
+  return out + (end - point);
+}
+
+/// For `significand` times two to the `exponent`, which is negative, where its neighbours are equally far. In units in
+/// which they are 1 to 10 away, the shortest is the one multiple of 10 that is nearer than they are, or else the
+/// nearest integer (Giulietti's Schubfach). At everyday sizes 128 bits hold all this exactly, so it needs no table.
+char* print_fraction(uint64_t significand, int exponent, char* out) {
+  using Wide = unsigned __int128;
+  const int places = -((exponent * 315'653) >> 20);  // The factor is log10(2).
+  const int shift = 1 - exponent - places;
+  const uint64_t half_gap = kPowersOfFive[places];
+  const Wide value = static_cast<Wide>(2 * significand) * half_gap;
+  const uint64_t tens = static_cast<uint64_t>((value + half_gap) >> shift) / 10 * 10;
+  const uint64_t is_odd = static_cast<uint64_t>(value >> shift) & 1;
+  const auto nearest = static_cast<uint64_t>((value + (uint64_t{1} << (shift - 1)) - 1 + is_odd) >> shift);
+  return print_with_point(tens > static_cast<uint64_t>((value - half_gap) >> shift) ? tens : nearest, places, out);
+}
+
+}  // namespace
+
+template <class Real>
+char* print_real(Real value, char* out) {
+  using Limits = std::numeric_limits<Real>;
+  constexpr int kStoredBits = Limits::digits - 1;
+  constexpr uint64_t kLeadingBit = uint64_t{1} << kStoredBits;
+  const uint64_t bits = std::bit_cast<std::conditional_t<sizeof(Real) == 8, uint64_t, uint32_t>>(std::abs(value));
+  if (const uint64_t stored = bits & (kLeadingBit - 1);
+      stored != 0 && std::abs(value) >= 1e-4 && std::abs(value) < kLeadingBit) {
+    *out = '-';
+    const int exponent = static_cast<int>(bits >> kStoredBits) - (Limits::max_exponent - 1) - kStoredBits;
+    return print_fraction(kLeadingBit | stored, exponent, out + static_cast<int>(value < 0));
+  }
+  if (std::isnan(value)) return print_word("NaN", out);
+  if (std::isinf(value)) return print_word(value < 0 ? "-Infinity" : "Infinity", out);
+  char* end = std::to_chars(out, out + kMostScalarBytes, value).ptr;
+  // Otherwise it would be read as an integer.
+  const bool is_marked = std::any_of(out, end, [](char byte) { return byte == '.' || byte == 'e'; });
+  return is_marked ? end : print_word(".0", end);
+}
+
+template char* print_real(float, char*);
+template char* print_real(double, char*);
+
+char* print_decimal(__int128 value, int scale, char* out) {
+  constexpr int kMostDigits = 38;
+  const int places = scale >= 0 && scale <= kMostDigits ? scale : 0;
+  if (value < 0) *out++ = '-';
+  char* end = out;
+  for (int place = 0; value != 0 || place <= places; ++place, value /= 10) {
+    if (place == places && place > 0) *end++ = '.';
+    *end++ = static_cast<char>('0' + std::abs(static_cast<int>(value % 10)));
+  }
+  std::reverse(out, end);
+  return places == scale ? end : print_signed(-int64_t{scale}, print_word("e", end));
+}
+
+}  // namespace headrace::literal
