@@ -55,7 +55,7 @@ def _summary(result: Benchmark, workload: Workload | None) -> dict[str, Any]:
         "num_accelerators": len(result.accelerators),
         "num_hosts": len(result.hosts),
         "num_files_train": result.files,
-        "num_samples_per_file": result.dataset_rows // result.files,
+        "num_samples_per_file": result.dataset_rows and result.dataset_rows // result.files,
         "host_memory_GB": [host.memory_bytes / _GIB for host in result.hosts],
         "data_size_per_host_GB": bytes_per_host / _GIB,
         "potential_caching": [int(host.memory_bytes > bytes_per_host) for host in result.hosts],

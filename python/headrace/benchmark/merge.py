@@ -56,6 +56,8 @@ def _figures(reports: Sequence[Report]) -> Figures:
     seconds = max(report.seconds for report in reports)
     cpu_seconds = sum(report.cpu_seconds for report in reports)
     rows = sum(report.rows for report in reports)
+    batches = sum(each["batches"] for each in stats)
+    tokens = sum(each["tokens"] for each in stats) if "padding" in stats[0] else None
     delivered = sum(report.bytes_delivered for report in reports)
     read = sum(each["bytes_read"] for each in stats)
     reads = sum(each["read_requests"] for each in stats)
@@ -65,7 +67,9 @@ def _figures(reports: Sequence[Report]) -> Figures:
             threads[name] += each_thread
     return Figures(
         rows=rows,
-        batches=sum(each["batches"] for each in stats),
+        batches=batches,
+        tokens=tokens,
+        padding=None if tokens is None else fmean(each["padding"] for each in stats),
         bytes_delivered=delivered,
         bytes_read=read,
         bytes_from_disk=sum(report.bytes_from_disk for report in reports),
@@ -75,6 +79,8 @@ def _figures(reports: Sequence[Report]) -> Figures:
         first_batch_seconds=max(report.first_batch_seconds for report in reports),
         utilisation=_mean_utilisation(reports),
         rows_per_second=rows / seconds,
+        batches_per_second=batches / seconds,
+        tokens_per_second=None if tokens is None else tokens / seconds,
         delivered_bytes_per_second=delivered / seconds,
         read_bytes_per_second=read / seconds,
         reads_per_second=reads / seconds,

@@ -60,7 +60,7 @@ class OneHost:
                 for key, _ in running.select(_POLL_SECONDS):
                     reports[key.data] = key.data.report()
                     running.unregister(key.fileobj)
-                if progress:
+                if progress and task.steps:
                     progress(max(barrier.rounds - 1, 0), task.steps)
             return [reports[child] for child in children]
 

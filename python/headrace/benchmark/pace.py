@@ -13,6 +13,18 @@ _SHORTEST_STEP_SECONDS = 1e-6
 _LONGEST_STEP_SECONDS = 3600
 
 
+class PackedDefaults(NamedTuple):
+    """The run of MaxText's standalone loader. At the pass mark, loading hides behind the step."""
+
+    steps: int = 1000
+    batch_size: int = 32
+    seq_len: int = 2048
+    pass_mark: float = 0.99
+
+
+PACKED = PackedDefaults()
+
+
 class Pace(NamedTuple):
     batch_size: int
     step_seconds: float | None

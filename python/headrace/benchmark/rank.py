@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -11,8 +12,10 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from headrace import _core
+from headrace.benchmark.pace import Pace
 from headrace.benchmark.process_usage import CpuMeter, anonymous_bytes, bytes_from_disk
 from headrace.benchmark.results import Epoch, Pacing
+from headrace.errors import UsageError
 from headrace.loader import Loader
 from headrace.remote import traffic
 from headrace.world import World
@@ -20,6 +23,7 @@ from headrace.world import World
 if TYPE_CHECKING:
     from headrace.commands import Progress
     from headrace.dataset import Dataset
+    from headrace.pack import Pack
 
 _SAMPLE_SECONDS = 0.05
 
@@ -29,9 +33,13 @@ class Task:
     """What every accelerator does, each on its own share of the rows."""
 
     open_dataset: Callable[[], Dataset]
-    share_rows: int
+    make_pack: Callable[[], Pack] | None
+    accelerators: int
+    share_rows: int | None
+    """None if rows are not counted. The accelerators are then the ranks of one world."""
     batch_size: int
-    steps: int
+    steps: int | None
+    """None if only the loader finds where its epochs end."""
     step_seconds: float | None
     pacing: Pacing
     step_threads: int
@@ -77,12 +85,8 @@ def run_rank(task: Task, rank: int, meet: Callable[[], None] | None, progress: P
         meet()
     earlier_traffic = traffic.total()
     cpu, disk_start, start = CpuMeter(), bytes_from_disk(), time.perf_counter()
-    share = task.open_dataset().slice(rank * task.share_rows, (rank + 1) * task.share_rows)
-    with (
-        Loader(share, task.batch_size, steps=task.steps, world=World(), **task.loader_options) as loader,
-        closing(_core.BatchReader(task.step_threads)) as reader,
-    ):
-        # Never asked for a batch past its last, so that its threads are still there to be measured.
+    with _open_loader(task, rank) as loader, closing(_core.BatchReader(task.step_threads)) as reader:
+        # Not asked for a batch past a known last, so that its threads are still there to be measured.
         batches = iter(loader)
         marks, first_batch_seconds, peak_memory, next_sample, steps = [], 0.0, 0, start, 0
         for stop in _marked_steps(task):
@@ -99,9 +103,10 @@ def run_rank(task: Task, rank: int, meet: Callable[[], None] | None, progress: P
                 if now >= next_sample:
                     next_sample = now + _SAMPLE_SECONDS
                     peak_memory = max(peak_memory, anonymous_bytes())
-                    if progress:
+                    if progress and task.steps:
                         progress(steps, task.steps)
             marks.append(_Mark(device.end_nanoseconds, reader.digest.rows))
+        check_steps(steps, Pace(task.batch_size, task.step_seconds))
         device.finish()
         seconds = time.perf_counter() - start
         cpu_seconds, thread_cpu_seconds = cpu.read()
@@ -113,7 +118,7 @@ def run_rank(task: Task, rank: int, meet: Callable[[], None] | None, progress: P
             seconds=seconds,
             first_batch_seconds=first_batch_seconds,
             utilisation=_between(marks[0], marks[-1], row_seconds).utilisation if row_seconds else None,
-            epochs=[_between(*ends, row_seconds) for ends in pairwise(marks)],
+            epochs=[_between(*ends, row_seconds) for ends in pairwise(dict.fromkeys(marks))],
             cpu_seconds=cpu_seconds,
             thread_cpu_seconds=thread_cpu_seconds,
             bytes_from_disk=bytes_from_disk() - disk_start,
@@ -123,17 +128,35 @@ def run_rank(task: Task, rank: int, meet: Callable[[], None] | None, progress: P
         )
 
 
+def _open_loader(task: Task, rank: int) -> Loader:
+    dataset, world = task.open_dataset(), World(rank, task.accelerators)
+    if task.share_rows is not None:
+        dataset, world = dataset.slice(rank * task.share_rows, (rank + 1) * task.share_rows), World()
+    pack = task.make_pack() if task.make_pack else None
+    return Loader(dataset, task.batch_size, steps=task.steps, world=world, pack=pack, **task.loader_options)
+
+
+def check_steps(steps: int, pace: Pace) -> None:
+    if steps < 1:
+        raise UsageError("there are no rows to time", hint="give at least one epoch or step")
+    if pace.step_seconds and steps == 1:
+        raise UsageError(
+            "the run has a single step, and utilisation leaves the first out",
+            hint=f"give more epochs, or more than {pace.batch_size:,} rows for each accelerator",
+        )
+
+
 def steps_in_epoch(rows: int, batch_size: int) -> int:
     return -(-rows // batch_size)
 
 
 def _marked_steps(task: Task) -> Iterator[int]:
-    """The first step, which utilisation leaves out, and the last of each epoch, counted from 1."""
-    epoch = steps_in_epoch(task.share_rows, task.batch_size)
+    """The first step, which utilisation leaves out, and the last of each known epoch, counted from 1."""
+    last = task.steps or sys.maxsize
+    epoch = last if task.share_rows is None else steps_in_epoch(task.share_rows, task.batch_size)
     yield 1
-    yield from range(max(epoch, 2), task.steps, epoch)
-    if task.steps > 1:
-        yield task.steps
+    yield from range(max(epoch, 2), last, epoch)
+    yield last
 
 
 def _between(first: _Mark, last: _Mark, row_seconds: float) -> Epoch:

@@ -25,6 +25,10 @@ class Figures:
 
     rows: int
     batches: int
+    tokens: int | None
+    """Without padding. None unless rows are packed, like the other figures of tokens."""
+    padding: float | None
+    """Its share of the rows, from 0 to 1."""
     bytes_delivered: int
     bytes_read: int
     """What the loader asked of the files, cached or not."""
@@ -38,6 +42,8 @@ class Figures:
     utilisation: float | None
     """MLPerf's AU, from 0 to 1. None if the run is unpaced."""
     rows_per_second: float
+    batches_per_second: float
+    tokens_per_second: float | None
     delivered_bytes_per_second: float
     read_bytes_per_second: float
     reads_per_second: float
@@ -112,7 +118,8 @@ class Benchmark(Run):
     passed: bool | None
     """Whether `utilisation` reaches `pass_mark`. None if the run is unpaced."""
     files: int
-    dataset_rows: int
+    dataset_rows: int | None
+    """None if they are not counted."""
     bytes_on_disk: int
     mlperf_rows: int | None
     """The fewest that MLPerf Storage accepts on these hosts. None without a workload."""

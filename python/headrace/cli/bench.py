@@ -3,15 +3,16 @@
 Each step reads every delivered byte. Times include opening the files.
 Under mpirun, each rank is one accelerator. A missed pass mark exits with 1.
 
-example:
+examples:
   headrace bench data/dlrm --workload dlrm --accelerator b200 --warm --epochs 10
+  headrace bench c4/ --tokenizer tokenizer.model --seq-len 2048 --step-seconds 0.05
 """
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Literal, get_args
 
 from headrace.benchmark.mpi import is_follower
-from headrace.benchmark.pace import DEFAULT_BATCH_SIZE, number
+from headrace.benchmark.pace import DEFAULT_BATCH_SIZE, PACKED, number
 from headrace.benchmark.results import Pacing
 from headrace.cache import DEFAULT_LIMIT, Cache
 from headrace.cli.arguments import SHUFFLES, add_columns, add_source, source_options
@@ -20,6 +21,7 @@ from headrace.cli.outcome import ExitCode, Outcome
 from headrace.cli.terminal import progress_bar
 from headrace.commands.bench import IoMode, bench
 from headrace.errors import Error, UsageError
+from headrace.pack import Layout
 from headrace.workload import ACCELERATORS, WORKLOADS
 
 
@@ -35,6 +37,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--pacing", choices=get_args(Pacing), default="deadline", help="blocking sleeps as DLIO does")
     add("--pass-mark", type=percentage, metavar="PERCENT", help="the utilisation to reach (default: 70)")
     add("--mpi", action=BooleanOptionalAction, help="join an MPI job (default: if under mpirun)")
+
+    defaults = f"By default {PACKED.steps} steps of {PACKED.batch_size} rows, and a pass mark of 99."
+    add = parser.add_argument_group("packed text", defaults).add_argument
+    add("--tokenizer", metavar="NAME", help="a file, a folder or a Hub name; without one, ids are packed")
+    add("--seq-len", type=int, metavar="N", help=f"tokens in a row (default: {PACKED.seq_len})")
+    add("--layout", choices=get_args(Layout), help="a batch's arrays (default: headrace)")
 
     add_columns(parser)
     add = parser.add_argument_group("each accelerator's loader").add_argument
@@ -84,6 +92,9 @@ def run(arguments: Namespace) -> Outcome:
                 step_threads=arguments.step_threads,
                 pacing=arguments.pacing,
                 pass_mark=arguments.pass_mark,
+                tokenizer=arguments.tokenizer,
+                seq_len=arguments.seq_len,
+                layout=arguments.layout,
                 columns=arguments.columns,
                 batch_size=arguments.batch_size,
                 shuffle=SHUFFLES.get(arguments.shuffle),

@@ -24,15 +24,21 @@ _PER_ACCELERATOR: dict[str, Callable[[AcceleratorFigures], str]] = {
 
 
 def describe_benchmark(result: Benchmark) -> Iterator[str]:
-    delivered = f"{describe_size(result.bytes_delivered)} in {describe_count(result.columns, 'column')}"
+    columns = describe_count(result.columns, "column")
+    delivered = (
+        f"{describe_size(result.bytes_delivered)} {'in' if result.tokens is None else 'from'} {columns}"
+    )
     read = f"{describe_size(result.bytes_read)}; {describe_size(result.bytes_from_disk)} from disk"
     batches = f"{result.rows:,} in {describe_count(result.batches, 'batch')}"
     stages = ", ".join(f"{stage} {seconds:.2f} s" for stage, seconds in result.stage_seconds.items())
-    files = f"{describe_count(result.dataset_rows, 'row')} in {describe_count(result.files, 'file')}"
+    files = describe_count(result.files, "file")
+    if result.dataset_rows is not None:
+        files = f"{describe_count(result.dataset_rows, 'row')} in {files}"
     yield from labelled(
         {
             "step": _step(result),
             "utilisation": _utilisation(result),
+            **_packing(result),
             "delivered": f"{_rate(result.delivered_bytes_per_second)}  ({delivered})",
             "read": f"{_rate(result.read_bytes_per_second)}  ({read})",
             "downloaded": _downloads(result),
@@ -78,7 +84,20 @@ def _utilisation(result: Benchmark) -> str:
     if result.utilisation is None:
         return ""
     verdict = "reaches" if result.passed else "MISSES"
+    if result.tokens is not None:
+        verdict = f"loading {'hides' if result.passed else 'does NOT hide'} behind the step: it {verdict}"
     return f"{result.utilisation:.1%}  ({verdict} the pass mark of {100 * result.pass_mark:g}%)"
+
+
+def _packing(result: Benchmark) -> dict[str, str]:
+    if result.tokens is None:
+        return {}
+    per_cpu_second = result.batches / result.cpu_seconds
+    return {
+        "batches": f"{result.batches_per_second:,.1f} a second  ({per_cpu_second:,.1f} per CPU-second)",
+        "tokens": f"{result.tokens_per_second:,.0f} a second  ({result.tokens:,} in all)",
+        "padding": f"{result.padding:.2%}",
+    }
 
 
 def _downloads(result: Benchmark) -> str:

@@ -11,23 +11,24 @@ from headrace import _core, arguments
 from headrace.benchmark.dlio_summary import summary_path, write_summary
 from headrace.benchmark.merge import median_run, merge_run, spread_of
 from headrace.benchmark.mpi import MpiJob, launched_ranks
-from headrace.benchmark.pace import Pace, choose_pace, number
+from headrace.benchmark.pace import PACKED, Pace, choose_pace, number
 from headrace.benchmark.page_cache import (
     cached_share,
     evict_from_page_cache,
     keep_in_page_cache,
     load_into_page_cache,
 )
-from headrace.benchmark.rank import Task, host_name, steps_in_epoch
+from headrace.benchmark.rank import Task, check_steps, host_name, steps_in_epoch
 from headrace.benchmark.results import Benchmark, Host, Pacing, Run
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
 from headrace.order import Shuffle
+from headrace.pack import Layout, Pack, TokenizerSource
 from headrace.units import describe_count, describe_size
 from headrace.workload import DLRM, host_memory, load_workload, valid_rows
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from pathlib import Path
 
     from headrace.benchmark.cluster import Cluster
@@ -65,6 +66,9 @@ def bench(
     step_threads: int | Literal["all"] = 1,
     pacing: Pacing = "deadline",
     pass_mark: float | None = None,
+    tokenizer: TokenizerSource | None = None,
+    seq_len: int | None = None,
+    layout: Layout | None = None,
     columns: Sequence[str] | None = None,
     batch_size: int | None = None,
     shuffle: Shuffle | None = None,
@@ -98,6 +102,8 @@ def bench(
         step_threads: How many threads read a batch, each taking whole columns.
         pacing: "deadline" models an asynchronous device. "blocking" sleeps through each step, as DLIO does.
         pass_mark: The utilisation to reach, from 0 to 1.
+        tokenizer: With this or `seq_len`, the loader packs, as a `Pack` of these, `layout` and the one column
+            in `columns`. The defaults are then 1000 steps of 32 rows of 2048 tokens, and a pass mark of 0.99.
         cache: Unlike the loader's, it is off by default, so that the store is what is measured.
         cold: Before each run, evict the files from the page cache.
         warm: Read the files into the page cache, and again before any run by which they have left it.
@@ -112,8 +118,14 @@ def bench(
         _check_runs(cluster, accelerators, repeats, io, cold=cold, warm=warm)
         chosen = _choose_workload(workload, overrides)
         usual = chosen or DLRM
-        pace = choose_pace(chosen, accelerator, batch_size, step_seconds)
         wanted = chosen.read_columns if columns is None and chosen else columns
+        rows, length, mark = batch_size, steps, usual.passing_utilisation
+        make_pack = _choose_pack(tokenizer, seq_len, layout, columns, chosen or accelerator)
+        if make_pack:
+            wanted, mark = [make_pack().column], PACKED.pass_mark
+            rows = PACKED.batch_size if batch_size is None else batch_size
+            length = PACKED.steps if steps is None and epochs is None else steps
+        pace = choose_pace(chosen, accelerator, rows, step_seconds)
         open_dataset = partial(
             as_dataset, source, split=split, format=format, columns=wanted, filesystem=filesystem, cache=cache
         )
@@ -123,20 +135,25 @@ def bench(
                 "cold and warm are states of the page cache, which remote files are not in",
                 hint="every run downloads all that it reads, unless it is given a cache",
             )
-        share_rows = _share_rows(len(dataset), pace.batch_size, cluster.accelerators)
+        is_counted = dataset.is_counted and not dataset.steps and not make_pack
+        share_rows = _share_rows(len(dataset), pace.batch_size, cluster.accelerators) if is_counted else None
+        passes = usual.epochs if epochs is None else arguments.integer("epochs", epochs)
         cores = max(1, _core.available_cores() // cluster.sharing_cores)
         readers = cores if step_threads == "all" else step_threads
         task = Task(
             open_dataset=open_dataset,
+            make_pack=make_pack,
+            accelerators=cluster.accelerators,
             share_rows=share_rows,
             batch_size=pace.batch_size,
-            steps=_count_steps(share_rows, pace, usual.epochs if epochs is None else epochs, steps),
+            steps=_count_steps(share_rows, pace, passes, length),
             step_seconds=pace.step_seconds,
             pacing=arguments.choice("pacing", pacing, {name: name for name in get_args(Pacing)}),
             step_threads=arguments.integer("step_threads", readers, _STEP_THREADS),
             loader_options={
                 "shuffle": (chosen.shuffle if chosen else False) if shuffle is None else shuffle,
                 "seed": seed,
+                "epochs": passes,
                 "threads": cores if threads is None and cluster.sharing_cores > 1 else threads,
                 "memory": memory,
                 "prefetch": prefetch,
@@ -149,9 +166,7 @@ def bench(
             dataset=dataset,
             bytes_on_disk=sum(size for size, _, _ in dataset.stored.stamps),
             workload=chosen,
-            pass_mark=number(
-                "pass_mark", usual.passing_utilisation if pass_mark is None else pass_mark, 0, 1
-            ),
+            pass_mark=number("pass_mark", mark if pass_mark is None else pass_mark, 0, 1),
             summary=summary_path(summary) if summary is not None and cluster.is_leader else None,
         )
 
@@ -204,6 +219,27 @@ def _choose_workload(workload: WorkloadSource | None, overrides: Iterable[str]) 
     return None if workload is None else load_workload(workload, overrides)
 
 
+def _choose_pack(
+    tokenizer: TokenizerSource | None,
+    seq_len: int | None,
+    layout: Layout | None,
+    columns: Sequence[str] | None,
+    model: Workload | str | None,
+) -> Callable[[], Pack] | None:
+    """Each run makes its own, so that loading the tokenizer is timed."""
+    if tokenizer is None and seq_len is None:
+        if layout is not None:
+            raise UsageError("a layout is given, but nothing is packed", "give a tokenizer or seq_len")
+        return None
+    if model is not None:
+        raise UsageError("workloads and named accelerators are not for packed text", "give step_seconds")
+    names = [None] if columns is None else arguments.listed_names(columns)
+    if len(names) != 1:
+        raise UsageError(f"one column is packed, but {len(names)} are given")
+    length = PACKED.seq_len if seq_len is None else seq_len
+    return partial(Pack, tokenizer, length, names[0], layout=layout or "headrace")
+
+
 def _share_rows(rows: int, batch_size: int, accelerators: int) -> int:
     """Several accelerators get whole batches, so that batches keep lining up with the files' blocks."""
     share = rows // accelerators
@@ -213,17 +249,13 @@ def _share_rows(rows: int, batch_size: int, accelerators: int) -> int:
     return share if accelerators == 1 or share < batch_size else share - share % batch_size
 
 
-def _count_steps(rows: int, pace: Pace, epochs: int, steps: int | None) -> int:
+def _count_steps(rows: int | None, pace: Pace, epochs: int, steps: int | None) -> int | None:
     if steps is None:
-        steps = arguments.integer("epochs", epochs) * steps_in_epoch(rows, pace.batch_size)
+        if rows is None:
+            return None
+        steps = epochs * steps_in_epoch(rows, pace.batch_size)
     steps = arguments.integer("steps", steps)
-    if steps < 1:
-        raise UsageError("there are no rows to time", hint="give at least one epoch or step")
-    if pace.step_seconds and steps == 1:
-        raise UsageError(
-            "the run has a single step, and utilisation leaves the first out",
-            hint=f"give more epochs, or more than {pace.batch_size:,} rows for each accelerator",
-        )
+    check_steps(steps, pace)
     return steps
 
 
@@ -247,8 +279,9 @@ def _tell_progress(progress: Progress, repeat: int, repeats: int, done: int, tot
 
 def _conclude(plan: _Plan, runs: list[Run], accelerator: str | None, *, cold: bool) -> Benchmark:
     median = median_run(runs)
+    rows = len(plan.dataset) if plan.dataset.is_counted and not plan.dataset.steps else None
     mlperf_rows = None
-    if plan.workload:
+    if plan.workload and rows is not None:
         mlperf_rows = valid_rows(
             replace(plan.workload, batch_size=plan.task.batch_size),
             memory=sum(host.memory_bytes for host in median.hosts),
@@ -266,10 +299,10 @@ def _conclude(plan: _Plan, runs: list[Run], accelerator: str | None, *, cold: bo
         pass_mark=plan.pass_mark,
         passed=None if median.utilisation is None else median.utilisation >= plan.pass_mark,
         files=len(plan.dataset.files),
-        dataset_rows=len(plan.dataset),
+        dataset_rows=rows,
         bytes_on_disk=plan.bytes_on_disk,
         mlperf_rows=mlperf_rows,
-        large_enough_for_mlperf=None if mlperf_rows is None else len(plan.dataset) >= mlperf_rows,
+        large_enough_for_mlperf=None if mlperf_rows is None or rows is None else rows >= mlperf_rows,
         runs=runs,
         spread=spread_of(runs),
     )
