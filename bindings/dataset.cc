@@ -112,6 +112,11 @@ void bind_dataset(nb::module_& module) {
            [](const Dataset& self, const nb::bytes& counts) { return self.with_counts(as_bytes(from_bytes(counts))); })
       .def("counted", [](const Dataset& self) { return without_gil([&] { return self.counted(check_signals); }); })
       .def("estimate_rows", [](const Dataset& self) { return without_gil([&] { return estimate_rows(self); }); })
+      .def("place_of",
+           [](const Dataset& self, int64_t row) {
+             const ShardExtent shard = self.slice(row, row + 1).shards().front();
+             return to_message(concat(self.file(shard.file).path, ": row ", shard.first_row));
+           })
       .def_prop_ro("rows", &Dataset::rows)
       .def_prop_ro("columns", &column_names)
       .def_prop_ro("files", &file_paths)

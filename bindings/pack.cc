@@ -1,9 +1,45 @@
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
 
-#include "headrace/token/pack_settings.h"
+#include "batch.h"
+#include "capsules.h"
+#include "headrace/job/tokenization.h"
 #include "tokenizer.h"
 
 namespace headrace::bindings {
+namespace {
+
+PythonBatch push(Tokenization& self, nb::handle column, const nb::callable& on_bad) {
+  const ImportedArray given = import_array_from(column);
+  const auto tell = [&](size_t row, const Error& error) {
+    if (error.kind() != ErrorKind::Corrupt) throw error;
+    const HeldGil held;
+    on_bad(row, to_message(error.message()));
+  };
+  return PythonBatch(without_gil([&] { return self.push(given.field, given.array, tell); }));
+}
+
+void bind_tokenization(nb::module_& module) {
+  nb::class_<DocumentEncoder>(module, "DocumentEncoder")
+      .def(nb::init<PackSettings>())
+      .def_prop_ro("fingerprint",
+                   [](const DocumentEncoder& self) {
+                     const std::shared_ptr<const Tokenizer>& tokenizer = self.settings().tokenizer;
+                     return tokenizer ? tokenizer->description().fingerprint : 0;
+                   })
+      .def("check",
+           [](const DocumentEncoder& self, nb::handle schema) {
+             DocumentEncoder::find_column(self.settings(), {import_field_from(schema).children});
+           })
+      .def("__arrow_c_schema__",
+           [](const DocumentEncoder& self) { return schema_capsule(Tokenization::schema_for(self.settings())); });
+  nb::class_<Tokenization>(module, "Tokenization")
+      .def(nb::init<std::shared_ptr<DocumentEncoder>, int>())
+      .def("push", &push)
+      .def("finish", [](Tokenization& self) { return PythonBatch(without_gil([&] { return self.finish(); })); });
+}
+
+}  // namespace
 
 void bind_pack(nb::module_& module) {
   nb::enum_<Packing>(module, "Packing")
@@ -32,6 +68,7 @@ void bind_pack(nb::module_& module) {
           "set_framing",
           [](PackSettings& self, std::optional<TokenId> bos, std::optional<TokenId> eos) { self.framing = {bos, eos}; },
           nb::arg().none(), nb::arg().none());
+  bind_tokenization(module);
 }
 
 }  // namespace headrace::bindings

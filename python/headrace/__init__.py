@@ -11,6 +11,7 @@ from headrace.commands.index import Indexing, index
 from headrace.commands.inspect import Inspection, inspect
 from headrace.commands.plan import Plan, Shards, plan
 from headrace.commands.status import JobStatus, status
+from headrace.commands.tokenize import tokenize
 from headrace.commands.tune import tune
 from headrace.commands.verify import Verification, verify
 from headrace.dataset import Dataset, open
@@ -62,6 +63,7 @@ __all__ = [
     "open",
     "plan",
     "status",
+    "tokenize",
     "tune",
     "verify",
 ]

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import headrace
-from headrace.cli import bench, convert, datagen, head, index, inspect, plan, status, tune, verify
+from headrace.cli import bench, convert, datagen, head, index, inspect, plan, status, tokenize, tune, verify
 from headrace.cli.outcome import ExitCode, Outcome, to_json
 from headrace.cli.terminal import Style, escape, styled
 from headrace.errors import CorruptError, Error, UsageError
@@ -26,6 +26,7 @@ _COMMANDS = {
     "bench": bench,
     "tune": tune,
     "convert": convert,
+    "tokenize": tokenize,
     "datagen": datagen,
     "status": status,
 }

@@ -17,7 +17,7 @@ from headrace.cli.outcome import Outcome
 from headrace.cli.terminal import progress_bar
 from headrace.cli.view_options import add_view_options, view_options
 from headrace.cli.write_options import add_write_options, write_options
-from headrace.commands.convert import convert
+from headrace.commands.convert import ConversionResult, convert
 from headrace.units import describe_count
 
 
@@ -25,8 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_source(parser, format_option="--source-format")
     add = parser.add_argument
     add("out", metavar="OUT", help="the folder to write")
-    add("--max-rows", type=int, metavar="N", help="the most rows in a shard")
-    add("--max-bytes", metavar="SIZE", help="the largest shard (default: 256MB, unless --max-rows is given)")
+    add_caps(parser)
     add_view_options(parser)
     add_columns(parser)
     add_skip_bad(parser)
@@ -40,6 +39,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="COLUMN=NAME",
         help="a column's encoding, such as image=jpeg; may be repeated",
     )
+
+
+def add_caps(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--max-rows", type=int, metavar="N", help="the most rows in a shard")
+    add("--max-bytes", metavar="SIZE", help="the largest shard (default: 256MB, unless --max-rows is given)")
 
 
 def _names(text: str) -> list[str]:
@@ -64,5 +69,9 @@ def run(arguments: Namespace) -> Outcome:
             **write_options(arguments),
             **job_options(arguments),
         )
+    return Outcome(result, [describe_conversion(result)])
+
+
+def describe_conversion(result: ConversionResult) -> str:
     skipped = f"; skipped {describe_count(result.skipped_rows, 'bad row')}" if result.skipped_rows else ""
-    return Outcome(result, [describe_result(result) + skipped])
+    return describe_result(result) + skipped

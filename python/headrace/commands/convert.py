@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from headrace.commands import Progress
     from headrace.dataset import Condition, Dataset, MapFunction, Source
     from headrace.jobs.executors import ExecutorChoice
+    from headrace.jobs.tokenizing import Tokenizing
     from headrace.locations import Filesystem
 
 _DEFAULT_MAX_BYTES = 256 << 20
@@ -85,15 +86,8 @@ def convert(
         executor: "local" for threads, "processes", or any `concurrent.futures.Executor`.
         progress: Told the input rows that are done.
     """
-    from headrace.jobs.conversion import Conversion
-
     start = time.perf_counter()
     settings = WriteSettings(format, layout, block_rows, page_bytes, codec, dictionary, hashes, encodings)
-    max_rows, max_bytes = checked_caps(max_rows, max_bytes)
-    max_bytes = settings.shard_bytes(max_rows, max_bytes)
-    if max_rows is None and max_bytes is None:
-        max_bytes = _DEFAULT_MAX_BYTES
-    threads = Workforce(executor, workers).own_cores
     dataset = as_dataset(
         source,
         split=split,
@@ -104,9 +98,45 @@ def convert(
         map=map,
         full_schema=True,
     )
+    return run_conversion(
+        dataset,
+        out,
+        settings,
+        max_rows=max_rows,
+        max_bytes=max_bytes,
+        out_filesystem=out_filesystem,
+        workers=workers,
+        executor=executor,
+        progress=progress,
+        start=start,
+    )
+
+
+def run_conversion(
+    dataset: Dataset,
+    out: str | os.PathLike[str],
+    settings: WriteSettings,
+    *,
+    rewrite: Tokenizing | None = None,
+    max_rows: int | None,
+    max_bytes: int | str | None,
+    out_filesystem: Filesystem,
+    workers: int | None,
+    executor: ExecutorChoice,
+    progress: Progress | None,
+    start: float,
+) -> ConversionResult:
+    """`start` is when the command began, by `time.perf_counter`."""
+    from headrace.jobs.conversion import Conversion
+
+    max_rows, max_bytes = checked_caps(max_rows, max_bytes)
+    max_bytes = settings.shard_bytes(max_rows, max_bytes)
+    if max_rows is None and max_bytes is None:
+        max_bytes = _DEFAULT_MAX_BYTES
+    threads = Workforce(executor, workers).own_cores
     store = open_store(out, out_filesystem)
     refuse_overlap(store.name, settings.suffix, dataset.sources, dataset.files)
-    job = Conversion(dataset, settings, max_rows, max_bytes, threads)
+    job = Conversion(dataset, settings, max_rows, max_bytes, threads, rewrite)
     result = run_job(job, job.plan(), store, workers=workers, executor=executor, progress=progress)
     skipped_rows = Records(store).skipped_rows() if dataset.stored.skip_bad else 0
     result = dataclasses.replace(result, seconds=time.perf_counter() - start)

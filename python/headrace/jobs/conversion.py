@@ -1,18 +1,20 @@
-"""The job behind `convert`. A unit is a part of the input, which becomes one shard or a few."""
+"""The job behind `convert` and `tokenize`. A unit is a part of the input, which becomes one shard or a few."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
 import pyarrow as pa
 
+from headrace import _core
 from headrace.dataset import Dataset
-from headrace.errors import UsageError
+from headrace.errors import CorruptError, UsageError
 from headrace.jobs.dataset_input import describe_view, stamp_files
 from headrace.jobs.input_units import RowUnits, StretchUnits
 from headrace.jobs.plan import Plan
+from headrace.jobs.tokenizing import Tokenizing
 from headrace.jobs.unit import Unit
 from headrace.views import scan
 from headrace.writing.series import ShardSeries
@@ -36,10 +38,12 @@ class Conversion:
         max_rows: int | None,
         max_bytes: int | None,
         cores: int,
+        rewrite: Tokenizing | None = None,
     ) -> None:
         """Where there are fewer units than `cores`, each uses several threads."""
         self._dataset = dataset
-        self._schema = dataset.schema
+        self._rewrite = rewrite
+        self._schema = rewrite.schema(dataset.schema) if rewrite else dataset.schema
         self._settings = settings
         self._max_rows = max_rows
         self._max_bytes = max_bytes
@@ -52,10 +56,11 @@ class Conversion:
 
     def plan(self) -> Plan:
         caps = {"max_rows": self._max_rows, "max_bytes": self._max_bytes}
+        rewriting = self._rewrite.settings() if self._rewrite else {}
         return Plan(
-            command="convert",
+            command="tokenize" if self._rewrite else "convert",
             suffix=self._settings.suffix,
-            settings=asdict(self._settings) | caps | describe_view(self._dataset),
+            settings=asdict(self._settings) | caps | rewriting | describe_view(self._dataset),
             unit_sizes=self._units.sizes,
             inputs=stamp_files(self._dataset),
         )
@@ -67,11 +72,28 @@ class Conversion:
             self._series(lambda _: unit.next_shard(), self._threads, keep_empty=unit.index == 0) as series,
             closing(self._units.read(stored, unit, self._threads)) as batches,
         ):
-            for batch in batches:
-                for result in scan.apply(steps, batch):
-                    series.write(result)
+            results: Iterator[pa.RecordBatch] = (one for batch in batches for one in scan.apply(steps, batch))
+            if self._rewrite:
+                results = self._rewritten(self._rewrite, results, stored, unit)
+            for result in results:
+                series.write(result)
             unit.describe(series.commit())
         return series.rows
+
+    def _rewritten(
+        self, rewrite: Tokenizing, batches: Iterator[pa.RecordBatch], stored: _core.Dataset, unit: Unit
+    ) -> Iterator[pa.RecordBatch]:
+        skipped = 0
+
+        def on_bad(row: int, cause: str) -> None:
+            nonlocal skipped
+            skipped += 1
+            if skipped > stored.skip_bad:
+                place = self._units.place_of(stored, unit.index, None if self._dataset.steps else row)
+                raise CorruptError(f"{place}: column {rewrite.column!r}: {cause}", "skip_bad passes over such rows")
+
+        yield from rewrite.apply(batches, self._threads, on_bad)
+        unit.record_skipped(skipped, limit=stored.skip_bad, label="tokenizing")
 
     def _series(
         self, path_of: Callable[[int], Path], threads: int = 1, *, keep_empty: bool = False

@@ -28,6 +28,11 @@ class RowUnits:
                 yield batch
                 unit.advance(batch.num_rows)
 
+    def place_of(self, stored: _core.Dataset, unit: int, row: int | None) -> str:
+        """Of one of a unit's rows or, without one, of where they start."""
+        place = stored.place_of(unit * self._unit_rows + (row or 0))
+        return f"the rows from {place}" if row is None else place
+
 
 class StretchUnits:
     """Stretches, or groups of files, of any dataset. Their sizes in rows are estimates."""
@@ -48,3 +53,10 @@ class StretchUnits:
                 left -= done
                 unit.advance(done)
         unit.record_skipped(stretches.skipped_rows, limit=stored.skip_bad)
+
+    def place_of(self, stored: _core.Dataset, unit: int, row: int | None) -> str:
+        first, *others = self._stretches[unit]
+        file = stored.files[first.file]
+        if row is not None and not others and first.begin == 0 and not stored.skip_bad:
+            return f"{file}: row {row}"
+        return f"{file} to {stored.files[others[-1].file]}" if others else file

@@ -108,12 +108,12 @@ class Unit:
         """Says what its shards hold, for the output's index. Without this there is none."""
         self._written = shards
 
-    def record_skipped(self, rows: int, limit: int) -> None:
+    def record_skipped(self, rows: int, limit: int, label: str = "") -> None:
         """Counts the bad rows of its input. It is an error if all units together pass the limit."""
         if not rows:
             return
         self._store.make_folder(self._records.skipped)
-        self._store.touch([self._records.skipped / f"{self.index},{rows}"])
+        self._store.touch([self._records.skipped / f"{self.index}{label},{rows}"])
         if (total := self._records.skipped_rows()) > limit:
             raise CorruptError(
                 f"the input has {total:,} bad rows or more, which is more than skip_bad={limit} allows",

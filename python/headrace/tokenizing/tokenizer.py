@@ -95,6 +95,10 @@ class Tokenizer:
         return self._engine
 
     @property
+    def definition(self) -> Definition:
+        return self._definition
+
+    @property
     def name(self) -> str:
         return self._definition.name
 

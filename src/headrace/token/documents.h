@@ -37,6 +37,8 @@ class DocumentEncoder {
 
   explicit DocumentEncoder(PackSettings settings) : settings_(std::move(settings)) {}
 
+  const PackSettings& settings() const { return settings_; }
+
   /// The place of the column to pack. Refuses one that is missing or has another type.
   static size_t find_column(const PackSettings& settings, const Schema& schema);
 
