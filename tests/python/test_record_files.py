@@ -2,15 +2,21 @@
 
 import gzip
 import io
+import os
 import pickle
 import random
 import shutil
+import signal
+import threading
+import time
 import zlib
 from itertools import pairwise
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from child_process import result_of, started_in_child
 from scanning import MIB, WHOLE, WRAPPINGS, column_of, joined, portions, random_lines, write_lines
 
 import headrace
@@ -255,3 +261,28 @@ def test_a_store_gives_the_same_portions_and_sends_them_once(s3, mixed):
         stretch = (file, WHOLE // 3, WHOLE)
         assert portions(remote, *stretch, shuffle_key=1) == portions(local, *stretch, shuffle_key=1)
     assert remote[-31] == {"text": LINES[-31]}
+
+
+def wait_until_interrupted(url, stalled_marker):
+    global unfinished  # noqa: PLW0603
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
+    dataset = headrace.open(url, cache=False)
+    unfinished = dataset.batches()
+    next(unfinished)
+    print("ready", flush=True)
+    while not Path(stalled_marker).exists():
+        time.sleep(0.01)
+    for action in (lambda: len(dataset), lambda: list(dataset.batches())):
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            action()
+    return True
+
+
+def test_neither_ctrl_c_nor_the_exit_waits_for_a_stalled_store(s3, mixed, tmp_path):
+    arguments, patient = (s3.upload(mixed), tmp_path / "stalled"), {"HEADRACE_REMOTE_TIMEOUT": "600"}
+    with started_in_child(wait_until_interrupted, *arguments, environment=patient) as child:
+        assert child.stdout.readline() == "ready\n"
+        s3.proxy.inject("stall")
+        (tmp_path / "stalled").touch()
+        assert result_of(child)

@@ -29,11 +29,17 @@ bool is_cached_transform(std::string_view name) {
          name.find_first_not_of("0123456789abcdef", kPrefix.size()) == kPrefix.size() + kDigits;
 }
 
-std::filesystem::path without_shard_number(const std::filesystem::path& path) {
-  const std::string extension = path.extension();
-  if (fnmatch(".*-[0-9]*-of-[0-9]*", extension.c_str(), 0) != 0) return path.filename();
-  return path.stem().concat(extension.substr(0, extension.find('-')));
+/// Takes the last extension off a name, and returns it without any shard number.
+std::string take_extension(std::string_view& name) {
+  const size_t dot = std::min(name.rfind('.'), name.size());
+  std::string extension = to_lower_case(std::string(name.substr(dot)));
+  name = name.substr(0, dot);
+  const size_t dash = extension.find('-');
+  const bool is_numbered = dash != std::string::npos && fnmatch("-[0-9]*-of-[0-9]*", &extension[dash], 0) == 0;
+  return is_numbered ? extension.substr(0, dash) : extension;
 }
+
+std::string_view name_in_path(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace
 
@@ -63,13 +69,15 @@ bool is_document(const std::filesystem::path& path) {
          (std::ranges::count(kSideNames, first_word) > 0 || std::ranges::count(kDocumentStems, stem) > 0);
 }
 
-std::string data_extension_of(const std::filesystem::path& path) {
-  const std::filesystem::path name = without_shard_number(path);
-  return extension_of(is_compression_extension(extension_of(name)) ? without_shard_number(name.stem()) : name);
+std::string data_extension_of(std::string_view path) {
+  std::string_view name = name_in_path(path);
+  const std::string last = take_extension(name);
+  return is_compression_extension(last) ? take_extension(name) : last;
 }
 
-bool is_named_compressed(const std::filesystem::path& path) {
-  return is_compression_extension(extension_of(without_shard_number(path)));
+bool is_named_compressed(std::string_view path) {
+  std::string_view name = name_in_path(path);
+  return is_compression_extension(take_extension(name));
 }
 
 bool is_compression_extension(std::string_view extension) {

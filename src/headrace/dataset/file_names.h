@@ -22,9 +22,9 @@ bool is_side_file(const std::filesystem::path& path);
 bool is_document(const std::filesystem::path& path);
 
 /// The extension that says what a file holds: ".json" of "a.json.gz", and ".tfrecord" of "a.tfrecord-00000-of-00008".
-std::string data_extension_of(const std::filesystem::path& path);
+std::string data_extension_of(std::string_view path);
 
-bool is_named_compressed(const std::filesystem::path& path);
+bool is_named_compressed(std::string_view path);
 
 /// The extension of a program that compresses a whole file.
 bool is_compression_extension(std::string_view extension);

@@ -59,20 +59,8 @@ void ParallelScan::run_round(const Poll& poll) {
     const bool is_first = task < on_first;
     work_on(open_[is_first ? 0 : task - on_first + 1], is_first ? round_portions_ : kMostEarlyPortions);
   };
-  const auto poll_or_cancel = [&] {
-    try {
-      if (poll) poll();
-    } catch (...) {
-      session_.session().cancel();
-      throw;
-    }
-  };
   const bool is_remote = is_url(dataset_.file(open_.front().stretch.file).path);
-  // A download is waited for on another thread, so that Ctrl-C gets through.
-  const size_t tasks = on_first + open_.size() - 1;
-  parallel_for(
-      std::max<size_t>(tasks, is_remote ? 2 : 1), is_remote ? kRemoteThreads : threads_,
-      [&](size_t task) { work(task < tasks ? task : 0); }, poll_or_cancel);
+  parallel_for(on_first + open_.size() - 1, is_remote ? kRemoteThreads : threads_, work, poll);
   round_portions_ = std::min({4 * round_portions_, kRoundPortionsForThread * threads_, kMostRoundPortions});
 }
 

@@ -75,7 +75,8 @@ void Recogniser::choose_among_lookalikes(std::vector<FoundFile>& files) const {
       *std::ranges::max_element(claims, {}, [](const auto& entry) { return entry.second; });
   // Some of "a.json.gz" may have been decompressed.
   const bool is_data = !has_other_data || std::ranges::any_of(files, [&](const FoundFile& file) {
-    return is_named_compressed(file.below_source) && data_extension_of(file.below_source) == extension;
+    return is_named_compressed(file.below_source.native()) &&
+           data_extension_of(file.below_source.native()) == extension;
   });
   std::erase_if(files, [&](const FoundFile& file) {
     return is_lookalike(file) && (!is_data || extension_of(file.below_source) != extension);
@@ -167,10 +168,10 @@ std::shared_ptr<const Format> Recogniser::by_compressed_content(Bytes head, Byte
 }
 
 std::shared_ptr<const Format> Recogniser::by_extension(const std::filesystem::path& path) const {
-  const std::string extension = data_extension_of(path);
+  const std::string extension = data_extension_of(path.native());
   const auto format =
       find_format(formats_, [&](const Format& known) { return std::ranges::count(known.extensions(), extension) > 0; });
-  return format && (format->records() != nullptr || !is_named_compressed(path)) ? format : nullptr;
+  return format && (format->records() != nullptr || !is_named_compressed(path.native())) ? format : nullptr;
 }
 
 bool Recogniser::is_compressed_data(const std::filesystem::path& path) const {

@@ -111,7 +111,7 @@ void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser
   }
   DistinctKinds kinds;
   const auto take_as_records = [&](FoundFile& file, const std::shared_ptr<const Format>& format) {
-    if (file.status.size == 0 && is_named_compressed(file.below_source)) corrupt("the file is empty");
+    if (file.status.size == 0 && is_named_compressed(file.below_source.native())) corrupt("the file is empty");
     file.record = {.kind = kinds.add_records(format), .rows = kUncounted};
   };
   if (are_names_true(unknown, session, recogniser)) {

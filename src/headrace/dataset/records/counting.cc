@@ -1,11 +1,11 @@
 #include "headrace/dataset/records/counting.h"
 
 #include <algorithm>
-#include <atomic>
 #include <deque>
 #include <map>
 #include <thread>
 
+#include "headrace/base/thread_stop.h"
 #include "headrace/dataset/file_names.h"
 #include "headrace/dataset/records/line_span.h"
 #include "headrace/dataset/records/restart_points.h"
@@ -38,8 +38,7 @@ class RecordCounter {
     const bool is_remote = std::ranges::any_of(parts, [](const Part& part) { return is_url(part.file->status.path); });
     parallel_for(
         parts.size(), std::max(available_cores(), is_remote ? kLeastRemoteThreads : 1),
-        [&](size_t index) { at_place([&] { count_part(parts[index]); }, parts[index].file->status.path); },
-        [this] { poll(); });
+        [&](size_t index) { at_place([&] { count_part(parts[index]); }, parts[index].file->status.path); }, poll_);
   }
 
  private:
@@ -80,24 +79,14 @@ class RecordCounter {
     part.restarts.add(run);
     if (part.learner) part.learner->learn(run.records);
     if (bytes_read_ != nullptr) bytes_read_->add(stored_bytes);
-    if (std::this_thread::get_id() == caller_) poll();
-    return !is_cancelled_;
-  }
-
-  void poll() {
-    try {
-      if (poll_) poll_();
-    } catch (...) {
-      is_cancelled_ = true;
-      throw;
-    }
+    if (poll_ && std::this_thread::get_id() == caller_) poll_();
+    return !is_thread_stopping();
   }
 
   ScopedSession& session_;
   const Poll& poll_;
   Counter* bytes_read_;
   std::thread::id caller_ = std::this_thread::get_id();
-  std::atomic<bool> is_cancelled_ = false;
 };
 
 std::vector<Part> plan_parts(std::span<FoundFile> files) {
