@@ -226,6 +226,13 @@ def test_documents_beside_text_are_not_data(tmp_path, glob):
     assert read(tmp_path / "README.txt") == ["README.txt"]
 
 
+def test_names_that_only_start_like_a_document_are_data(tmp_path):
+    names = ["features.csv", "license-plates.csv", "notice_2020.csv"]
+    for name in names:
+        write_lines(tmp_path / name, ["text", name])
+    assert read(tmp_path, header=True) == names
+
+
 def test_text_beside_other_data_is_not_data(tmp_path):
     write_lines(tmp_path / "notes.txt", ["a note"])
     pq.write_table(pa.table({"text": ["a row"]}), tmp_path / "a.parquet")

@@ -176,7 +176,7 @@ class BlockScanner final : public Scanner {
 
   std::optional<Piece> next_piece() {
     if (shuffled_.empty()) return list_piece();
-    const Piece piece = shuffled_.back();
+    Piece piece = shuffled_.back();
     shuffled_.pop_back();
     return piece;
   }
@@ -207,7 +207,7 @@ class BlockScanner final : public Scanner {
       return [arrays = cursor_->read(rows)]() mutable { return std::move(arrays); };
     } catch (const Error& error) {
       cursor_.reset();
-      return [error]() -> std::vector<Array> { throw error; };
+      return [error]() -> std::vector<Array> { throw Error(error); };
     }
   }
 

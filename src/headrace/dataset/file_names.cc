@@ -15,9 +15,10 @@ constexpr auto kSideExtensions = std::to_array<std::string_view>({
 });
 constexpr auto kSideNames = std::to_array<std::string_view>(
     {"readme", "license", "licence", "notice", "copying", "makefile", "manifest", "md5sums", "sha256sums"});
-constexpr auto kDocumentStems = std::to_array<std::string_view>(
-    {"authors", "changelog", "citation", "config", "dataset_dict", "dataset_info", "dataset_infos", "features", "index",
-     "metadata", "requirements", "state", "tokenizer", "tokenizer_config", "croissant"});
+constexpr auto kDocumentNames = std::to_array<std::string_view>(
+    {"authors.txt", "changelog.txt", "requirements.txt", "config.json", "croissant.json", "dataset_dict.json",
+     "dataset_info.json", "dataset_infos.json", "features.json", "index.json", "metadata.json", "state.json",
+     "tokenizer.json", "tokenizer_config.json"});
 constexpr auto kCompressionExtensions =
     std::to_array<std::string_view>({".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zlib", ".zz", ".lz4", ".zip"});
 
@@ -63,10 +64,12 @@ bool is_side_file(const std::filesystem::path& path) {
 }
 
 bool is_document(const std::filesystem::path& path) {
-  const std::string stem = to_lower_case(path.stem());
-  const std::string first_word = stem.substr(0, stem.find_first_of("-_. "));
-  return is_side_file(path) &&
-         (std::ranges::count(kSideNames, first_word) > 0 || std::ranges::count(kDocumentStems, stem) > 0);
+  const std::string name = to_lower_case(path.filename());
+  const std::string stem = name.substr(0, name.rfind('.'));
+  // "LICENSE-MIT.txt" is one, but "license-plates.csv" is data.
+  const bool is_prose = name.ends_with(".txt") && (name.starts_with("readme") || name.starts_with("license-"));
+  return is_prose || std::ranges::count(kDocumentNames, name) > 0 ||
+         (std::ranges::count(kSideNames, stem) > 0 && is_side_file(path));
 }
 
 std::string data_extension_of(std::string_view path) {

@@ -24,7 +24,7 @@ double sample_rows_per_byte(const Dataset& dataset, const CatalogFile& entry) {
   RunReader reader(file, {});
   const std::optional<RecordRun> run = reader.next();
   if (!run || run->records.empty()) return 0;
-  const double decompressed = static_cast<double>(run->offset + run->bytes.size());
+  const auto decompressed = static_cast<double>(run->offset + run->bytes.size());
   return static_cast<double>(reader.records()) / decompressed * reader.compression_ratio();
 }
 

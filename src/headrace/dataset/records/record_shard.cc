@@ -98,7 +98,7 @@ class DecodedCursor final : public Cursor {
   void skip(int64_t rows) override { row_ += rows; }
   void read(int64_t rows, ArrayBuilder& into) override {
     const auto next_bad = std::ranges::lower_bound(block_->bad, static_cast<size_t>(row_), {}, &BadRecord::index);
-    if (next_bad != block_->bad.end() && std::cmp_less(next_bad->index, row_ + rows)) throw next_bad->error;
+    if (next_bad != block_->bad.end() && std::cmp_less(next_bad->index, row_ + rows)) throw Error(next_bad->error);
     into.append(block_->arrays[column_], row_ - (next_bad - block_->bad.begin()), rows);
     row_ += rows;
   }
