@@ -22,7 +22,7 @@ COMPILE := $(BIN)/cmake --build
 IN_SHARDS := seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I % env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=% GTEST_BRIEF=1
 CPP_FILES = $(shell find src bindings tests/cpp -name '*.cc' -o -name '*.h')
 
-.PHONY: build demo servers test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
+.PHONY: build demo servers slurm test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
 .NOTPARALLEL:
 
 # Compiles the module into python/headrace, which .venv imports in place.
@@ -36,6 +36,11 @@ demo: build
 
 # MinIO, for tests and benchmarks of remote storage.
 servers: $(SERVERS)
+
+# For the tests on a real Slurm, which are skipped without it. It needs root and Debian.
+slurm:
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge > /dev/null
 
 test: test-cpp test-asan test-tsan test-python
 

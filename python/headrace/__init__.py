@@ -14,9 +14,11 @@ from headrace.commands.status import JobStatus, status
 from headrace.commands.tokenize import tokenize
 from headrace.commands.tune import tune
 from headrace.commands.verify import Verification, verify
+from headrace.commands.work import WorkDone, work
 from headrace.dataset import Dataset, open
 from headrace.errors import CorruptError, Error, StorageError, UnsupportedError, UsageError
 from headrace.jobs.runner import JobResult
+from headrace.jobs.slurm import Slurm
 from headrace.loader import Loader
 from headrace.pack import Pack
 from headrace.stream import Stream
@@ -45,6 +47,7 @@ __all__ = [
     "Pack",
     "Plan",
     "Shards",
+    "Slurm",
     "StorageError",
     "Stream",
     "Tokenizer",
@@ -52,6 +55,7 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "Verification",
+    "WorkDone",
     "World",
     "Writer",
     "bench",
@@ -66,4 +70,5 @@ __all__ = [
     "tokenize",
     "tune",
     "verify",
+    "work",
 ]

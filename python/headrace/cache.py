@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from headrace import _core, arguments
 from headrace.errors import UsageError
+from headrace.portable import Portable
 
 if TYPE_CHECKING:
     from headrace.dataset import Dataset
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 DEFAULT_LIMIT = "50GB"
 
 
-class Cache:
+class Cache(Portable):
     """A folder for downloaded bytes, which all of a user's processes on a node may share.
 
     Nothing is created until a remote file is read.

@@ -1,8 +1,13 @@
 """The errors that Headrace raises."""
 
+from collections.abc import Sequence
+
 
 class Error(Exception):
     """The base of our errors. The message gives the place and the cause, and `hint` may give a remedy."""
+
+    log: Sequence[str] = ()
+    """If it happened on another machine, the last lines of that worker's log."""
 
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message)

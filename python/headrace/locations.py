@@ -29,6 +29,11 @@ class Locations(NamedTuple):
         names = map(os.fsdecode, self.names)
         return [self.stores.pinned(name) if self.stores and _is_url(name) else name for name in names]
 
+    def shareable(self) -> list[str]:
+        """What `locate` takes on another machine. It is refused if that takes credentials."""
+        names = map(os.fsdecode, self.names)
+        return [self.stores.shareable(name) if self.stores and _is_url(name) else name for name in names]
+
 
 def locate(source: object, filesystem: Filesystem = None) -> Locations:
     """Makes no request."""

@@ -12,7 +12,20 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import headrace
-from headrace.cli import bench, convert, datagen, head, index, inspect, plan, status, tokenize, tune, verify
+from headrace.cli import (
+    bench,
+    convert,
+    datagen,
+    head,
+    index,
+    inspect,
+    plan,
+    status,
+    tokenize,
+    tune,
+    verify,
+    work,
+)
 from headrace.cli.outcome import ExitCode, Outcome, to_json
 from headrace.cli.terminal import Style, escape, styled
 from headrace.errors import CorruptError, Error, UsageError
@@ -29,6 +42,7 @@ _COMMANDS = {
     "tokenize": tokenize,
     "datagen": datagen,
     "status": status,
+    "work": work,
 }
 # The engine's hints name Python's keyword arguments, which are options here.
 _KEYWORD_ARGUMENT = re.compile(r"(?<= )(split|format|columns|epochs)=(?=[ ,]|$)")
@@ -47,10 +61,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except CorruptError as error:
-        _print_error(str(error), error.hint or "`headrace verify` lists every bad file")
+        _print_error(str(error), error.hint or "`headrace verify` lists every bad file", error.log)
         return ExitCode.FINDING
     except Error as error:
-        _print_error(str(error), error.hint or f"see `headrace {arguments.command} --help`")
+        _print_error(str(error), error.hint or f"see `headrace {arguments.command} --help`", error.log)
         return ExitCode.COULD_NOT_RUN
     except (OSError, MemoryError) as error:
         _print_error(str(error) or "out of memory", "check the free space, memory and permissions")
@@ -110,7 +124,9 @@ def _print_result(text: str) -> None:
         raise
 
 
-def _print_error(message: str, hint: str) -> None:
+def _print_error(message: str, hint: str, log: Sequence[str] = ()) -> None:
+    for line in log:
+        print(styled(f"  {escape(line)}", Style.DIM, sys.stderr), file=sys.stderr)
     hint = _KEYWORD_ARGUMENT.sub(r"--\1", hint)
     print(styled("error:", Style.RED, sys.stderr), escape(message), file=sys.stderr)
     print(styled("hint:", Style.CYAN, sys.stderr), escape(hint), file=sys.stderr)

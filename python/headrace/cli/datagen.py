@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> Outcome:
             **write_options(arguments),
             **job_options(arguments),
         )
-    return Outcome(result, [describe_result(result), *_describe_validity(result)])
+    return Outcome(result, [describe_result(result), *([] if result.pending else _describe_validity(result))])
 
 
 def _describe_validity(result: GeneratedDataset) -> list[str]:

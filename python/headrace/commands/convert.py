@@ -83,7 +83,7 @@ def convert(
         hashes: Those that MDS's index gives of each shard.
         encodings: MDS encodings, by column.
         workers: How many work at once. It never changes a byte of the output, and nor does `executor`.
-        executor: "local" for threads, "processes", or any `concurrent.futures.Executor`.
+        executor: "local" for threads, "processes", "slurm", a `Slurm`, "external" or an `Executor`.
         progress: Told the input rows that are done.
     """
     start = time.perf_counter()

@@ -99,7 +99,7 @@ def datagen(
         dictionary: Whether Parquet columns are dictionary-encoded.
         filesystem: A pyarrow or fsspec filesystem, which `out` is then a path of.
         workers: The most files to write at once.
-        executor: "local" for threads, "processes", or a `concurrent.futures.Executor`.
+        executor: "local" for threads, "processes", "slurm", a `Slurm`, "external" or an `Executor`.
         progress: Counts rows.
     """
     chosen = _with_arguments(
@@ -139,9 +139,14 @@ def datagen(
         progress=progress,
         estimate_bytes=job.estimate_bytes,
     )
-    valid = _valid_size(chosen, result)
+    is_pending = result.pending is not None
+    planned = (
+        {"files": len(sizes), "rows": sum(sizes), "stored_bytes": job.estimate_bytes()} if is_pending else {}
+    )
+    whole = dataclasses.replace(result, **planned)  # type: ignore[arg-type]
+    valid = _valid_size(chosen, whole)
     return GeneratedDataset(
-        **vars(result), settings=settings, valid_size=valid, is_valid_size=result.rows >= valid.rows
+        **vars(result), settings=settings, valid_size=valid, is_valid_size=whole.rows >= valid.rows
     )
 
 

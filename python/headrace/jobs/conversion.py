@@ -16,6 +16,7 @@ from headrace.jobs.input_units import RowUnits, StretchUnits
 from headrace.jobs.plan import Plan
 from headrace.jobs.tokenizing import Tokenizing
 from headrace.jobs.unit import Unit
+from headrace.portable import Portable
 from headrace.views import scan
 from headrace.writing.series import ShardSeries
 from headrace.writing.settings import WriteSettings
@@ -30,7 +31,7 @@ _FILL = 0.9
 _BEST_COMPRESSION = 8
 
 
-class Conversion:
+class Conversion(Portable):
     def __init__(
         self,
         dataset: Dataset,

@@ -9,17 +9,20 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, TypeAlias
 
 from headrace import _core, arguments
+from headrace.jobs.slurm import Slurm
 
 if TYPE_CHECKING:
     from collections.abc import Callable
     from concurrent.futures import Executor
     from contextlib import AbstractContextManager
 
-ExecutorChoice: TypeAlias = "Executor | str | None"
+ExecutorChoice: TypeAlias = "Executor | Slurm | str | None"
 
 _MAX_WORKERS = 1024
 # Each worker holds its own buffers, and more than this seldom write any faster.
 _MAX_DEFAULT_WORKERS = 16
+_MAX_SLURM_WORKERS = 1_000_000
+_DEFAULT_SLURM_WORKERS = 64
 
 
 def _threads(workers: int) -> Executor:
@@ -49,23 +52,33 @@ def _follow_parent() -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
-EXECUTORS: dict[object, Callable[[int], Executor]] = {"local": _threads, "processes": _processes}
+_POOLS: dict[object, Callable[[int], Executor]] = {"local": _threads, "processes": _processes}
+EXECUTOR_NAMES = ("local", "processes", "slurm", "external")
 
 
 class Workforce:
     """A checked executor and worker count. A job with few units may spread them over `own_cores`."""
 
     def __init__(self, executor: ExecutorChoice, workers: int | None) -> None:
+        if executor is None or not (isinstance(executor, Slurm) or hasattr(executor, "submit")):
+            arguments.choice("executor", executor or "local", dict.fromkeys(EXECUTOR_NAMES))
+        self.slurm = executor if isinstance(executor, Slurm) else Slurm() if executor == "slurm" else None
+        self.is_elsewhere = self.slurm is not None or executor == "external"
+        """Whether the workers are processes that rebuild the job for themselves."""
         if workers is not None:
-            workers = arguments.integer("workers", workers, range(1, _MAX_WORKERS + 1))
+            most = _MAX_SLURM_WORKERS if self.is_elsewhere else _MAX_WORKERS
+            workers = arguments.integer("workers", workers, range(1, most + 1))
         self._start: Callable[[int], AbstractContextManager[Executor]]
-        if executor is not None and not isinstance(executor, str) and hasattr(executor, "submit"):
+        if self.is_elsewhere:
+            self.most_at_once = workers or _DEFAULT_SLURM_WORKERS
+            self.own_cores = self.slurm.cpus_per_task if self.slurm else 1
+        elif executor is not None and not isinstance(executor, str | Slurm):
             # The caller's executor stays open, and knows its own size.
             self._start = lambda _: nullcontext(executor)
             self.most_at_once = workers or _MAX_WORKERS
             self.own_cores = 1
         else:
-            self._start = arguments.choice("executor", executor or "local", EXECUTORS)
+            self._start = _POOLS[executor or "local"]
             self.most_at_once = workers or min(_core.available_cores(), _MAX_DEFAULT_WORKERS)
             self.own_cores = min(self.most_at_once, _core.available_cores())
 

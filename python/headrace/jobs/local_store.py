@@ -62,6 +62,13 @@ class LocalStore:
         draft.write_bytes(data)
         draft.replace(path)
 
+    def create(self, path: PurePath) -> bool:
+        try:
+            Path(path).touch(exist_ok=False)
+        except FileExistsError:
+            return False
+        return True
+
     def touch(self, paths: Iterable[PurePath]) -> None:
         for path in paths:
             Path(path).touch()
@@ -109,6 +116,9 @@ class LocalStore:
 
     def do_all(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(map(action, items))
+
+    def shareable_name(self) -> str:
+        return str(self.folder)
 
     def name_of(self, path: PurePath) -> Path:
         return Path(self.name, path.relative_to(self.folder))

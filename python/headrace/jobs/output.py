@@ -81,20 +81,38 @@ def writing_to(folder: Path | str) -> Iterator[None]:
         raise StorageError(f"{folder}: cannot write: {cause}", "put that right and run again") from error
 
 
+def complete_ending(records: Records) -> None:
+    """Tidies up after a run that was killed with everything in place."""
+    labels = records.labels() if records.markers() and records.endings() else None
+    if labels and records.has_all_files(labels) and (hold := records.store.hold(records.root)):
+        with closing(hold):
+            _tidy(records, *records.runs())
+
+
+def _tidy(records: Records, *runs: PurePath) -> None:
+    # Waiting workers still write to their run's folder.
+    for run in runs:
+        records.store.take_away(run)
+    records.store.remove_folder(records.work)
+    records.store.remove(records.markers())
+    records.store.sync(records.folder)
+
+
 class Output:
     """One run's hold on a folder that is new, empty, or left by the same plan."""
 
-    def __init__(self, store: OutputStore, plan: Plan) -> None:
-        """Refuses a folder that holds anything else, and changes nothing."""
+    def __init__(self, store: OutputStore, plan: Plan, joined_run: PurePath | None = None) -> None:
+        """Refuses a folder that holds anything else, unless it joins a run there. It changes nothing."""
         self.store = store
         self.path = store.name
         self.records = Records(store, has_data_folder=bool(plan.beside))
-        self.run = self.records.work / f"run-{os.urandom(8).hex()}"
+        self.run = joined_run or self.records.work / f"run-{os.urandom(8).hex()}"
         self.plan = plan
         self._labels = plan.labels()
         self._hold: Hold | None = None
-        with writing_to(self.path):
-            self._refuse_other_work()
+        if joined_run is None:
+            with writing_to(self.path):
+                self._refuse_other_work()
 
     @classmethod
     def for_stream(cls, store: OutputStore, command: str, suffix: str) -> "Output":
@@ -195,17 +213,14 @@ class Output:
                 store.publish(records.mds_index, mds_index(records, places))
             store.touch([records.root / f"finished={len(places)},{self.plan.suffix.removeprefix('.')}"])
             store.sync(records.root)
-            self._tidy()
+            _tidy(records, self.run)
         self.release()
         return [store.name_of(shard) for shard in places.values()]
 
-    def complete_ending(self) -> None:
-        """Tidies up after a run that was killed with everything in place."""
-        records = self.records
-        is_in_place = records.markers() and records.endings() and records.has_all_files(self._labels)
-        if is_in_place and (hold := self.store.hold(records.root)):
-            with closing(hold):
-                self._tidy()
+    def hand_over(self) -> None:
+        """Lets the folder go, and leaves the run to workers that join it."""
+        assert self._hold is not None
+        self._hold.close()
 
     def stop_workers(self) -> None:
         """Makes this run's units fail at their next step."""
@@ -243,11 +258,6 @@ class Output:
         """A worker that was killed may have moved the others."""
         waiting = set(self.store.names(folder))
         self.store.move({file: place for file, place in places.items() if file.name in waiting})
-
-    def _tidy(self) -> None:
-        self.store.remove_folder(self.records.work)
-        self.store.remove(self.records.markers())
-        self.store.sync(self.records.folder)
 
     def _remove_mds_index(self) -> None:
         if is_mds(self._labels):

@@ -48,6 +48,7 @@ class RemoteStore:
         self.name: Path | str = url
         self.folder: PurePath = PurePosixPath(path)
         self._scheme = url.partition("://")[0]
+        self._stores = stores
         self._attempts = stores.attempts
         self._has_given_up = False
 
@@ -89,6 +90,11 @@ class RemoteStore:
         """Each attempt starts from the top of the file."""
         with source.open("rb", buffering=0) as file:
             self._ask(target, lambda filesystem, name: _send(file, filesystem, name))
+
+    def create(self, path: PurePath) -> bool:
+        if is_new := self.kind(path) is None:
+            self.write(path, b"")
+        return is_new
 
     def touch(self, paths: Iterable[PurePath]) -> None:
         self.do_all(lambda path: self.write(path, b""), paths)
@@ -153,6 +159,9 @@ class RemoteStore:
             return list(map(action, items))
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE, thread_name_prefix="headrace-store") as pool:
             return list(pool.map(action, items))
+
+    def shareable_name(self) -> str:
+        return self._stores.shareable(str(self.name))
 
     def name_of(self, path: PurePath) -> str:
         return "/".join((str(self.name), *path.relative_to(self.folder).parts))

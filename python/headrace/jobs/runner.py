@@ -6,19 +6,22 @@ import dataclasses
 import functools
 import time
 from collections import deque
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from headrace.errors import Error, StorageError, UsageError
 from headrace.jobs.course import Course, do_unit
+from headrace.jobs.crew import Crew
 from headrace.jobs.executors import ExecutorChoice, Workforce
-from headrace.jobs.output import Output, writing_to
+from headrace.jobs.hand_over import HandOver, refuse_or_retire
+from headrace.jobs.output import Output, complete_ending, writing_to
 from headrace.jobs.stage import Job, StagedJob
 from headrace.jobs.unit import Unit, work_under_way
 from headrace.units import describe_size
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from concurrent.futures import Future
     from pathlib import Path, PurePath
 
@@ -31,6 +34,14 @@ _PROGRESS_STEPS = 10_000
 
 
 @dataclass(frozen=True)
+class Pending:
+    worker_command: str
+    """Starts a worker, on any machine that sees the input and the output."""
+    slurm_name: str | None
+    """What its Slurm jobs are called."""
+
+
+@dataclass(frozen=True)
 class JobResult:
     folder: Path | str
     """A remote one is its URL."""
@@ -40,6 +51,8 @@ class JobResult:
     kept_files: int
     """Those that an earlier run of the same job had finished."""
     seconds: float
+    pending: Pending | None = field(default=None, kw_only=True)
+    """Of a job that was left to other workers. The counts are then those so far."""
 
 
 def run_job(
@@ -60,7 +73,8 @@ def run_job(
         plan: Says which there are. An output of another plan is refused.
         out: From `open_store`. A new or empty folder, or one that this plan wrote to before.
         workers: The most units to do at once.
-        executor: "local" for threads, "processes", or the caller's own, which is left open.
+        executor: "local" for threads, "processes", "slurm" or a `Slurm`, "external" for workers that the user
+            starts, or the caller's own, which is left open.
         progress: Counts in the plan's unit sizes, and only what this run has to do. Stages count by weight.
         estimate_bytes: Gives the size of the whole output. What is left to write must fit on the disk.
         memory: The most that the tasks under way may hold together. One runs whatever it holds.
@@ -72,34 +86,27 @@ def run_job(
     output = Output(out, plan)
     course = Course(job, output)
     with writing_to(output.path):
-        output.complete_ending()
-        kept = output.records.done_units()
+        crew = Crew.find(output.records)
+        active_crew = crew if crew and refuse_or_retire(crew, workforce) else None
+        complete_ending(output.records)
+        kept, pending = output.records.done_units(), None
         if not output.is_whole():
-            if estimate_bytes:
-                written = sum(unit.bytes for unit in kept.values())
-                _check_free_space(output, estimate_bytes() - written)
-            output.claim()
-            try:
-                kept = output.records.done_units()
-                worker = _Worker(job, output.run)
-                for number in range(course.current(), len(course.names)):
-                    report = _stage_progress(course, number, progress)
-                    _do_stage(worker, course, number, output, workforce, memory, report)
-                    course.end(number)
-            except StorageError as error:
-                # A shard's place in the run's folder means nothing to the user, and is gone by now.
-                if not str(error).startswith(str(output.run)):
-                    raise
-                cause = str(error).removeprefix(str(output.run)).partition(": ")[2]
-                hint = f"{error.hint or 'put that right'}; running again resumes"
-                raise StorageError(f"{output.path}: {cause}", hint) from error
-            except UsageError:
-                # The call has to change, and its plan would only stand in the way of the corrected one.
-                if not course.has_done_anything():
-                    output.discard()
-                raise
-            finally:
-                output.release()
+            hand_over = HandOver(job, output, workforce) if workforce.is_elsewhere else None
+            if hand_over and active_crew:
+                hand_over.join(active_crew)
+            else:
+                if estimate_bytes:
+                    _check_free_space(output, estimate_bytes() - sum(unit.bytes for unit in kept.values()))
+                with _claimed(output, course):
+                    kept = output.records.done_units()
+                    if hand_over:
+                        hand_over.start(course)
+                    else:
+                        _do_stages(_Worker(job, output.run), course, output, workforce, memory, progress)
+            if hand_over and workforce.slurm and not workforce.slurm.detach:
+                hand_over.follow(progress)
+            elif hand_over:
+                pending = Pending(hand_over.worker_command, hand_over.slurm_name)
         rows = sum(unit.rows for unit in output.records.done_units().values())
         return JobResult(
             folder=output.path,
@@ -108,7 +115,44 @@ def run_job(
             stored_bytes=output.records.published_bytes(),
             kept_files=sum(unit.shards for unit in kept.values() if unit.rows or not rows),
             seconds=time.perf_counter() - start,
+            pending=pending,
         )
+
+
+@contextmanager
+def _claimed(output: Output, course: Course) -> Iterator[None]:
+    output.claim()
+    try:
+        yield
+    except StorageError as error:
+        # A shard's place in the run's folder means nothing to the user, and is gone by now.
+        if not str(error).startswith(str(output.run)):
+            raise
+        cause = str(error).removeprefix(str(output.run)).partition(": ")[2]
+        hint = f"{error.hint or 'put that right'}; running again resumes"
+        raise StorageError(f"{output.path}: {cause}", hint) from error
+    except UsageError:
+        # The call has to change, and its plan would only stand in the way of the corrected one.
+        if not course.has_done_anything():
+            output.discard()
+        raise
+    finally:
+        output.release()
+
+
+def _do_stages(
+    worker: _Worker,
+    course: Course,
+    output: Output,
+    workforce: Workforce,
+    memory: int | None,
+    progress: Progress | None,
+) -> None:
+    for number in range(course.current(), len(course.names)):
+        _do_stage(
+            worker, course, number, output, workforce, memory, _stage_progress(course, number, progress)
+        )
+        course.end(number)
 
 
 def _stage_progress(course: Course, number: int, progress: Progress | None) -> Progress | None:

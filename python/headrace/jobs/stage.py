@@ -57,6 +57,8 @@ class Stage(NamedTuple):
     """Does a unit, the same on any worker, and returns a small result."""
     weight: float = 1
     """Its rough share of the time, for the progress bar."""
+    most_units: int | None = None
+    """A bound that follows from the plan, if there is one. Slurm is asked for no more tasks."""
 
 
 class OneStageJob(Protocol):

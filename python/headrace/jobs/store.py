@@ -73,6 +73,9 @@ class OutputStore(Protocol):
     def replace(self, path: PurePath, data: bytes) -> None:
         """Writes a file that appears whole or not at all, even if several write it at once."""
 
+    def create(self, path: PurePath) -> bool:
+        """Makes an empty file unless it is there. In an object store, two at once may both succeed."""
+
     def touch(self, paths: Iterable[PurePath]) -> None: ...
 
     def move(self, targets: Mapping[PurePath, PurePath]) -> None:
@@ -101,6 +104,9 @@ class OutputStore(Protocol):
 
     def do_all(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Several at once, where requests are slow."""
+
+    def shareable_name(self) -> str:
+        """What names the folder on another machine. It is refused if that takes credentials."""
 
     def name_of(self, path: PurePath) -> Path | str:
         """A file in the folder, as the user knows it."""

@@ -19,6 +19,11 @@ def redacted(text: str) -> str:
     return _QUERY.sub("", _USER_INFO.sub("", text))
 
 
+def has_credentials(query: str) -> bool:
+    names = (part.partition("=")[0] for part in query.split("&"))
+    return any(_SECRET_OPTION.search(name) or _SIGNATURE_PARAMETER.fullmatch(name) for name in names)
+
+
 def digest_of_public(options: object) -> str:
     """Tells a client's options from others, whichever credentials they hold."""
     return hashlib.sha256(repr(_public(options)).encode(errors="replace")).hexdigest()[:32]

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from headrace.errors import Error, UnsupportedError, UsageError
 from headrace.remote import traffic
 from headrace.remote.choice import Url, store_for_filesystem, store_for_url
-from headrace.remote.credentials import redacted
+from headrace.remote.credentials import has_credentials, redacted
 from headrace.remote.store import Entry, Store, attempts
 
 _Result = TypeVar("_Result")
@@ -26,9 +26,29 @@ class Stores:
         self.attempts = attempts()
         self._stores: dict[str, Store] = {}
         self._settings: dict[str, str] = {}
+        self._urls: dict[str, str] = {}
 
     def add_url(self, text: str) -> str:
         """Returns its name."""
+        name = self._add_url(text)
+        self._urls[name] = text
+        return name
+
+    def shareable(self, name: str) -> str:
+        """The URL that was given for it, which may be written down and opened elsewhere."""
+        hint = "give a URL, and put the credentials in the workers' environment"
+        if name not in self._urls:
+            raise UsageError(f"{name}: a filesystem object cannot be sent to workers on other machines", hint)
+        if name.startswith("hf://"):
+            return self.pinned(name)
+        url = Url.parse(self._urls[name])
+        has_login = url.password is not None or (url.user is not None and "@" not in url.root)
+        # Any part of a web address's query may be what lets it in.
+        if has_login or has_credentials(url.query) or (url.query and url.scheme in ("http", "https")):
+            raise UsageError(f"{name}: its URL holds credentials, which would be written to disk", hint)
+        return self._urls[name]
+
+    def _add_url(self, text: str) -> str:
         if text.startswith("hf://"):
             from headrace.remote.hub_store import HubStore, root_of
 

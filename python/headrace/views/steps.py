@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from headrace.errors import UsageError
 from headrace.jobs.plan import digest
+from headrace.portable import Portable
 from headrace.views.condition import evaluate, no_rows, parse_condition, require_column
 from headrace.views.identity import identify, name_of
 
 
-class Where:
+class Where(Portable):
     def __init__(self, condition: object, schema: pa.Schema) -> None:
         if not isinstance(condition, str | pc.Expression):
             raise UsageError(f"where takes text or a pyarrow expression, not {condition!r}")
@@ -49,7 +50,7 @@ class Where:
             raise UsageError(f"{place}: {_first_line(error)}", hint) from None
 
 
-class Map:
+class Map(Portable):
     def __init__(self, function: Callable[[pa.RecordBatch], object], schema: pa.Schema | None) -> None:
         if not callable(function):
             raise UsageError(f"map takes a function from an Arrow batch to another, not {function!r}")
@@ -113,7 +114,7 @@ class Map:
         return UsageError(f"map {name_of(self._function)}: {cause}", hint)
 
 
-class Select:
+class Select(Portable):
     def __init__(self, columns: list[str], schema: pa.Schema) -> None:
         if not columns or len(set(columns)) < len(columns):
             raise UsageError(f"columns must name one or more columns, each once, not {columns}")

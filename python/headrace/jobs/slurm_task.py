@@ -1,0 +1,96 @@
+"""What a Slurm task runs: a worker, or the task that closes a chain."""
+
+import dataclasses
+import json
+import os
+import shutil
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from headrace.errors import Error
+from headrace.jobs.crew import Crew, Failure
+from headrace.jobs.output import complete_ending, open_store, writing_to
+from headrace.jobs.records import Records
+from headrace.jobs.slurm import Chain
+from headrace.jobs.worker import Shift, Worker, last_lines
+
+_MOST_IDLE_ROUNDS = 3
+
+
+def main(orders: str) -> int:
+    given = json.loads(orders)
+    chain = Chain(**given["chain"])
+    name = os.environ["SLURM_JOB_ID"]
+    if given["stage"] is not None:
+        name = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"
+    shift = Shift(name, given["stage"], threads=chain.threads, wave=given["wave"], logs=chain.logs)
+    # Slurm sends this at a time limit, a preemption and a requeue.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with writing_to(chain.out):
+            _run(chain, shift)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGTERM
+    except Error as error:
+        print(f"error: {error}", *error.log, sep="\n", file=sys.stderr)
+        return 1
+    log = Path(chain.logs, f"{name}.log")
+    with suppress(OSError):
+        if not log.stat().st_size:
+            log.unlink()
+    return 0
+
+
+def _run(chain: Chain, shift: Shift) -> None:
+    records = Records.found_in(open_store(chain.out))
+    crew = Crew.find(records)
+    if records.endings():
+        if shift.stage is None:
+            complete_ending(records)
+            if not chain.keeps_logs:
+                shutil.rmtree(chain.logs, ignore_errors=True)
+    elif crew and crew.slurm_name() == chain.name and not crew.halted_by():
+        if shift.stage is not None:
+            Worker(crew, shift, chain.references).work()
+            return
+        try:
+            _go_on(chain, crew, shift)
+        except Error as error:
+            crew.halt(
+                Failure("", shift.name, str(error), error.hint, type(error).__name__, _latest_log(chain))
+            )
+            raise
+
+
+def _go_on(chain: Chain, crew: Crew, shift: Shift) -> None:
+    """The chain has ended and the job has not: its tasks were killed, or ran out of time."""
+    worker = Worker(crew, shift, chain.references)
+    worker.halt_if_hopeless()
+    if crew.halted_by():
+        return
+    done = worker.count_done()
+    idle_rounds = chain.idle_rounds + 1 if done == tuple(chain.done_before) else 0
+    if idle_rounds == _MOST_IDLE_ROUNDS:
+        raise Error(
+            f"{idle_rounds} rounds of Slurm tasks have ended without finishing a unit",
+            f"if they ran out of time, give them more; their logs are in {chain.logs}",
+        )
+    left, present = worker.count_left(), worker.stages[done[0]]
+    waves = [
+        (stage, min(workers, max(left, 1)) if stage == present and left is not None else workers)
+        for stage, workers in chain.waves
+        if stage not in worker.stages[: done[0]]
+    ]
+    changes = {"waves": waves, "first_wave": shift.wave + 1, "done_before": done, "idle_rounds": idle_rounds}
+    dataclasses.replace(chain, **changes).submit()  # type: ignore[arg-type]
+
+
+def _latest_log(chain: Chain) -> list[str]:
+    logs = [log for log in Path(chain.logs).glob("*_*.log") if log.stat().st_size]
+    return last_lines(max(logs, key=lambda log: log.stat().st_mtime)) if logs else []
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))
