@@ -31,7 +31,7 @@ std::vector<std::string> from_names(const Names& names) {
 Dataset open_dataset(const Names& sources, nb::handle stores, const std::optional<nb::bytes>& split,
                      const std::optional<nb::bytes>& format, const std::optional<Names>& columns,
                      const std::optional<CacheSettings>& cache, const IndexChoice& index,
-                     const FormatOptions& format_options, int64_t skip_bad) {
+                     const FormatOptions& format_options, int64_t skip_bad, const nb::bytes& snapshot) {
   const std::vector<std::string> paths = from_names(sources);
   OpenOptions options{.format_options = format_options, .skip_bad = skip_bad};
   if (split) options.split = from_bytes(*split);
@@ -40,9 +40,11 @@ Dataset open_dataset(const Names& sources, nb::handle stores, const std::optiona
   options.cache = cache;
   const std::shared_ptr<const Storage> storage = storage_of(stores);
   options.index = index;
+  const std::string known = from_bytes(snapshot);
   const ReleasedGil released;
-  return Dataset::open(paths, options, storage, with_csv(all_formats(pyarrow_delegate(), hashlib_digest)),
-                       check_signals);
+  Formats formats = with_csv(all_formats(pyarrow_delegate(), hashlib_digest));
+  if (!known.empty()) return Dataset::restore(as_bytes(known), options, storage, std::move(formats));
+  return Dataset::open(paths, options, storage, std::move(formats), check_signals);
 }
 
 nb::list column_names(const Dataset& dataset) {
@@ -81,6 +83,11 @@ nb::bytes counts(const Dataset& dataset) {
   return nb::bytes(counts.data(), counts.size());
 }
 
+nb::bytes snapshot(const Dataset& dataset) {
+  const std::string snapshot = dataset.snapshot();
+  return nb::bytes(snapshot.data(), snapshot.size());
+}
+
 PythonBatch take(const Dataset& dataset, const Indices& indices) {
   return PythonBatch(without_gil([&] { return dataset.take({indices.data(), indices.size()}, check_signals); }));
 }
@@ -108,6 +115,7 @@ void bind_dataset(nb::module_& module) {
       .def_prop_ro("has_sampled_schema", &Dataset::has_sampled_schema)
       .def_prop_ro("skip_bad", &Dataset::skip_bad)
       .def_prop_ro("counts", &counts)
+      .def("snapshot", &snapshot)
       .def("with_counts",
            [](const Dataset& self, const nb::bytes& counts) { return self.with_counts(as_bytes(from_bytes(counts))); })
       .def("counted", [](const Dataset& self) { return without_gil([&] { return self.counted(check_signals); }); })
@@ -128,7 +136,7 @@ void bind_dataset(nb::module_& module) {
       .def("__arrow_c_schema__", [](const Dataset& self) { return schema_capsule(*self.schema()); });
   module.def("open_dataset", &open_dataset, nb::arg("sources"), nb::arg("stores").none(), nb::arg("split").none(),
              nb::arg("format").none(), nb::arg("columns").none(), nb::arg("cache").none(), nb::arg("index"),
-             nb::arg("format_options"), nb::arg("skip_bad"));
+             nb::arg("format_options"), nb::arg("skip_bad"), nb::arg("snapshot") = nb::bytes(""));
 }
 
 }  // namespace headrace::bindings

@@ -53,12 +53,20 @@ class _Origin(NamedTuple):
     def is_remote(self) -> bool:
         return self.locations.stores is not None
 
-    def open(self) -> _core.Dataset:
+    def open(self, snapshot: bytes = b"") -> _core.Dataset:
         cache = native_cache(self.cache, is_remote=self.is_remote)
         index = native_index(self.index_choice)
         options = self.format_options.native()
         return _core.open_dataset(
-            *self.locations, self.split, self.format, self.columns, cache, index, options, self.skip_bad
+            *self.locations,
+            self.split,
+            self.format,
+            self.columns,
+            cache,
+            index,
+            options,
+            self.skip_bad,
+            snapshot,
         )
 
 
@@ -362,8 +370,9 @@ def _reopen(
     rows: range | None,
     fingerprint: int,
     steps: tuple[Step, ...],
+    snapshot: bytes = b"",
 ) -> Dataset:
-    dataset = Dataset(origin.open().with_counts(counts), origin)
+    dataset = Dataset(origin.open(snapshot).with_counts(counts), origin)
     if rows is not None:
         dataset = dataset.slice(rows.start, rows.stop)
     if dataset.stored.fingerprint != fingerprint:

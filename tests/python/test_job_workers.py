@@ -1,5 +1,6 @@
 """Workers that rebuild a job from its output folder, and share it with no leader."""
 
+import gzip
 import itertools
 import json
 import shlex
@@ -9,11 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fsspec
+import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from child_process import run_in_child
 from command_line import run
 from job_outputs import contents, dies_at_step, table_of
+from small_tokenizers import sentence_piece
 from sorting_job import Sorting
 
 import headrace
@@ -48,8 +52,8 @@ def out(tmp_path):
 
 def prepare(folder, out, *options):
     """Gives the worker's arguments."""
-    code, printed, _ = run("convert", folder, out, "--max-rows", 300, "--executor", "external", *options)
-    assert code == 0
+    code, printed, errors = run("convert", folder, out, "--max-rows", 300, "--executor", "external", *options)
+    assert code == 0, errors
     return shlex.split(printed)[1:]
 
 
@@ -68,9 +72,12 @@ def test_the_printed_command_does_the_job(folder, out, tmp_path):
     assert contents(out) == contents(tmp_path / "local")
 
 
-def test_views_and_generated_data_travel(folder, tmp_path):
+def test_every_kind_of_job_travels(folder, tmp_path):
     view = headrace.open(folder).slice(7, 900).where(pc.field("id").isin([8, 9, 700]))
+    texts, tokenizer = tmp_path / "texts.jsonl.gz", sentence_piece("bpe")
+    texts.write_bytes(gzip.compress(b'{"text": "a few words"}\n' * 50))
     jobs = {
+        "ids": lambda out, **options: headrace.tokenize(texts, out, tokenizer=tokenizer, seq_len=8, **options),
         "view": lambda out, **options: headrace.convert(view, out, format="mds", **options),
         "dlrm": lambda out, **options: headrace.datagen("dlrm", out, files=2, rows_per_file=8, **options),
     }
@@ -178,10 +185,25 @@ def test_settings_that_name_other_classes_are_refused(folder, out, value):
         headrace.work(out)
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "jsonl"])
+def test_a_worker_opens_only_the_input_of_its_units(tmp_path, out, suffix):
+    files = [tmp_path / f"in/day={day}/rows.{suffix}" for day in ("a", "b", "__HIVE_DEFAULT_PARTITION__")]
+    for file in files:
+        file.parent.mkdir(parents=True)
+        pq.write_table(pa.table({"id": [1]}), file) if suffix == "parquet" else file.write_text('{"id": 1}\n')
+    dataset = headrace.open(tmp_path / "in")
+    text, _ = recipe.write_recipe(dataset)
+    assert table_of(recipe.read_recipe(text, [])) == table_of(dataset)
+    shutil.move(tmp_path / "in", out)
+    restored = recipe.read_recipe(text, [])
+    assert (restored.files, restored.schema) == (dataset.files, dataset.schema)
+    assert restored.is_counted == dataset.is_counted
+
+
 def test_changed_input_is_noticed(folder, out):
     prepare(folder, out)
-    max(folder.iterdir()).unlink()
-    with pytest.raises(headrace.Error, match=r"changed|No such file"):
+    max(folder.iterdir()).touch()
+    with pytest.raises(headrace.Error, match="changed"):
         headrace.work(out)
 
 

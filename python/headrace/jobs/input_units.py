@@ -7,13 +7,14 @@ import pyarrow as pa
 
 from headrace import _core
 from headrace.jobs.unit import Unit
+from headrace.portable import Portable
 from headrace.views import scan
 from headrace.views.stretches import StretchScan, group_stretches
 
 Batches = Generator[pa.RecordBatch, None, None]
 
 
-class RowUnits:
+class RowUnits(Portable):
     """Runs of rows, of a dataset that has blocks."""
 
     def __init__(self, rows: int, unit_rows: int, batch_rows: int) -> None:
@@ -34,7 +35,7 @@ class RowUnits:
         return f"the rows from {place}" if row is None else place
 
 
-class StretchUnits:
+class StretchUnits(Portable):
     """Stretches, or groups of files, of any dataset. Their sizes in rows are estimates."""
 
     def __init__(self, stored: _core.Dataset, estimated_rows: int, unit_rows: int) -> None:

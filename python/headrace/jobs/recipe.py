@@ -110,7 +110,10 @@ class _Writer:
             # Its state is an Arrow file that lists the kernels and constants.
             pc.Expression: ("expression", lambda: _text_of(value.__reduce__()[1][0])),
             Locations: ("locations", lambda: Locations.shareable(value)),
-            datasets.Dataset: ("dataset", lambda: self.encode(list(value.__reduce__()[1]))),
+            datasets.Dataset: (
+                "dataset",
+                lambda: self.encode([*value.__reduce__()[1], value.stored.snapshot()]),
+            ),
         }
         if type(value) is tuple:
             return "tuple", self.encode(list(value))
@@ -181,7 +184,7 @@ class _Reader:
 
 
 class _UnopenedDataset(datasets.Dataset):
-    """Opened at its first use, so a worker that only reads scratch files never looks at the input."""
+    """Restored at its first use, which a worker that only reads scratch files never makes."""
 
     def __init__(self, arguments: list[Any]) -> None:
         self._arguments = arguments

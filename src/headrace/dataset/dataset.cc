@@ -12,9 +12,13 @@ namespace headrace {
 
 Dataset Dataset::open(const std::vector<std::string>& sources, const OpenOptions& options,
                       std::shared_ptr<const Storage> storage, Formats formats, const Poll& poll) {
+  return of_catalog(read_catalog(sources, options, std::move(storage), std::move(formats), poll));
+}
+
+Dataset Dataset::of_catalog(Catalog catalog) {
   Dataset dataset;
-  dataset.catalog_ =
-      std::make_shared<const Catalog>(read_catalog(sources, options, std::move(storage), std::move(formats), poll));
+  dataset.catalog_ = std::make_shared<const Catalog>(std::move(catalog));
+  const OpenOptions& options = dataset.catalog_->options;
   dataset.rows_ = dataset.catalog_->rows;
   dataset = dataset.with_columns(dataset.catalog_->selection);
   dataset.has_chosen_columns_ = options.columns || options.format_options.schema;

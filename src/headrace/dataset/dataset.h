@@ -52,6 +52,11 @@ class Dataset {
   /// Finds the files, and reads the row count and schema of each. Files of records are only sampled.
   static Dataset open(const std::vector<std::string>& sources, const OpenOptions& options,
                       std::shared_ptr<const Storage> storage, Formats formats, const Poll& poll = {});
+  /// What `open` gave, or `counted` after it, without a look at any file. The options are the same as they were.
+  static Dataset restore(Bytes snapshot, const OpenOptions& options, std::shared_ptr<const Storage> storage,
+                         Formats formats);
+  /// For `restore`, of the whole dataset that this is a view of. Empty for files with a manifest, or in a repository.
+  std::string snapshot() const;
 
   /// Whether its rows are known. If not, whatever needs them is an error.
   bool is_counted() const { return rows_ >= 0; }
@@ -106,6 +111,7 @@ class Dataset {
   Batch take(std::span<const int64_t> indices, const Poll& poll = {}) const;
 
  private:
+  static Dataset of_catalog(Catalog catalog);
   Dataset with_columns(std::vector<size_t> columns) const;
   /// Of the same files.
   Dataset with_catalog(Catalog catalog) const;
