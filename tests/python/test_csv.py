@@ -37,7 +37,7 @@ def read(tmp_path):
         "\ufeff" + SEMICOLONS,
         "sep=;\r\n" + SEMICOLONS,
         SEMICOLONS.replace(";", "\t").replace("\r\n", "\r"),
-        "\r\n" + SEMICOLONS.replace("\r\n", "\r\n\r\n"),
+        "\r\n" + SEMICOLONS.replace("\r\n", "\r\n  \r\n\r\n"),
         '"id", text ,"score"\n"1","é, ""b""\nc", 0.5\n"2",,"3"\n',
     ],
 )
@@ -91,7 +91,9 @@ def test_criteo_has_no_header_no_extension_and_hexadecimal_ids(read):
 
 
 def test_a_schema_chooses_columns_and_types(read):
-    schema = pa.schema({"day": pa.date32(), "n": pa.int8(), "x": pa.float32(), "ok": pa.bool_(), "id": pa.large_string()})
+    schema = pa.schema(
+        {"day": pa.date32(), "n": pa.int8(), "x": pa.float32(), "ok": pa.bool_(), "id": pa.large_string()}
+    )
     table = read("id|n|x|other|day|ok\n12|007|.5|a|2024-02-29|1\n", schema=schema, delimiter="|")
     assert table.schema == schema
     assert table.to_pylist() == [{"day": dt.date(2024, 2, 29), "n": 7, "x": 0.5, "ok": True, "id": "12"}]
@@ -147,7 +149,7 @@ def test_quotes_may_be_ordinary_characters(read):
         ("Sales\n" + SEMICOLONS, "line 2: it has 3 fields, but the file has 1 column"),
         ("Sales,,\n" + CLEAN, "line 1: most of its fields are empty, so it may be a title"),
         ("a,a\n1,2\n", "line 1: two columns are named 'a'"),
-        (CLEAN + '3,"cut', "line 5: the field `\"cut` has no closing quote"),
+        (CLEAN + '3,"cut', 'line 5: the field `"cut` has no closing quote'),
         (CLEAN.encode("utf-16"), "it is UTF-16"),
     ],
 )

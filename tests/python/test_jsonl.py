@@ -120,6 +120,12 @@ def test_a_stray_value_among_documents_is_a_bad_row(read):
     assert read(text, skip_bad=1)["a"].to_pylist() == ["one", "two"]
 
 
+def test_json_text_is_not_packed_as_if_it_were_documents(read, tmp_path):
+    read(lines_of('"one"', "[1]"))
+    with pytest.raises(headrace.Error, match="column 'a' holds values of several types"):
+        list(headrace.Loader(tmp_path / "a.jsonl", 1, pack=headrace.Pack(None, 8, column="a")))
+
+
 def test_a_field_that_is_null_for_a_million_rows(read):
     column = read(lines_of("null") * 1_000_000 + lines_of(1.5))["a"]
     assert (column.type, column.null_count, column[-1].as_py()) == (pa.float64(), 1_000_000, 1.5)
@@ -205,12 +211,13 @@ def test_a_line_of_many_megabytes(read):
         (b'{"id": 3, "text": "caf\xe9"}', "byte 23: the text is not valid UTF-8"),
         (b'{"id": 3}{"id": 4}', "byte 10: the object is followed by"),
         (b'{"id": 3, "id": 4}', "column 'id': the key appears twice"),
+        (b'{"id": "x", "new": 1', "byte 21: invalid JSON: the line ends"),
         (b"3", "it is not a JSON object"),
     ],
 )
 def test_a_broken_line_is_named_whichever_columns_are_read(read, line, message, columns):
     text = CLEAN.encode() + b"\n" + line + b"\r\n" + CLEAN.encode()
-    with pytest.raises(CorruptError, match=rf"a\.jsonl: line 4: (column 'text': )?{message}"):
+    with pytest.raises(CorruptError, match=rf"a\.jsonl: line 4: {message}"):
         read(text, columns=columns)
     assert read(text, columns=columns, skip_bad=1)["id"].to_pylist() == [1, 2, 1, 2]
 
@@ -220,6 +227,7 @@ def test_a_broken_line_is_named_whichever_columns_are_read(read, line, message, 
     [
         (CLEAN.encode("utf-16"), "it is UTF-16"),
         (CLEAN.encode("utf-16-le"), "it is UTF-16"),
+        (CLEAN.replace("\n", "\r"), "its lines end in CR alone"),
         (json.dumps(CLEAN_ROWS, indent=2), "it holds a JSON array"),
         (json.dumps(CLEAN_ROWS[0], indent=2), "it holds pretty-printed JSON"),
     ],

@@ -62,6 +62,8 @@ def _parse_schema(text: str) -> pa.Schema:
 def _parse_type(text: str) -> pa.DataType:
     import pyarrow as pa
 
+    if text == "json" and hasattr(pa, "json_"):
+        return pa.json_()
     inner = _LIST.fullmatch(text)
     if inner:
         return pa.list_(_parse_type(inner[1]))

@@ -14,6 +14,13 @@ int64_t byte_order_mark_size(Bytes head) {
   return text.starts_with("\xef\xbb\xbf") ? 3 : 0;
 }
 
+void refuse_lone_returns(Bytes head) {
+  const std::string_view text = as_text(head);
+  if (text.find('\n') == std::string_view::npos && text.find('\r') != text.rfind('\r')) {
+    throw Error(ErrorKind::Unsupported, "its lines end in CR alone", "`tr '\\r' '\\n'` turns those into line feeds");
+  }
+}
+
 int64_t frame_lines(Bytes bytes, bool is_end, std::vector<Bytes>& lines) {
   const std::string_view text = as_text(bytes);
   size_t start = 0;

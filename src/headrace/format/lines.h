@@ -11,6 +11,9 @@ namespace headrace {
 /// The size of UTF-8's mark, if a file starts with it. That of another encoding is an error.
 int64_t byte_order_mark_size(Bytes head);
 
+/// Throws if a file's lines end in CR alone, which would make it all one line.
+void refuse_lone_returns(Bytes head);
+
 /// RecordFormat::frame for a record on every line. Each has its line feed, but perhaps the file's last.
 int64_t frame_lines(Bytes bytes, bool is_end, std::vector<Bytes>& lines);
 

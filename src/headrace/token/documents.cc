@@ -64,6 +64,10 @@ size_t DocumentEncoder::find_column(const PackSettings& settings, const Schema& 
   if (found == schema.fields.end()) {
     throw Error(ErrorKind::Usage, concat("there is no column '", settings.column, "' to pack"), "name it with column=");
   }
+  if (std::ranges::count(found->metadata, Metadata::value_type("ARROW:extension:name", "arrow.json")) > 0) {
+    throw Error(ErrorKind::Usage, concat("column '", settings.column, "' holds values of several types, as JSON text"),
+                "give it one type with schema=, and pass over the other rows with skip_bad");
+  }
   const bool is_text = found->shape.layout == Layout::Binary;
   if (is_text ? !settings.tokenizer : !holds_ids(*found)) {
     throw Error(ErrorKind::Usage,

@@ -29,6 +29,10 @@ class Finder {
   size_t found_;
 };
 
+bool is_blank(std::string_view line) {
+  return std::ranges::all_of(line, [](char byte) { return byte == ' ' || byte == '\r'; });
+}
+
 bool ends_field(char byte, Dialect dialect) { return byte == dialect.delimiter || byte == '\n' || byte == '\r'; }
 
 bool opens_field(std::string_view text, size_t quote, Dialect dialect) {
@@ -76,11 +80,11 @@ int64_t frame_records(Bytes bytes, bool is_end, Dialect dialect, std::vector<Byt
     // An LF may follow the last CR.
     if (ending == kNowhere || text.substr(ending) == "\r") break;
     at = ending + (text.substr(ending).starts_with("\r\n") ? 2 : 1);
-    if (ending > start) records.push_back(bytes.subspan(start, at - start));
+    if (!is_blank(text.substr(start, ending - start))) records.push_back(bytes.subspan(start, at - start));
     start = at;
   }
   if (!is_end) return static_cast<int64_t>(start);
-  if (start < text.size() && text.substr(start) != "\r") records.push_back(bytes.subspan(start));
+  if (!is_blank(text.substr(start))) records.push_back(bytes.subspan(start));
   return std::ssize(bytes);
 }
 

@@ -16,7 +16,7 @@ struct Dialect {
   bool has_quotes = true;
 };
 
-/// As RecordFormat::frame. Each record has its line ending, and empty lines are none.
+/// As RecordFormat::frame. Each record has its line ending, and blank lines are none.
 int64_t frame_records(Bytes bytes, bool is_end, Dialect dialect, std::vector<Bytes>& records);
 
 /// Throws if the record is not UTF-8, or has quotes that a splitter would drop without a word.

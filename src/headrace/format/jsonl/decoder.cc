@@ -30,7 +30,7 @@ struct Target {
 
 [[noreturn, gnu::cold]] void fail_to_fit(const Field& field, Bytes value) {
   throw Error(ErrorKind::Corrupt, concat(literal::excerpt(value), " does not fit the type ", describe_type(field)),
-              "give the column another type with schema=; pyarrow.json_() holds any value, as JSON text");
+              "give the column another type with schema=; the type json holds any value, as JSON text");
 }
 
 const char* noun_at(int depth) { return depth == 0 ? "column '" : "field '"; }
@@ -40,8 +40,16 @@ class LineReader {
   LineReader(BufferPool& pool, Strictness strictness) : lexer_(pool), strictness_(strictness) {}
 
   void read_line(Bytes line, Target& root) {
-    lexer_.start_line(line);
-    read_object(root, 0);
+    try {
+      lexer_.start_line(line);
+      read_object(root, 0);
+    } catch (const Error&) {
+      // A broken line has taught the schema nothing, so that it does not fit is not the cause.
+      lexer_.start_line(line);
+      lexer_.skip_value(0);
+      lexer_.expect_end();
+      throw;
+    }
     lexer_.expect_end();
   }
 

@@ -37,6 +37,7 @@ class Lines final : public RecordFormat {
 
   FileStart read_start(Bytes head) const override {
     const int64_t mark = byte_order_mark_size(head);
+    refuse_lone_returns(head);
     refuse_other_json(as_text(head.subspan(mark)));
     return {.skipped_bytes = mark};
   }

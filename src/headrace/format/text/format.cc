@@ -55,7 +55,11 @@ class TextRecords final : public RecordFormat {
  public:
   bool has_lines() const override { return true; }
   bool has_fixed_schema() const override { return true; }
-  FileStart read_start(Bytes head) const override { return {.skipped_bytes = byte_order_mark_size(head)}; }
+  FileStart read_start(Bytes head) const override {
+    const int64_t mark = byte_order_mark_size(head);
+    refuse_lone_returns(head);
+    return {.skipped_bytes = mark};
+  }
 
   int64_t frame(Bytes bytes, bool is_end, std::vector<Bytes>& records) const override {
     return frame_lines(bytes, is_end, records);
