@@ -191,6 +191,12 @@ def test_floats_are_rounded_as_python_rounds_them(read):
     assert read(lines_of(*texts))["a"].to_numpy().tobytes() == np.array(list(map(float, texts))).tobytes()
 
 
+def test_float32_reads_back_from_its_shortest_digits(read):
+    values = (10 ** np.random.default_rng(1).uniform(-40, 38, 5000)).astype(np.float32)
+    column = read(lines_of(*map(str, values)), schema=pa.schema({"a": pa.float32()}))["a"]
+    np.testing.assert_array_equal(column, values)
+
+
 def test_a_line_of_many_megabytes(read):
     text = "é\n😀abc" * 1_000_000
     assert read(lines_of('"a"', json.dumps(text), '"b"'))["a"].to_pylist() == ["a", text, "b"]

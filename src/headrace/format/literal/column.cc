@@ -66,9 +66,14 @@ bool Column::append_other_number(const Number& number) {
     if (value) append_fixed(*value);
     return value.has_value();
   };
+  const auto append_real = [&](auto value) {
+    const bool fits = to_real(number, value);
+    if (fits) append_fixed(value);
+    return fits;
+  };
   switch (type_) {
-    case Type::Double: return (may_round_ || !is_rounded_by_double(number)) && append(to_real<double>(number));
-    case Type::Float: return append(to_real<float>(number));
+    case Type::Double: return (may_round_ || !is_rounded_by_double(number)) && append_real(double{});
+    case Type::Float: return append_real(float{});
     case Type::Half: return append_half(number);
     case Type::Decimal: return append(to_decimal(number, decimal_.precision, decimal_.scale));
     default: return integer_limit_ > 0 && append_integer(number);
@@ -90,9 +95,9 @@ bool Column::append_integer(const Number& number) {
 
 bool Column::append_half(const Number& number) {
   constexpr double kRoundsToInfinity = 65520;
-  const std::optional<double> value = to_real<double>(number);
-  if (!value || (std::isfinite(*value) && std::abs(*value) >= kRoundsToInfinity)) return false;
-  append_fixed(hwy::BitCastScalar<uint16_t>(hwy::F16FromF64(*value)));
+  double value = 0;
+  if (!to_real(number, value) || (std::isfinite(value) && std::abs(value) >= kRoundsToInfinity)) return false;
+  append_fixed(hwy::BitCastScalar<uint16_t>(hwy::F16FromF64(value)));
   return true;
 }
 

@@ -5,6 +5,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "headrace/format/literal/number.h"
+
 namespace headrace::literal {
 namespace {
 
@@ -15,26 +17,22 @@ constexpr auto kPowersOfFive = [] {
   return powers;
 }();
 
-/// Writes `digits`, which are not zero, with the point `places` from their end, and no needless zero but one after it.
-char* print_with_point(uint64_t digits, int places, char* out) {
+/// Writes `places` digits, less the zeros at their end, but at least one.
+char* print_places(uint64_t fraction, int places, char* out) {
   constexpr uint64_t kWord = 100'000'000;
-  constexpr int kWidth = 24;
-  const std::array<uint64_t, 3> words{eight_digits(digits / (kWord * kWord)), eight_digits(digits / kWord % kWord),
-                                      eight_digits(digits % kWord)};
-  std::array<uint8_t, 2 * kWidth> text{};
-  const int point = kWidth - places;
-  int first = point - 1;
-  int end = point + 1;
-  for (int i = 0; i < std::ssize(words); ++i) {
-    store(text.data() + 8L * i, words[i] | kEightZeros);
-    first = std::min(first, words[i] == 0 ? kWidth : 8 * i + std::countr_zero(words[i]) / 8);
-    end = std::max(end, words[i] == 0 ? 0 : 8 * i + 8 - std::countl_zero(words[i]) / 8);
-  }
-  std::memcpy(out, &text[first], kWidth);
-  out += point - first;
-  *out++ = '.';
-  std::memcpy(out, &text[point], kWidth);
-  return out + (end - point);
+  // In three words: up to 4 digits, then 8 and 8.
+  const int leading = std::max(places - 16, 0);
+  fraction *= kPowersOfTen[16 + leading - places];
+  const uint64_t first = eight_digits(fraction / (kWord * kWord)) >> 32 >> (32 - 8 * leading);
+  const uint64_t middle = eight_digits(fraction / kWord % kWord);
+  const uint64_t last = eight_digits(fraction % kWord);
+  auto* bytes = reinterpret_cast<uint8_t*>(out);
+  store(bytes, first | kEightZeros);
+  store(bytes + leading, middle | kEightZeros);
+  store(bytes + leading + 8, last | kEightZeros);
+  if (last != 0) return out + leading + 16 - std::countl_zero(last) / 8;
+  if (middle != 0) return out + leading + 8 - std::countl_zero(middle) / 8;
+  return out + 8 - std::countl_zero(first | 1) / 8;
 }
 
 /// For `significand` times two to the `exponent`, which is negative, where its neighbours are equally far. In units in
@@ -49,7 +47,11 @@ char* print_fraction(uint64_t significand, int exponent, char* out) {
   const uint64_t tens = static_cast<uint64_t>((value + half_gap) >> shift) / 10 * 10;
   const uint64_t is_odd = static_cast<uint64_t>(value >> shift) & 1;
   const auto nearest = static_cast<uint64_t>((value + (uint64_t{1} << (shift - 1)) - 1 + is_odd) >> shift);
-  return print_with_point(tens > static_cast<uint64_t>((value - half_gap) >> shift) ? tens : nearest, places, out);
+  // A mask, since a branch would be unpredictable.
+  const uint64_t takes_tens = 0 - static_cast<uint64_t>(tens > static_cast<uint64_t>((value - half_gap) >> shift));
+  const uint64_t digits = (tens & takes_tens) | (nearest & ~takes_tens);
+  const uint64_t whole = significand >> std::min(-exponent, 63);
+  return print_places(digits - whole * kPowersOfTen[places], places, print_word(".", print_unsigned(whole, out)));
 }
 
 }  // namespace

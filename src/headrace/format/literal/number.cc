@@ -38,28 +38,42 @@ bool parse(std::string_view text, Value& value) {
   return std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc{};
 }
 
-template <class Real, size_t kPowers>
-Real scale(Real digits, int64_t exponent) {
-  return exponent < 0 ? digits / kPowersOfTen<Real, kPowers>[-exponent]
-                      : digits * kPowersOfTen<Real, kPowers>[exponent];
-}
+/// A power of ten: `bits`, whose top one is set, times two to the `exponent`. It is rounded down.
+struct BinaryPower {
+  uint64_t bits = 0;
+  int exponent = 0;
+};
 
-/// Where the digits and the power of ten are both exact, one operation rounds correctly (Clinger, 1990). In x87's wider
-/// type that covers all 17 digits of a double, and rounding again is right unless the result lies on a midpoint.
+// Up to here, a power of five fits in 64 bits.
+constexpr int kLargestPower = 27;
+constexpr auto kBinaryPowers = [] {
+  std::array<BinaryPower, 2 * kLargestPower + 1> powers{};
+  uint64_t five = 1;
+  for (int power = 0; power <= kLargestPower; ++power, five *= 5) {
+    const int width = std::bit_width(five);
+    const auto reciprocal = static_cast<uint64_t>((static_cast<unsigned __int128>(1) << (63 + width)) / five);
+    powers[kLargestPower - power] = {.bits = reciprocal, .exponent = -63 - width - power};
+    powers[kLargestPower + power] = {.bits = five << (64 - width), .exponent = width - 64 + power};
+  }
+  return powers;
+}();
+
+/// As Eisel and Lemire do, it takes the top of one wide product, and gives up where that is too near a midpoint to say
+/// how it rounds. from_chars would first read the digits again.
 template <class Real>
 bool scale_digits(uint64_t digits, int64_t exponent, Real& size) {
-  constexpr int kBits = std::numeric_limits<Real>::digits;
-  constexpr int kExactPowers = sizeof(Real) == 8 ? 23 : 11;
-  if (digits >> kBits == 0 && std::abs(exponent) < kExactPowers) {
-    size = scale<Real, kExactPowers>(static_cast<Real>(static_cast<int64_t>(digits)), exponent);
-    return true;
-  }
-  constexpr int kExactWidePowers = 28;
-  if (std::numeric_limits<long double>::digits != 64 || std::abs(exponent) >= kExactWidePowers) return false;
-  const auto wide = scale<long double, kExactWidePowers>(static_cast<long double>(digits), exponent);
-  size = static_cast<Real>(wide);
-  const auto dropped = load<uint64_t>(reinterpret_cast<const uint8_t*>(&wide)) << kBits;
-  return dropped != uint64_t{1} << 63 && std::isfinite(size);
+  if (digits == 0) return true;
+  if (std::abs(exponent) > kLargestPower) return false;
+  const BinaryPower power = kBinaryPowers[kLargestPower + exponent];
+  const int zeros = std::countl_zero(digits);
+  // It has 62 or 63 bits, and is less than 2 below the truth.
+  const auto top = static_cast<int64_t>((static_cast<unsigned __int128>(digits << zeros) * power.bits) >> 65);
+  const int dropped = std::bit_width(static_cast<uint64_t>(top)) - std::numeric_limits<Real>::digits;
+  const int64_t half = int64_t{1} << (dropped - 1);
+  if (((half - top) & (2 * half - 1)) <= 2) return false;
+  const auto unit = std::bit_cast<double>(static_cast<uint64_t>(1023 + 65 + power.exponent - zeros) << 52);
+  size = static_cast<Real>(static_cast<Real>(top) * unit);
+  return std::isfinite(size);
 }
 
 }  // namespace
@@ -88,18 +102,21 @@ bool scan_rest_of_number(const uint8_t* start, const uint8_t* at, const uint8_t*
 }
 
 template <class Real>
-std::optional<Real> to_real(const Number& number) {
+bool to_real(const Number& number, Real& value) {
   if (Real size = 0; number.has_digits && scale_digits(number.digits, number.exponent, size)) {
-    return std::copysign(size, static_cast<Real>(-static_cast<int>(number.is_negative)));
+    value = std::copysign(size, static_cast<Real>(-static_cast<int>(number.is_negative)));
+    return true;
   }
-  if (Real value = 0; parse(number.text, value)) return value;
+  if (parse(number.text, value)) return true;
   // from_chars also refuses what only rounds to zero.
-  if (long double wide = 0; parse(number.text, wide) && std::abs(wide) < 1) return static_cast<Real>(wide);
-  return std::nullopt;
+  long double wide = 0;
+  if (!parse(number.text, wide) || std::abs(wide) >= 1) return false;
+  value = static_cast<Real>(wide);
+  return true;
 }
 
-template std::optional<float> to_real(const Number&);
-template std::optional<double> to_real(const Number&);
+template bool to_real(const Number&, float&);
+template bool to_real(const Number&, double&);
 
 bool is_rounded_by_double(const Number& number) {
   if (!number.is_integer) return false;

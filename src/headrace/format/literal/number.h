@@ -34,9 +34,10 @@ class DigitWord {
 
   int64_t count() const { return std::countr_zero((word_ | (word_ + kEachByte * 0x76)) & (kEachByte * 0x80)) >> 3; }
 
-  /// Of the first `count`, which is at least one. It joins neighbouring digits, then pairs, then fours.
+  /// Of the first `count`. It joins neighbouring digits, then pairs, then fours.
   uint64_t value(int64_t count) const {
-    const uint64_t pairs = (((word_ << (64 - 8 * count)) * (10 << 8 | 1)) >> 8) & 0x00ff00ff00ff00ff;
+    const uint64_t pairs =
+        (((word_ << (32 - 4 * count) << (32 - 4 * count)) * (10 << 8 | 1)) >> 8) & 0x00ff00ff00ff00ff;
     const uint64_t fours = ((pairs * (100 << 16 | 1)) >> 16) & 0x0000ffff0000ffff;
     return (fours * (uint64_t{10'000} << 32 | 1)) >> 32;
   }
@@ -47,21 +48,25 @@ class DigitWord {
   uint64_t word_;
 };
 
-template <class Value, size_t kCount>
+/// The last has wrapped.
 inline constexpr auto kPowersOfTen = [] {
-  std::array<Value, kCount> powers{1};
-  for (size_t i = 1; i < kCount; ++i) powers[i] = powers[i - 1] * 10;
+  std::array<uint64_t, 21> powers{1};
+  for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
   return powers;
 }();
 
 /// Appends the digits at `at` to `digits`, which may wrap, and returns their end.
 inline const uint8_t* scan_digits(const uint8_t* at, const uint8_t* end, uint64_t& digits) {
-  for (;; at += 8) {
+  const auto take = [&](int64_t most) {
     const DigitWord word(at);
-    const int64_t count = std::min(word.count(), end - at);
-    if (count > 0) digits = digits * kPowersOfTen<uint64_t, 9>[count] + word.value(count);
-    if (count < 8) return at + count;
-  }
+    const int64_t count = std::min({word.count(), end - at, most});
+    digits = digits * kPowersOfTen[count] + word.value(count);
+    at += count;
+    return count;
+  };
+  // After the first word, two at a time: whether a double has 15, 16 or 17 places is unpredictable.
+  for (int64_t count = take(8); count == 8;) count = take(take(8) & 8);
+  return at;
 }
 
 /// For what `scan_number` leaves. `at` follows the digits of the integer part, which may be none.
@@ -69,7 +74,8 @@ bool scan_rest_of_number(const uint8_t* start, const uint8_t* at, const uint8_t*
 
 /// Reads the number that starts at `start`, if there is one. 16 bytes past `end` must be readable.
 inline bool scan_number(const uint8_t* start, const uint8_t* end, Number& number) {
-  number.is_negative = start < end && *start == '-';
+  if (start == end) return false;
+  number.is_negative = *start == '-';
   const uint8_t* first = start + static_cast<int>(number.is_negative);
   number.digits = 0;
   const uint8_t* at = scan_digits(first, end, number.digits);
@@ -83,9 +89,9 @@ inline bool scan_number(const uint8_t* start, const uint8_t* end, Number& number
   return true;
 }
 
-/// The nearest value, unless the number is beyond the type's range. For float and double.
+/// Gives the nearest value, or false if the number is beyond the type's range. For float and double.
 template <class Real>
-std::optional<Real> to_real(const Number& number);
+bool to_real(const Number& number, Real& value);
 
 /// Whether the number is an integer that a double would round.
 bool is_rounded_by_double(const Number& number);
