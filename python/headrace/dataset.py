@@ -22,7 +22,7 @@ from headrace.units import describe_size
 if TYPE_CHECKING:
     import pyarrow as pa
     import pyarrow.compute as pc
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, DTypeLike
 
     from headrace.batch import Batch
     from headrace.views.steps import Step
@@ -276,6 +276,9 @@ def open(
     delimiter: str | None = None,
     header: bool | Sequence[str] | None = None,
     quotes: bool = True,
+    dtype: DTypeLike | None = None,
+    row_length: int | None = None,
+    eos_id: int | None = None,
 ) -> Dataset:
     """Opens a file, folder, glob or URL, or a list of them, as one dataset, from metadata or a sample.
 
@@ -292,11 +295,29 @@ def open(
         delimiter: What parts the fields of CSV. By default each file's first line shows it.
         header: Whether CSV files start with their columns' names, or the names of files that do not.
         quotes: `False` if quotes are ordinary characters in CSV files. Each line is then a row.
+        dtype: That of the ids in token files that have no header.
+        row_length: Cuts token files into rows of this many ids.
+        eos_id: Cuts token files into documents, each of which ends in this id.
     """
+    options = format_options(
+        schema=schema,
+        delimiter=delimiter,
+        header=header,
+        quotes=quotes,
+        dtype=dtype,
+        row_length=row_length,
+        eos_id=eos_id,
+    )
     origin = origin_of(
-        source, split=split, format=format, columns=columns, filesystem=filesystem, cache=cache, index=index
+        source,
+        split=split,
+        format=options.settle_format(format),
+        columns=columns,
+        filesystem=filesystem,
+        cache=cache,
+        index=index,
     )._replace(
-        format_options=format_options(schema=schema, delimiter=delimiter, header=header, quotes=quotes),
+        format_options=options,
         skip_bad=arguments.integer("skip_bad", skip_bad, range(2**63)),
     )
     return Dataset(origin.open(), origin)

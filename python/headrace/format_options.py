@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from headrace import _core
+from headrace import _core, arguments
 from headrace.errors import UsageError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from numpy.typing import DTypeLike
 
 
 class FormatOptions(NamedTuple):
@@ -20,9 +22,23 @@ class FormatOptions(NamedTuple):
     def native(self) -> _core.FormatOptions:
         return _core.FormatOptions(self.schema, self.settings)
 
+    def settle_format(self, given: str | None) -> str | None:
+        """The settings of token files say what the files are."""
+        names = self.settings.keys() & {"dtype", "row_length", "eos_id"}
+        if names and given not in (None, "tokens", "npy"):
+            raise UsageError(f"{min(names)} is a setting of token files, not of {given}", "leave it out")
+        return "tokens" if names and given is None else given
+
 
 def format_options(
-    *, schema: pa.Schema | None = None, delimiter: object = None, header: object = None, quotes: object = True
+    *,
+    schema: pa.Schema | None = None,
+    delimiter: object = None,
+    header: object = None,
+    quotes: object = True,
+    dtype: DTypeLike | None = None,
+    row_length: object = None,
+    eos_id: object = None,
 ) -> FormatOptions:
     """Takes the arguments of `headrace.open` that describe files."""
     if schema is not None:
@@ -30,7 +46,7 @@ def format_options(
 
         if not isinstance(schema, pa.Schema):
             raise UsageError(f"schema must be a pyarrow schema, not {schema!r}")
-    settings = _csv_settings(delimiter, header, quotes)
+    settings = _csv_settings(delimiter, header, quotes) | _token_settings(dtype, row_length, eos_id)
     return FormatOptions(schema, {name: value for name, value in settings.items() if value is not None})
 
 
@@ -55,3 +71,25 @@ def _csv_settings(delimiter: object, header: object, quotes: object) -> dict[str
     elif header is not None:
         raise UsageError(f"header must be True, False or a list of the columns' names, not {header!r}")
     return settings
+
+
+def _token_settings(dtype: DTypeLike | None, row_length: object, eos_id: object) -> dict[str, str]:
+    settings = {}
+    if dtype is not None:
+        settings["dtype"] = _dtype_name(dtype)
+    if row_length is not None:
+        settings["row_length"] = str(arguments.integer("row_length", row_length, range(1, 2**31)))
+    if eos_id is not None:
+        settings["eos_id"] = str(arguments.integer("eos_id", eos_id, range(2**63)))
+    if row_length is not None and eos_id is not None:
+        raise UsageError("row_length and eos_id are two ways to cut rows", "give one of them")
+    return settings
+
+
+def _dtype_name(dtype: DTypeLike) -> str:
+    import numpy as np
+
+    with suppress(TypeError, ValueError):
+        if (found := np.dtype(dtype)).kind in "iuf" and found.isnative:
+            return found.name
+    raise UsageError(f"dtype must be a little-endian type of number, such as 'uint16', not {dtype!r}")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
+from sample_files import SAMPLES
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -121,3 +122,19 @@ def test_mds_goes_to_and_from_mosaicml_streaming(beside_frameworks, tmp_path):
     run(*pip, "Brotli", "catalogue", "pillow", "python-snappy", "tqdm", "xxhash<4", "zstd")
     exchange = Path(__file__).with_name("streaming_exchange.py")
     assert run(beside_frameworks / "python", exchange, folder=tmp_path) == "done\n"
+
+
+@pytest.mark.frameworks
+def test_records_go_to_and_from_tensorflow_and_array_record(beside_frameworks, tmp_path):
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        beside_frameworks / "python",
+        "install",
+        "--no-compile",
+        "array_record",
+    )
+    exchange = Path(__file__).with_name("tensorflow_exchange.py")
+    assert run(beside_frameworks / "python", exchange, SAMPLES, folder=tmp_path) == "done\n"

@@ -19,6 +19,7 @@ from headrace.cli.view_options import add_view_options, view_options
 from headrace.cli.write_options import add_write_options, write_options
 from headrace.commands.convert import ConversionResult, convert
 from headrace.units import describe_count
+from headrace.writing.settings import MEGATRON_DTYPES
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,6 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_skip_bad(parser)
     add_job_options(parser)
     add_write_options(parser)
+    add("--token-dtype", choices=MEGATRON_DTYPES, help="the type of the ids in Megatron files")
     add = parser.add_argument_group("MDS").add_argument
     add("--hashes", type=_names, metavar="A,B", help="the hashes of each shard to store (default: xxh3_64)")
     add(
@@ -64,6 +66,7 @@ def run(arguments: Namespace) -> Outcome:
             source_format=source["format"],
             hashes=arguments.hashes,
             encodings=arguments.encoding and dict(pair.rpartition("=")[::2] for pair in arguments.encoding),
+            dtype=arguments.token_dtype,
             progress=progress,
             **view_options(arguments),
             **write_options(arguments),

@@ -28,7 +28,8 @@ def add_write_options(parser: ArgumentParser, layouts: Sequence[str] = LAYOUTS) 
         "--codec",
         metavar="NAME",
         help=f"one of {', '.join(CODECS)}; Arrow IPC has only lz4 and zstd; "
-        "JSONL has gzip and zstd; MDS has bz2 in place of lz4; those two take a level, as in zstd:7",
+        "JSONL has gzip and zstd, TFRecord gzip, ArrayRecord zstd, and MDS bz2 in place of lz4; "
+        "those four take a level, as in zstd:7",
     )
     add("--dictionary", action=BooleanOptionalAction, help="dictionary-encode all Parquet columns, or none")
 

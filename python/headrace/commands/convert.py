@@ -55,6 +55,7 @@ def convert(
     dictionary: bool | None = None,
     hashes: Iterable[str] | None = None,
     encodings: Mapping[str, str] | None = None,
+    dtype: str | None = None,
     workers: int | None = None,
     executor: ExecutorChoice = None,
     progress: Progress | None = None,
@@ -64,7 +65,7 @@ def convert(
     Args:
         source: A dataset, or whatever `headrace.open` takes.
         out: A new or empty folder or URL outside the input, or one that the same call wrote to before.
-        format: "parquet", "arrow", "arrow-stream" or "mds".
+        format: Any that `Writer` takes.
         max_rows: The most rows in a shard.
         max_bytes: The largest shard, in bytes or as text such as "1GB". With neither cap, "256MB",
             or 64 MiB for MDS.
@@ -75,19 +76,22 @@ def convert(
         filesystem: The source's, as for `headrace.open`.
         out_filesystem: That of `out`.
         source_format: The `format` of `headrace.open`.
-        layout: This and the next six are as for `Writer`.
+        layout: This and the next seven are as for `Writer`.
         block_rows: Rows in a row group or record batch.
         page_bytes: The size of a Parquet page.
         codec: The compression.
         dictionary: Whether Parquet columns are dictionary-encoded.
         hashes: Those that MDS's index gives of each shard.
         encodings: MDS encodings, by column.
+        dtype: That of Megatron's token ids.
         workers: How many work at once. It never changes a byte of the output, and nor does `executor`.
         executor: "local" for threads, "processes", "slurm", a `Slurm`, "external" or an `Executor`.
         progress: Told the input rows that are done.
     """
     start = time.perf_counter()
-    settings = WriteSettings(format, layout, block_rows, page_bytes, codec, dictionary, hashes, encodings)
+    settings = WriteSettings(
+        format, layout, block_rows, page_bytes, codec, dictionary, hashes, encodings, dtype
+    )
     dataset = as_dataset(
         source,
         split=split,

@@ -51,8 +51,10 @@ def index(
     names, stores = locate(source, filesystem)
     if len(names) != 1:
         raise UsageError("an index covers one folder or glob, not a list")
+    described = format_options(**options)
+    format = described.settle_format(format)
     encoded_format = None if format is None else arguments.encoded_name("format", format)
-    built = _core.build_index(names[0], stores, encoded_format, format_options(**options).native(), progress)
+    built = _core.build_index(names[0], stores, encoded_format, described.native(), progress)
     place, is_beside_data = None, False
     if built["contents"] and out is not None:
         (path,), out_stores = locate(out, filesystem)

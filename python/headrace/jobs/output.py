@@ -35,6 +35,7 @@ from headrace.jobs.records import (
     UnitRecord,
     is_mds,
     total_size,
+    with_companions,
 )
 from headrace.jobs.shard_index import forget_other_units, mds_index
 from headrace.jobs.stage import Task
@@ -205,7 +206,7 @@ class Output:
             store.sync(records.index)
             store.sync(records.units)
             places = records.shard_places(self._labels)
-            self._move_waiting(records.staged, places)
+            self._move_waiting(records.staged, records.file_places(self._labels))
             store.sync(records.folder)
             if records.labels() != self._labels or not records.has_all_bytes(self._labels):
                 raise StorageError(f"{self.path}: something else has changed it during the run", "run again")
@@ -245,7 +246,7 @@ class Output:
             if records.has_ended() or any(map(records.is_running, set(records.runs()) - {self.run})):
                 return
             self._remove_mds_index()
-            store.remove(records.shard_places(self._labels).values())
+            store.remove(records.file_places(self._labels).values())
             store.remove(records.markers())
             store.remove([self._label_path(LAST_LABEL)])
             store.remove_folder(records.root)
@@ -282,7 +283,7 @@ class Output:
                 raise UsageError(f"{self.path}: {difference}", f"{_NEW_FOLDER_HINT}, or delete this one")
             if self.is_whole():
                 return
-            names -= {shard.name for shard in records.shard_places(labels).values()}
+            names -= {shard.name for shard in records.file_places(labels).values()}
             if is_mds(labels):
                 names -= {records.mds_index.name, f".{records.mds_index.name}.draft"}
         if records.root.name in names:
@@ -355,7 +356,7 @@ class Output:
             store.remove(records.stages / name for name in store.names(records.stages) if "=" in name)
             store.remove_folder(records.stages)
         store.make_folder(records.units)
-        if places := records.shard_places(self._labels):
+        if places := records.file_places(self._labels):
             # Shards are numbered across units, so all go back before any unit is done again.
             placed, staged = store.sizes(records.folder), store.sizes(records.staged)
             back = {place: shard for shard, place in places.items() if place.name in placed}
@@ -367,7 +368,7 @@ class Output:
 
         def is_kept(unit: UnitRecord) -> bool:
             shards = [records.staged_shard(unit.unit, number) for number in range(unit.shards)]
-            return resume and total_size(shards, staged) == unit.bytes
+            return resume and total_size(with_companions(shards, self._labels), staged) == unit.bytes
 
         store.remove(records.units / unit.name for unit in records.done_units().values() if not is_kept(unit))
         store.make_folder(records.index)

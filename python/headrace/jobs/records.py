@@ -1,6 +1,7 @@
 """What an output folder says about itself.
 
     part-00000.parquet ...                 moved here once every unit is done
+    part-00000.idx ...                     of Megatron files alone: a companion moves with its shard
     index.json                             of MDS alone, written after the shards are in place
     UNFINISHED.parquet                     named like a shard, so that other readers fail on it
     _headrace/version=1
@@ -33,7 +34,7 @@ The engine reads these names too, in job_output.cc.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
@@ -41,6 +42,7 @@ from urllib.parse import quote, unquote
 
 from headrace.errors import CorruptError, StorageError, UnsupportedError
 from headrace.jobs.store import OutputStore
+from headrace.writing.settings import COMPANIONS
 
 VERSION = "version=1"
 MARKER_STEM = "UNFINISHED"
@@ -167,6 +169,13 @@ class Records:
         suffix = unquote(labels["suffix"])
         return {shard: self.folder / f"part-{n:0{digits}}{suffix}" for n, shard in enumerate(staged)}
 
+    def file_places(self, labels: Mapping[str, str]) -> dict[PurePath, PurePath]:
+        """As `shard_places`, with the shards' companions."""
+        places = self.shard_places(labels)
+        return dict(
+            zip(with_companions(places, labels), with_companions(places.values(), labels), strict=True)
+        )
+
     def published_bytes(self) -> int:
         return sum(unit.bytes for unit in _published(self.done_units()))
 
@@ -174,7 +183,7 @@ class Records:
         return bool(self.endings()) and not self.markers()
 
     def has_all_bytes(self, labels: Mapping[str, str]) -> bool:
-        shards = list(self.shard_places(labels).values())
+        shards = list(self.file_places(labels).values())
         return bool(shards) and total_size(shards, self.store.sizes(self.folder)) == self.published_bytes()
 
     def is_whole(self, labels: Mapping[str, str]) -> bool:
@@ -200,6 +209,11 @@ class Records:
 
 def is_mds(labels: Mapping[str, str]) -> bool:
     return unquote(labels["suffix"]).startswith(".mds")
+
+
+def with_companions(shards: Iterable[PurePath], labels: Mapping[str, str]) -> list[PurePath]:
+    suffixes = COMPANIONS.get(unquote(labels["suffix"]), ())
+    return [file for shard in shards for file in (shard, *map(shard.with_suffix, suffixes))]
 
 
 def total_size(files: Sequence[PurePath], sizes: Mapping[str, int]) -> int | None:

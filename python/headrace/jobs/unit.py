@@ -16,6 +16,7 @@ from headrace.jobs.scratch import Scratch, ScratchWriter
 from headrace.jobs.shard_index import record_shards
 from headrace.jobs.stage import Cost, Json, Task
 from headrace.jobs.store import Carrier
+from headrace.writing.settings import COMPANIONS
 
 if TYPE_CHECKING:
     from headrace.jobs.stage_records import StageRecords
@@ -69,10 +70,9 @@ class Unit:
     def next_shard(self) -> Path:
         """A local path for the next shard, which must be whole by the next call of this or of `commit`."""
         assert self._suffix is not None, "only the last stage writes shards"
-        number = self._shards
+        self._carry_companions()
         self._shards += 1
-        staged = self._records.staged_shard(self.index, number)
-        return self._carrier.draft(f"{self._draft_prefix}-shard-{number}{self._suffix}", staged)
+        return self._draft_of_last_shard(self._suffix, "")
 
     def file_beside(self, name: str) -> Path:
         """A local path for `OUT/name`, which is or lies in one of the plan's `beside`."""
@@ -121,6 +121,7 @@ class Unit:
             )
 
     def commit(self, rows: int, result: Json = None) -> None:
+        self._carry_companions()
         record = UnitRecord(self.index, self.size, self._shards, rows, self._carrier.deliver())
         beside = {name: carrier.deliver() for name, carrier in self._beside.items()}
         self._records.check_running(self._run)
@@ -137,6 +138,16 @@ class Unit:
     def close(self) -> None:
         """Drops what is not committed."""
         self._cleanup.close()
+
+    def _draft_of_last_shard(self, suffix: str, staged_suffix: str) -> Path:
+        number = self._shards - 1
+        staged = self._records.staged_shard(self.index, number).with_suffix(staged_suffix)
+        return self._carrier.draft(f"{self._draft_prefix}-shard-{number}{suffix}", staged)
+
+    def _carry_companions(self) -> None:
+        """They were written beside the last shard's draft."""
+        for suffix in COMPANIONS.get(self._suffix or "", ()) if self._shards else ():
+            self._draft_of_last_shard(suffix, suffix)
 
     @cached_property
     def _cleanup(self) -> ExitStack:

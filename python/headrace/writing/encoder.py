@@ -33,7 +33,8 @@ class Encoder(Protocol[_Encoded]):
     def encode(self, block: _core.Batch) -> _Encoded:
         """For any number of threads at once."""
 
-    def start(self, output: _core.OutputFile) -> FileEncoder[_Encoded]: ...
+    def start(self, output: _core.OutputFile) -> FileEncoder[_Encoded]:
+        """A format whose shards have companions is given those files too."""
 
 
 class NativeFile:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from headrace import _core, arguments
 from headrace.errors import UsageError
 from headrace.writing.ordered_work import OrderedWork
-from headrace.writing.settings import WriteSettings
+from headrace.writing.settings import COMPANIONS, WriteSettings
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -43,6 +43,7 @@ class WrittenShard:
 class _Draft:
     path: Path
     output: _core.OutputFile
+    companions: list[_core.OutputFile]
     encoder: FileEncoder[Any]
     rows: int = 0
 
@@ -84,6 +85,7 @@ class ShardSeries:
         self._cutter = BlockCutter(schema, settings, self._max_rows, self._max_bytes)
         self._encoder = _choose_encoder(self._cutter.schema, settings)
         self._path_of = path_of
+        self._companions = COMPANIONS.get(settings.suffix, ())
         self._keep_empty = keep_empty
         self._bypass_cache = bypass_cache and self._encoder.only_copies
         threads = 1 if self._encoder.only_copies else threads
@@ -146,7 +148,8 @@ class ShardSeries:
         self._work.stop()
         if draft := self._draft:
             self._draft = None
-            draft.output.discard()
+            for output in (draft.output, *draft.companions):
+                output.discard()
 
     def __enter__(self) -> Self:
         return self
@@ -183,12 +186,17 @@ class ShardSeries:
             )
         path = Path(self._path_of(len(self.shards)))
         output = _core.create_local_file(os.fsencode(path), self._bypass_cache)
-        self._draft = _Draft(path, output, self._encoder.start(output))
+        companions = [
+            _core.create_local_file(os.fsencode(path.with_suffix(suffix)), False)
+            for suffix in self._companions
+        ]
+        self._draft = _Draft(path, output, companions, self._encoder.start(output, *companions))
         return self._draft
 
     def _finish(self, draft: _Draft) -> None:
         entry = draft.encoder.finish()
-        draft.output.commit()
+        for output in (*draft.companions, draft.output):
+            output.commit()
         self._draft = None
         fingerprint = _core.fingerprint_file(os.fsencode(draft.path), draft.rows)
         self.shards.append(WrittenShard(draft.path, draft.rows, draft.output.size, fingerprint, entry))
@@ -207,6 +215,18 @@ def _choose_encoder(schema: pa.Schema, settings: WriteSettings) -> Encoder[Any]:
         from headrace.writing.record_files import RecordFileEncoder
 
         return RecordFileEncoder(_core.JsonlEncoder(schema).encode, settings)
+    if settings.format == "tfrecord":
+        from headrace.writing.record_files import RecordFileEncoder
+
+        return RecordFileEncoder(_core.ExampleEncoder(schema).to_tfrecord, settings)
+    if settings.format == "arrayrecord":
+        from headrace.writing.arrayrecord import ArrayRecordEncoder
+
+        return ArrayRecordEncoder(schema, settings)
+    if settings.format == "megatron":
+        from headrace.writing.megatron import MegatronEncoder
+
+        return MegatronEncoder(schema, settings)
     from headrace.writing.ipc import IpcEncoder
 
     return IpcEncoder(schema, settings)

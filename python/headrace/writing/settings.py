@@ -13,7 +13,12 @@ _SUFFIXES = {
     "arrow-stream": ".arrows",
     "mds": ".mds",
     "jsonl": ".jsonl",
+    "tfrecord": ".tfrecord",
+    "arrayrecord": ".array_record",
+    "megatron": ".bin",
 }
+# By the suffix of a shard: those of the files that lie beside it, under the same stem.
+COMPANIONS = {".bin": (".idx",)}
 
 FORMATS = tuple(_SUFFIXES)
 LAYOUTS = ("tuned", "general")
@@ -31,7 +36,9 @@ _MDS_CODECS = {
 # The codecs of each format that is compressed as a whole, and the extensions that they add.
 _WHOLE_FILE_CODECS = {
     "jsonl": {"none": "", "gzip": ".gz", "zstd": ".zst"},
+    "tfrecord": {"none": "", "gzip": ".gz"},
 }
+MEGATRON_DTYPES = ("uint16", "int32")
 MDS_MOST_BYTES = 2**32 - 1
 _MDS_DEFAULT_BYTES = 64 << 20
 
@@ -58,6 +65,8 @@ class WriteSettings:
     """Those that MDS's index gives of each shard. They become a sorted tuple."""
     encodings: Encodings | None = None
     """MDS encodings, by column. They become a tuple of pairs."""
+    dtype: str | None = None
+    """That of Megatron's token ids. By default "uint16" if the column's type is within it, or "int32"."""
 
     def __post_init__(self) -> None:
         arguments.choice("format", self.format, dict.fromkeys(FORMATS))
@@ -75,12 +84,14 @@ class WriteSettings:
         elif self.hashes is not None or self.encodings is not None:
             name = "encodings" if self.hashes is None else "hashes"
             raise UsageError(f"{name} is a setting of MDS, not of {self.format}", hint="leave it out")
-        elif self.codec is not None and self.format in _WHOLE_FILE_CODECS:
-            codec = _codec_with_level(self.codec, self.format, _WHOLE_FILE_CODECS[self.format])
-            object.__setattr__(self, "codec", codec)
-        elif self.codec is not None:
-            codecs = CODECS if self.format == "parquet" else IPC_CODECS
-            arguments.choice(f"codec for {self.format}", self.codec, dict.fromkeys(codecs))
+        else:
+            object.__setattr__(self, "codec", _checked_codec(self.codec, self.format))
+        if self.dtype is not None:
+            if self.format != "megatron":
+                raise UsageError(
+                    f"dtype is a setting of Megatron files, not of {self.format}", "leave it out"
+                )
+            arguments.choice("dtype", self.dtype, dict.fromkeys(MEGATRON_DTYPES))
         if not isinstance(self.dictionary, bool | None):
             raise UsageError(f"dictionary must be True, False or None, not {self.dictionary!r}")
         if self.format != "parquet" and (self.page_bytes is not None or self.dictionary):
@@ -115,6 +126,18 @@ class WriteSettings:
             object.__setattr__(self, "hashes", tuple(sorted(hashes)))
         if self.encodings is not None:
             object.__setattr__(self, "encodings", _pairs_of_text(self.encodings))
+
+
+def _checked_codec(codec: str | None, format: str) -> str | None:
+    if format == "arrayrecord":
+        return _codec_with_level(codec or "zstd", format, ("none", "zstd"))
+    if codec is None:
+        return None
+    if format in _WHOLE_FILE_CODECS:
+        return _codec_with_level(codec, format, _WHOLE_FILE_CODECS[format])
+    codecs = {"parquet": CODECS, "megatron": ("none",)}.get(format, IPC_CODECS)
+    arguments.choice(f"codec for {format}", codec, dict.fromkeys(codecs))
+    return codec
 
 
 def _codec_with_level(given: object, format: str, codecs: Iterable[str]) -> str:

@@ -57,12 +57,13 @@ class Writer:
         dictionary: bool | None = None,
         hashes: Iterable[str] | None = None,
         encodings: Mapping[str, str] | None = None,
+        dtype: str | None = None,
         filesystem: Filesystem = None,
     ) -> None:
         from headrace.writing.rows import RowBuffer
 
         self._settings = WriteSettings(
-            format, layout, block_rows, page_bytes, codec, dictionary, hashes, encodings
+            format, layout, block_rows, page_bytes, codec, dictionary, hashes, encodings, dtype
         )
         max_rows, max_bytes = checked_caps(max_rows, max_bytes)
         self._caps = max_rows, self._settings.shard_bytes(max_rows, max_bytes)

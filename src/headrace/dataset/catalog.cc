@@ -13,7 +13,9 @@
 #include "headrace/dataset/records/restart_points.h"
 #include "headrace/dataset/records/sampling.h"
 #include "headrace/dataset/schema_matching.h"
+#include "headrace/dataset/shard_sampling.h"
 #include "headrace/dataset/survey.h"
+#include "headrace/dataset/tfds.h"
 
 namespace headrace {
 namespace {
@@ -121,8 +123,12 @@ void forget_other_settings(std::span<FoundFile> files, const FormatOptions& opti
   const uint64_t settings = hash_settings(options);
   for (FoundFile& file : files) {
     const ShardRecord& record = file.record;
-    if (!record.kind || record.kind->format->records() == nullptr || record.notes.empty()) continue;
-    if (at_place([&] { return RestartPoints::peek(record.notes).settings; }, file.status.path) == settings) continue;
+    if (!record.kind || !file.index) continue;
+    if (record.kind->format->records() == nullptr || record.notes.empty()) {
+      if (options.settings.empty() && record.notes.empty()) continue;
+    } else if (at_place([&] { return RestartPoints::peek(record.notes).settings; }, file.status.path) == settings) {
+      continue;
+    }
     file.record = {};
     file.index = nullptr;
   }
@@ -158,6 +164,8 @@ Catalog read_catalog(const std::vector<std::string>& sources, const OpenOptions&
   forget_other_settings(found, options.format_options);
   survey(found, session, recogniser, poll);
   sample_schemas(found, options, session, poll);
+  sample_shards(found, options, session, poll);
+  tfds::describe(found, /*with_types=*/!options.format_options.schema, session);
   CatalogBuilder builder(found.size());
   for (FoundFile& file : found) {
     builder.add({.status = std::move(file.status),

@@ -12,6 +12,7 @@
 #include "headrace/dataset/glob.h"
 #include "headrace/dataset/job_output.h"
 #include "headrace/dataset/splits.h"
+#include "headrace/dataset/token_files.h"
 #include "headrace/io/url.h"
 
 namespace headrace {
@@ -98,7 +99,8 @@ std::vector<FoundFile> files_of_glob(const Discovery& discovery, const fs::path&
 }
 
 std::vector<FoundFile> files_of_source(const Discovery& discovery, const fs::path& path) {
-  const std::optional<FileStatus> status = discovery.storage.stat(path);
+  std::optional<FileStatus> status = discovery.storage.stat(path);
+  if (!status && !has_wildcard(path.native())) status = find_pair_with_stem(discovery.storage, path);
   std::vector<FoundFile> files;
   if (!status) {
     files = files_of_glob(discovery, path);
@@ -106,7 +108,8 @@ std::vector<FoundFile> files_of_source(const Discovery& discovery, const fs::pat
     files = files_of_folder(discovery, *status, {}, /*is_indexed=*/false);
   } else {
     job_output::require_finished(discovery.storage, path);
-    files.push_back({.status = *status, .below_source = path.filename(), .is_named = true});
+    files.push_back({.status = *status, .below_source = fs::path(status->path).filename(), .is_named = true});
+    choose_token_files(files, discovery.storage, discovery.recogniser);
     discovery.manifests.resolve(files);
   }
   if (files.empty()) {

@@ -9,9 +9,9 @@ namespace headrace {
 namespace {
 
 constexpr auto kSideExtensions = std::to_array<std::string_view>({
-    ".md",  ".rst",    ".txt",   ".html", ".pdf",     ".json",       ".yaml",       ".yml", ".toml", ".py",
-    ".sh",  ".log",    ".ipynb", ".crc",  ".md5",     ".sha256",     ".lock",       ".bak", ".old",  ".orig",
-    ".tmp", ".backup", ".swp",   ".part", ".partial", ".incomplete", ".crdownload", ".csv", ".tsv",
+    ".md",  ".rst",   ".txt",     ".html",       ".pdf",        ".json", ".yaml", ".yml", ".toml", ".py",  ".sh",
+    ".log", ".ipynb", ".crc",     ".md5",        ".sha256",     ".lock", ".bak",  ".old", ".orig", ".tmp", ".backup",
+    ".swp", ".part",  ".partial", ".incomplete", ".crdownload", ".csv",  ".tsv",  ".npy", ".bin",
 });
 constexpr auto kSideNames = std::to_array<std::string_view>(
     {"readme", "license", "licence", "notice", "copying", "makefile", "manifest", "md5sums", "sha256sums"});

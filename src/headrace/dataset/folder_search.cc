@@ -8,6 +8,7 @@
 #include "headrace/dataset/hugging_face.h"
 #include "headrace/dataset/job_output.h"
 #include "headrace/dataset/splits.h"
+#include "headrace/dataset/tfds.h"
 
 namespace headrace {
 namespace {
@@ -74,6 +75,9 @@ class FolderSearch {
       std::string split = folder.stated_split;
       if (split.empty()) split = is_split_word(name_of(folder.status)) ? name_of(folder.status) : saved->original_split;
       for (const FileStatus& file : saved->files) add_entry(file, true, split);
+    } else if (const std::vector<tfds::SplitFile> shards = tfds::list_shards(entries, session_); !shards.empty()) {
+      refuse_second_configuration(folder);
+      for (const tfds::SplitFile& shard : shards) add_entry(shard.status, true, shard.split);
     } else if (!manifests_.add_shards(folder, entries, files_)) {
       for (const FileStatus& entry : entries) {
         if (!is_hidden(name_of(entry))) add_entry(entry, false, folder.stated_split);
@@ -81,6 +85,15 @@ class FolderSearch {
     }
   }
 
+  void refuse_second_configuration(const FoundFile& folder) {
+    const std::optional<std::string> first = std::exchange(configuration_, folder.status.path);
+    if (!first) return;
+    throw Error(ErrorKind::Usage,
+                concat(*first, " and ", folder.status.path, " are two TFDS datasets, configurations or versions"),
+                "name the folder of one");
+  }
+
+  std::optional<std::string> configuration_;
   ScopedSession& session_;
   const Manifests& manifests_;
   const Indexes& indexes_;

@@ -7,6 +7,7 @@
 #include "headrace/base/error.h"
 #include "headrace/dataset/file_names.h"
 #include "headrace/dataset/records/file_stream.h"
+#include "headrace/dataset/token_files.h"
 #include "headrace/io/url.h"
 
 namespace headrace {
@@ -42,6 +43,7 @@ std::shared_ptr<const Format> Recogniser::format_named(const std::string& name) 
 }
 
 void Recogniser::keep_data_files(std::vector<FoundFile>& files, ScopedSession& session, const Poll& poll) const {
+  choose_token_files(files, session.storage(), *this);
   drop_side_files(files);
   if (!given_) drop_unrecognised(files, session, poll);
   choose_among_lookalikes(files);

@@ -21,6 +21,8 @@ class Recogniser {
   Recogniser(Formats formats, const std::optional<std::string>& given_format, const FormatOptions& options = {});
 
   const Formats& formats() const { return formats_; }
+  /// Null if none was given.
+  const Format* given() const { return given_.get(); }
 
   /// Drops the files that are not data. One that may be damaged data stays, so that opening it fails.
   void keep_data_files(std::vector<FoundFile>& files, ScopedSession& session, const Poll& poll) const;

@@ -13,13 +13,16 @@ class ScopedSession {
  public:
   explicit ScopedSession(const Storage& storage, IoMode mode = IoMode::Pread,
                          const std::optional<CacheSettings>& cache = {})
-      : session_(storage.start_reading({.mode = mode, .pool = &pool_, .counters = &counters_, .cache = cache})) {}
+      : storage_(storage),
+        session_(storage.start_reading({.mode = mode, .pool = &pool_, .counters = &counters_, .cache = cache})) {}
 
+  const Storage& storage() const { return storage_; }
   BufferPool& pool() { return pool_; }
   ReadSession& session() { return *session_; }
   std::shared_ptr<File> open(const FileStatus& file) { return session_->open(file); }
 
  private:
+  const Storage& storage_;
   BufferPool pool_;
   IoCounters counters_;
   std::unique_ptr<ReadSession> session_;

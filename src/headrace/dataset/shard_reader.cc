@@ -8,6 +8,7 @@
 #include "headrace/dataset/records/record_shard.h"
 #include "headrace/dataset/schema_matching.h"
 #include "headrace/dataset/survey.h"
+#include "headrace/dataset/token_files.h"
 
 namespace headrace {
 
@@ -21,6 +22,7 @@ struct ShardReader::OpenFile {
   std::shared_ptr<const Schema> schema;
   BufferPool& pool;
   std::shared_ptr<File> bytes;
+  std::shared_ptr<File> companion;
   std::unique_ptr<Shard> shard;
   /// For each of the dataset's columns.
   std::vector<Column> columns;
@@ -28,19 +30,25 @@ struct ShardReader::OpenFile {
   void open(const Dataset& dataset, size_t file, ReadSession& session) {
     bytes = session.open(entry.status);
     if (entry.format->records() == nullptr) {
-      open_shard(dataset.catalog_columns(), catalog->is_checked[file]);
+      const auto beside =
+          entry.format->has_companion() ? find_companion(*catalog->storage, entry.status) : std::nullopt;
+      if (beside) companion = session.open(*beside);
+      open_shard(dataset, catalog->is_checked[file]);
       return;
     }
     shard = open_record_shard(dataset, file, bytes, pool);
     for (size_t column = 0; column < schema->fields.size(); ++column) columns.emplace_back(column);
   }
 
-  void open_shard(const std::vector<size_t>& catalog_columns, std::atomic<bool>& is_checked) {
+  void open_shard(const Dataset& dataset, std::atomic<bool>& is_checked) {
+    const std::vector<size_t>& catalog_columns = dataset.catalog_columns();
     const bool needs_check = entry.index && !is_checked;
     if (needs_check) check_fingerprint(*bytes, entry.rows, entry.fingerprint, *entry.index);
-    shard = entry.format->open_with_notes(*bytes, pool, entry.notes);
-    const std::vector<Field>& stored = shard->schema().fields;
+    shard = companion ? entry.format->open_pair(*bytes, *companion)
+                      : entry.format->open_with_notes(*bytes, pool, entry.notes);
     const ColumnMap& map = catalog->column_maps[entry.column_map];
+    shard->assume(map.kind->schema, !dataset.has_chosen_columns());
+    const std::vector<Field>& stored = shard->schema().fields;
     if (needs_check) {
       if (shard->count_rows() != entry.rows) fail_stale(*entry.index, "its number of rows has changed");
       if (hash_fields(stored) != map.stored_hash) fail_stale(*entry.index, "its columns have changed");
@@ -147,8 +155,8 @@ class ShardReader::OpenBlock final : public FetchedBlock {
 };
 
 ShardReader::ShardReader(const Dataset& dataset, size_t file, ReadSession& session, BufferPool& pool)
-    : file_(std::make_shared<OpenFile>(
-          OpenFile{dataset.catalog(), dataset.catalog()->files[file], dataset.schema(), pool, nullptr, nullptr, {}})) {
+    : file_(std::make_shared<OpenFile>(OpenFile{
+          dataset.catalog(), dataset.catalog()->files[file], dataset.schema(), pool, nullptr, nullptr, nullptr, {}})) {
   at_place([&] { file_->open(dataset, file, session); }, file_->entry.status.path);
 }
 

@@ -10,6 +10,7 @@
 #include "headrace/dataset/file_names.h"
 #include "headrace/dataset/records/file_stream.h"
 #include "headrace/dataset/schema_matching.h"
+#include "headrace/dataset/token_files.h"
 #include "headrace/io/url.h"
 
 namespace headrace {
@@ -128,13 +129,19 @@ void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser
     if (is_broken_link(file.status)) fail(ErrorKind::Io, "it is a link that leads nowhere");
     const std::shared_ptr<File> bytes = session.open(file.status);
     const Buffer head = read_head(*bytes);
+    const bool may_be_pair = recogniser.given() == nullptr || recogniser.given()->has_companion();
+    const std::optional<FileStatus> companion =
+        may_be_pair ? find_companion(session.storage(), file.status) : std::nullopt;
     std::shared_ptr<const Format> format =
-        recogniser.format_of(file.below_source, head.bytes(), *bytes, session.pool());
+        companion ? recogniser.format_named("megatron")
+                  : recogniser.format_of(file.below_source, head.bytes(), *bytes, session.pool());
     if (format->records() != nullptr) {
       take_as_records(file, format);
       return;
     }
-    const std::unique_ptr<Shard> shard = format->open(*bytes, session.pool());
+    const std::shared_ptr<File> beside = companion ? session.open(*companion) : nullptr;
+    const std::unique_ptr<Shard> shard =
+        beside ? format->open_pair(*bytes, *beside) : format->open(*bytes, session.pool());
     file.record.rows = shard->count_rows();
     file.record.fingerprint = fingerprint_of(*bytes, head.bytes(), file.record.rows);
     file.record.kind = kinds.add(index, std::move(format), *shard);

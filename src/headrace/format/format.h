@@ -62,6 +62,8 @@ struct ShardDescription {
   std::vector<ColumnStorage> columns;
 };
 
+class SchemaLearner;
+
 /// One file. It parses only as much metadata as each call needs. Not thread-safe.
 class Shard {
  public:
@@ -72,6 +74,11 @@ class Shard {
   virtual int64_t count_rows() = 0;
   /// Whether another library decodes this column of the schema.
   virtual bool is_delegated(size_t /*column*/) const { return false; }
+
+  /// These two are for shards that state no schema. The first shows about `bytes` of the first records. The second
+  /// gives the shard a schema; see RecordFormat::make_decoder for `is_every_column`.
+  virtual void teach(SchemaLearner& /*learner*/, int64_t /*bytes*/) {}
+  virtual void assume(const Schema& /*schema*/, bool /*is_every_column*/) {}
 
   /// Chooses columns of the schema. Call it once, before any of the calls below.
   virtual void select(std::vector<size_t> columns) = 0;
@@ -112,6 +119,11 @@ class Format {
   virtual std::unique_ptr<Shard> open_with_notes(ByteSource& file, BufferPool& pool, std::string_view /*notes*/) const {
     return open(file, pool);
   }
+  /// Whether a file has its index in another beside it, and so is opened by `open_pair`.
+  virtual bool has_companion() const { return false; }
+  virtual std::unique_ptr<Shard> open_pair(ByteSource& /*file*/, ByteSource& /*companion*/) const { return nullptr; }
+  /// Null unless its shards hold records that state no schema.
+  virtual std::shared_ptr<SchemaLearner> start_learning() const { return nullptr; }
   /// Null unless the format has one. See manifest.h.
   virtual const Manifest* manifest() const { return nullptr; }
   /// Null unless its files are records end to end. Such files are scanned, and never opened. See record_format.h.

@@ -74,7 +74,8 @@ Triage triage(const std::vector<std::string>& sources, const OpenOptions& option
         opened[index].schema_key = judge.add(file.record.kind->schema);
       } else if (const Dataset dataset = Dataset::open({file.status.path}, alone, storage, formats);
                  dataset.format(0).records() == nullptr) {
-        opened[index].schema_key = judge.add(*dataset.schema());
+        // A schema that is learned from all the files need not be that of each.
+        if (!dataset.format(0).start_learning()) opened[index].schema_key = judge.add(*dataset.schema());
       } else {
         dataset.counted([&] {
           if (!runner.advance(0)) fail(ErrorKind::Internal, "the caller has given up");

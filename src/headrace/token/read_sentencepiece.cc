@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "headrace/base/byte_cursor.h"
+#include "headrace/base/protobuf.h"
 #include "headrace/text/character_map.h"
 #include "headrace/text/spaces.h"
 #include "headrace/text/utf8.h"
@@ -14,6 +14,9 @@
 
 namespace headrace {
 namespace {
+
+using protobuf::for_each_field;
+using protobuf::Value;
 
 enum class PieceType : uint8_t { Normal = 1, Unknown, Control, UserDefined, Unused, Byte };
 enum class ModelType : uint8_t { Unigram = 1, Bpe };
@@ -38,25 +41,6 @@ struct ModelFile {
   bool marks_spaces = true;
   bool has_normaliser = false;
 };
-
-struct Value {
-  uint64_t number = 0;
-  std::string_view bytes;
-};
-
-template <class Action>
-void for_each_field(std::string_view message, const Action& action) {
-  for (ByteCursor cursor(as_bytes(message)); cursor.remaining() > 0;) {
-    const uint64_t tag = cursor.varint();
-    switch (tag & 7) {
-      case 0: action(tag >> 3, Value{.number = cursor.varint()}); break;
-      case 1: action(tag >> 3, Value{.number = cursor.read<uint64_t>()}); break;
-      case 2: action(tag >> 3, Value{.bytes = as_text(cursor.take(cursor.varint()))}); break;
-      case 5: action(tag >> 3, Value{.number = cursor.read<uint32_t>()}); break;
-      default: corrupt("not a SentencePiece model");
-    }
-  }
-}
 
 Entry parse_entry(std::string_view message) {
   Entry entry;

@@ -161,7 +161,7 @@ std::vector<std::vector<FoundFile*>> group_by_format(std::span<FoundFile> files,
 
 void state_schema(std::span<FoundFile> files, const Schema& schema) {
   const auto groups = group_by_format(files, [](const ShardKind& kind) { return kind.format->records() != nullptr; });
-  if (groups.empty()) {
+  if (groups.empty() && !files[0].record.kind->format->start_learning()) {
     throw Error(ErrorKind::Usage,
                 concat(files[0].status.path, ": schema= is for files that have none, and ",
                        files[0].record.kind->format->name(), " files have their own"),
