@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "bindings.h"
-#include "headrace/loader/forecast.h"
+#include "headrace/loader/loader.h"
 #include "view.h"
 
 namespace headrace::bindings {
@@ -15,10 +15,6 @@ void make_stream(Stream* self, const Dataset& dataset, const std::optional<nb::b
                  std::optional<double> proportion, std::optional<double> repeat, std::optional<int64_t> choose) {
   const std::optional<std::string> text = name ? std::optional(from_bytes(*name)) : std::nullopt;
   std::construct_at(self, Stream{dataset, text, {proportion, repeat, choose}});
-}
-
-Forecast forecast_streams(const std::vector<Stream>& streams, const LoaderSettings& settings) {
-  return Forecast::make(Streams::measure(streams, settings, true).shapes, settings);
 }
 
 Forecast forecast_described(size_t shards, int64_t rows, int64_t size, int64_t block_rows,
@@ -96,10 +92,11 @@ void bind_order(nb::module_& module) {
       .def_ro("bytes", &Forecast::bytes)
       .def_ro("node_bytes", &Forecast::node_bytes)
       .def_ro("least_cache_bytes", &Forecast::least_cache_bytes)
+      .def_ro("is_estimate", &Forecast::is_estimate)
       .def_ro("shards", &Forecast::shards)
       .def_ro("shards_per_batch", &Forecast::shards_per_batch);
   const nb::call_guard<ReleasedGil> released;
-  module.def("forecast", &forecast_streams, released);
+  module.def("forecast", &forecast, released);
   module.def("forecast_described", &forecast_described, released);
 }
 

@@ -288,6 +288,7 @@ class Forecast:
     least_cache_bytes: int
     shards: int
     shards_per_batch: float
+    is_estimate: bool
 
 def forecast(streams: list[Stream], settings: LoaderSettings) -> Forecast: ...
 def forecast_described(

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 State: TypeAlias = Mapping[str, Any]
 
 _log = logging.getLogger("headrace")
+_NOTABLE_DUPLICATION = 1.005
 _IO_MODES: dict[object, _core.IoMode] = {mode.name.lower(): mode for mode in _core.IoMode}
 
 
@@ -155,7 +156,7 @@ class Loader:
         text += f" (from {self._launcher})" if self._launcher else ""
         text += f", global batch {self.global_batch_size} in {describe_count(self.lanes, 'lane')}"
         text += f"; the nodes download {factor:.2f} times the data" if factor else ""
-        is_wasteful = factor is not None and factor > 1 and self.world.rank == 0
+        is_wasteful = factor is not None and factor >= _NOTABLE_DUPLICATION and self.world.rank == 0
         _log.log(logging.WARNING if is_wasteful else logging.INFO, text)
 
     def __len__(self) -> int:

@@ -253,6 +253,15 @@ def test_too_much_to_count_is_refused_with_the_alternatives(tmp_path):
         len(Loader(source, 4))
 
 
+def test_a_plan_shows_what_sharing_compressed_files_costs(tmp_path):
+    for index in range(2):
+        write_lines(tmp_path / f"{index}.json.gz", range(1000))
+    plans = {nodes: headrace.plan(tmp_path, nodes=nodes, batch_size=10) for nodes in (2, 8)}
+    assert (plans[2].duplication, plans[8].duplication) == (1, 4)
+    assert plans[2].is_estimate
+    assert plans[2].steps == pytest.approx(100, rel=0.1)
+
+
 def test_a_budget_that_is_too_small_is_refused(many):
     with pytest.raises(headrace.UsageError, match="need at least"):
         Loader(many, 4, shuffle=True, memory="20MB")

@@ -231,8 +231,6 @@ def test_the_first_rows_of_a_map_give_its_schema(tmp_path):
         lambda view: view[0],
         lambda view: view[:5],
         lambda view: view.take([]),
-        lambda view: headrace.Loader(view, 8),
-        lambda view: headrace.Loader(view, 8, columns=["id"]),
         headrace.inspect,
         headrace.verify,
         headrace.bench,

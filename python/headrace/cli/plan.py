@@ -100,7 +100,7 @@ def _lines(result: Plan) -> Iterator[str]:
         {
             "cluster": f"{describe_count(result.nodes, 'node')}, {describe_count(result.ranks, 'rank')}",
             "data": f"{describe_count(result.shards, 'shard')}, {describe_size(result.data_bytes)} an epoch",
-            "epoch": f"{describe_count(sum(result.stream_rows), 'row')}{by_stream} in "
+            "epoch": f"{'about ' * result.is_estimate}{describe_count(sum(result.stream_rows), 'row')}{by_stream} in "
             f"{describe_count(result.steps, 'step')} of {result.global_batch_size:,}, "
             f"over {describe_count(result.lanes, 'lane')}",
             "downloads": f"{least if least == most else f'{least} to {most}'} a node; "

@@ -59,6 +59,8 @@ class Plan:
     """The expected number of distinct shards in a global batch."""
     ideal_shards_per_batch: float
     """The same under a shuffle of all rows, were the shards of one size."""
+    is_estimate: bool
+    """Whether the rows are not counted, so that they and the steps are estimates, before any `where`."""
 
 
 def plan(
@@ -131,6 +133,7 @@ def plan(
         shards=forecast.shards,
         shards_per_batch=forecast.shards_per_batch,
         ideal_shards_per_batch=_ideal_shards(forecast.shards, sum(order.stream_rows), batch_rows),
+        is_estimate=forecast.is_estimate,
     )
 
 

@@ -49,6 +49,7 @@ class CountedCourse final : public Course {
 
   const OrderSettings& order() const override { return context_.order(); }
   int64_t memory_budget() const override { return context_.sizing.budget; }
+  double duplication() const override { return lane_duplication(order(), context_.settings.world); }
   Measure length() const override {
     return [length = progress_.length()](const Poll&) { return length; };
   }

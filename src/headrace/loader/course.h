@@ -34,6 +34,8 @@ class Course {
 
   virtual const OrderSettings& order() const = 0;
   virtual int64_t memory_budget() const = 0;
+  /// How many times over the nodes read the data.
+  virtual double duplication() const = 0;
   /// Gives the batches in a whole loop, or nothing if it is endless.
   virtual Measure length() const = 0;
   /// Whether a loop is known to have no batch.

@@ -16,14 +16,6 @@ constexpr int64_t kLaneStepsSampled = 256;
 // Smaller blocks would mix no better, and take long to list.
 constexpr int64_t kMostBlocksInShard = 4096;
 
-std::vector<Seat> seats_of_nodes(const OrderSettings& order, const World& world) {
-  std::vector<Seat> seats;
-  for (int64_t rank = 0; rank < world.size; rank += world.local_size) {
-    seats.emplace_back(order, rank, world.local_size, world.size);
-  }
-  return seats;
-}
-
 /// Of the blocks that hold some of a stretch.
 int64_t stored_bytes(const StreamShape& stream, const Line& line, Rows stretch) {
   int64_t bytes = 0;

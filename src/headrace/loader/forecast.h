@@ -22,6 +22,8 @@ struct Forecast {
   int64_t shards = 0;
   /// The expected number of distinct shards in a global batch.
   double shards_per_batch = 0;
+  /// Whether the rows, and so the steps, are not counted.
+  bool is_estimate = false;
 };
 
 /// The smallest cache with which a node downloads nothing twice in an epoch.

@@ -8,9 +8,9 @@
 #include "headrace/base/error.h"
 #include "headrace/base/process.h"
 #include "headrace/loader/counted_course.h"
-#include "headrace/loader/forecast.h"
 #include "headrace/loader/meter.h"
 #include "headrace/loader/scan/course.h"
+#include "headrace/loader/scan/forecast.h"
 
 namespace headrace {
 namespace {
@@ -136,6 +136,13 @@ class Loader::Implementation {
   std::mutex mutex_;
 };
 
+Forecast forecast(const std::vector<Stream>& streams, LoaderSettings settings) {
+  if (!needs_scan(streams, settings)) return Forecast::make(Streams::measure(streams, settings, true).shapes, settings);
+  // The run may be for machines with more.
+  settings.memory = INT64_MAX;
+  return forecast_scan(ScanPlan::make(streams, settings, nullptr));
+}
+
 Loader::Loader(std::vector<Stream> streams, const LoaderSettings& settings)
     : implementation_(std::make_unique<Implementation>(std::move(streams), settings)) {}
 
@@ -161,7 +168,8 @@ OrderSettings Loader::order() const {
 std::optional<double> Loader::download_factor() const {
   const auto is_remote = [](const Stream& stream) { return stream.dataset.is_remote(); };
   if (std::ranges::none_of(implementation_->streams, is_remote)) return std::nullopt;
-  return lane_duplication(order(), implementation_->settings.world);
+  const auto lock = implementation_->lock();
+  return implementation_->course->duplication();
 }
 
 Loader::Iteration Loader::start() {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "headrace/dataset/dataset.h"
+#include "headrace/loader/forecast.h"
 #include "headrace/loader/settings.h"
 #include "headrace/loader/statistics.h"
 
@@ -35,7 +36,8 @@ class Loader {
   bool is_empty() const;
   /// With the defaults filled in, and what a loaded state brought.
   OrderSettings order() const;
-  /// How many times over the nodes download the data, because they share lanes. Nothing if it is all local.
+  /// How many times over the nodes download the data, because they share lanes or files.
+  /// Nothing if it is all local.
   std::optional<double> download_factor() const;
 
   /// Starts an iteration, and stops the one before.
@@ -63,5 +65,8 @@ class Loader {
   class Implementation;
   std::unique_ptr<Implementation> implementation_;
 };
+
+/// What such loaders would cost on all ranks.
+Forecast forecast(const std::vector<Stream>& streams, LoaderSettings settings);
 
 }  // namespace headrace

@@ -146,6 +146,14 @@ std::shared_ptr<const Schedule> make_schedule(std::span<const StreamShape> strea
   return std::make_shared<const Schedule>(std::move(order), shard_rows);
 }
 
+std::vector<Seat> seats_of_nodes(const OrderSettings& order, const World& world) {
+  std::vector<Seat> seats;
+  for (int64_t rank = 0; rank < world.size; rank += world.local_size) {
+    seats.emplace_back(order, rank, world.local_size, world.size);
+  }
+  return seats;
+}
+
 Seat::Seat(const OrderSettings& order, int64_t first_rank, int64_t ranks, int64_t world_size) {
   const int64_t rank_slots = order.global_batch_size / world_size;
   slots = {first_rank * rank_slots, std::min(first_rank + ranks, world_size) * rank_slots};

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "headrace/loader/streams.h"
 #include "headrace/order/schedule.h"
@@ -27,5 +28,7 @@ struct Seat {
   int64_t first_lane = 0;
   int64_t end_lane = 0;
 };
+
+std::vector<Seat> seats_of_nodes(const OrderSettings& order, const World& world);
 
 }  // namespace headrace

@@ -35,6 +35,15 @@ ByteLine::Point ByteLine::border(int64_t lane) const {
   return start_of(before <= after ? file : file + 1);
 }
 
+int64_t ByteLine::bytes_read(int64_t first_lane, int64_t end_lane) const {
+  Point first = border(first_lane);
+  Point last = border(end_lane);
+  if (first == last) return 0;
+  if (const size_t file = file_at(first); !files_[file].can_be_split) first = start_of(file);
+  if (const size_t file = file_at(last - 1); !files_[file].can_be_split) last = start_of(file + 1);
+  return static_cast<int64_t>(last / Stretch::kWhole - first / Stretch::kWhole);
+}
+
 std::vector<Stretch> ByteLine::share(int64_t lane, int64_t begin, int64_t end, int64_t least_count) const {
   const Point origin = border(lane);
   const Point length = border(lane + 1) - origin;

@@ -15,6 +15,9 @@ class ByteLine {
   ByteLine(std::vector<ScanExtent> files, std::optional<uint64_t> shuffle_key, int64_t lanes);
 
   int64_t bytes() const { return starts_.back(); }
+  int64_t count_files() const { return std::ssize(files_); }
+  /// What these lanes read between them.
+  int64_t bytes_read(int64_t first_lane, int64_t end_lane) const;
 
   /// The part of a lane's share from `begin` to `end`, out of Stretch::kWhole. Files that can be split are cut into
   /// about `least_count` stretches, if there would be fewer and they are large.

@@ -1,10 +1,12 @@
 #include "headrace/loader/scan/course.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "headrace/base/hash.h"
 #include "headrace/loader/scan/director.h"
+#include "headrace/loader/scan/forecast.h"
 #include "headrace/loader/scan/resume.h"
 
 namespace headrace {
@@ -31,6 +33,13 @@ class ScanningCourse final : public Course {
   const OrderSettings& order() const override { return plan_->order; }
   int64_t memory_budget() const override { return plan_->budget; }
   bool is_empty() const override { return settings_.steps ? settings_.steps == 0 : settings_.epochs == 0; }
+
+  double duplication() const override {
+    const std::vector<int64_t> nodes = bytes_of_nodes(*plan_);
+    double bytes = 0;
+    for (const ScanStream& stream : plan_->streams) bytes += static_cast<double>(stream.line.bytes());
+    return bytes > 0 ? std::reduce(nodes.begin(), nodes.end(), 0.0) / bytes : 1;
+  }
 
   Measure length() const override {
     return [plan = plan_, resources = resources_, census = census_, first = place_.epoch](const Poll& poll) {
