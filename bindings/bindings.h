@@ -32,6 +32,7 @@ void bind_record_writers(nb::module_& module);
 void bind_scratch(nb::module_& module);
 void bind_writing(nb::module_& module);
 void bind_row_generator(nb::module_& module);
+void bind_row_pass(nb::module_& module);
 
 /// Waits for the threads of every loader, which must not outlive the interpreter.
 void close_live_loaders();

@@ -19,6 +19,8 @@
 namespace headrace::bindings {
 namespace {
 
+using namespace dedup;
+
 template <class T>
 using Values = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using ReadBytes = Values<uint8_t>;
@@ -101,7 +103,6 @@ void bind_signing(nb::module_& module) {
   nb::class_<Folds>(module, "Folds").def(nb::init<bool, bool, bool, bool, bool>());
   nb::class_<SignatureSettings>(module, "SignatureSettings")
       .def(nb::init<bool, int, int, int, Folds>())
-      .def_prop_ro("band_count", &SignatureSettings::band_count)
       .def_prop_ro("sketch_bytes", &SignatureSettings::sketch_bytes);
 
   nb::class_<BlockSigner>(module, "BlockSigner")

@@ -123,6 +123,7 @@ nb::dict index_source(const nb::bytes& source, nb::handle stores, const std::opt
 
 void bind_jobs(nb::module_& module) {
   module.def("available_cores", &available_cores);
+  module.def("available_memory", &available_memory);
   module.def("build_index", &index_source, nb::arg("source"), nb::arg("stores").none(), nb::arg("format").none(),
              nb::arg("format_options"), nb::arg("progress").none());
   module.def("inspect", &inspect_dataset, nb::arg("dataset"), nb::arg("progress").none());

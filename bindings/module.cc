@@ -32,6 +32,7 @@ void bind_module(nb::module_& module) {
   bind_writing(module);
   bind_record_writers(module);
   bind_row_generator(module);
+  bind_row_pass(module);
   module.def("vector_targets", &vector_targets);
   module.def("force_vector_target", &force_vector_target, nb::arg("name").none());
 

@@ -6,6 +6,7 @@ from headrace.cache import Cache
 from headrace.commands.bench import Benchmark, bench
 from headrace.commands.convert import ConversionResult, convert
 from headrace.commands.datagen import GeneratedDataset, datagen
+from headrace.commands.dedup import DedupResult, dedup
 from headrace.commands.head import head
 from headrace.commands.index import Indexing, index
 from headrace.commands.inspect import Inspection, inspect
@@ -36,6 +37,7 @@ __all__ = [
     "ConversionResult",
     "CorruptError",
     "Dataset",
+    "DedupResult",
     "Digest",
     "Error",
     "GeneratedDataset",
@@ -61,6 +63,7 @@ __all__ = [
     "bench",
     "convert",
     "datagen",
+    "dedup",
     "head",
     "index",
     "inspect",

@@ -14,7 +14,7 @@
 #include "headrace/dedup/signer.h"
 #include "random_bytes.h"
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 class MemorySpill final : public Spill {
@@ -231,4 +231,4 @@ TEST(Confirmer, TakesAGiantComponentInAnyMemory) {
 }
 
 }  // namespace
-}  // namespace headrace
+}  // namespace headrace::dedup

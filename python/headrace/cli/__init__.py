@@ -16,6 +16,7 @@ from headrace.cli import (
     bench,
     convert,
     datagen,
+    dedup,
     head,
     index,
     inspect,
@@ -40,12 +41,13 @@ _COMMANDS = {
     "tune": tune,
     "convert": convert,
     "tokenize": tokenize,
+    "dedup": dedup,
     "datagen": datagen,
     "status": status,
     "work": work,
 }
 # The engine's hints name Python's keyword arguments, which are options here.
-_KEYWORD_ARGUMENT = re.compile(r"(?<= )(split|format|columns|epochs)=(?=[ ,]|$)")
+_KEYWORD_ARGUMENT = re.compile(r"(?<= )(split|format|column|columns|epochs)=(?=[ ,]|$)")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -48,7 +48,10 @@ class ScratchWriter:
         self._place = str(path.relative_to(records.stages))
         self._carrier = carrier
         self._cost = cost
-        self._file = carrier.draft(draft, path).open("wb")
+        local = carrier.draft(draft, path)
+        self.folder = local.parent
+        """A local one, for the unit's other temporary files."""
+        self._file = local.open("wb")
         self._pending = np.empty(_WRITE_BYTES, np.uint8)
 
     @property

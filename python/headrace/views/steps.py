@@ -26,9 +26,12 @@ class Where(Portable):
                 raise UsageError(f"it gives {kind}, not true or false", "compare it with something")
 
     def apply(self, batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        yield batch.filter(self.passes(batch))
+
+    def passes(self, batch: pa.RecordBatch) -> "pa.Array[Any]":
+        """For each row: true, false or null."""
         with self._naming_itself():
-            kept = batch.filter(evaluate(self._expression, batch).combine_chunks())
-        yield kept
+            return evaluate(self._expression, batch).combine_chunks()
 
     def may_read(self, column: str) -> bool:
         # pyarrow cannot list an expression's fields, but it prints them, unless they are given by position.

@@ -34,6 +34,8 @@ class Portion {
   virtual ~Portion() = default;
   /// Call it once. A bad row is an error, unless `skipped` takes it.
   virtual Batch decode(SkippedRows& skipped) = 0;
+  /// Gives `records` without decoding them, so with any bad ones. `decode` may follow.
+  virtual void read() {}
   /// The stored bytes of each decoded row of a record format. Empty for any other.
   virtual std::span<const Bytes> records() const = 0;
   /// Frees all that `place_of` does not need.

@@ -18,6 +18,7 @@ class ScopedSession {
 
   const Storage& storage() const { return storage_; }
   BufferPool& pool() { return pool_; }
+  const IoCounters& counters() const { return counters_; }
   ReadSession& session() { return *session_; }
   std::shared_ptr<File> open(const FileStatus& file) { return session_->open(file); }
 

@@ -6,7 +6,7 @@
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 constexpr size_t kMostBlockBytes = 32 * kMiB;
@@ -140,4 +140,4 @@ Verdicts judge_block(int64_t first_row, Bytes holders, Bytes numbers, Bytes remo
   return verdicts;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

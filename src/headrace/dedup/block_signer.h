@@ -10,7 +10,7 @@
 #include "headrace/dedup/entries.h"
 #include "headrace/dedup/signer.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// The signatures of a run of rows. Each later stage reads its part in one request:
 ///
@@ -70,4 +70,4 @@ struct Verdicts {
 /// Twins share the fate of their holder, or are removed in its favour. `removals` are those of the block's holders.
 Verdicts judge_block(int64_t first_row, Bytes holders, Bytes numbers, Bytes removals);
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 // Half of each bucket's last chunk is wasted, which this keeps to a sixteenth of the memory.
@@ -90,4 +90,4 @@ void Buckets::drain(size_t bucket, Spill& spill, const std::function<void(Bytes)
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -7,7 +7,7 @@
 #include "headrace/base/buffer_pool.h"
 #include "headrace/dedup/spill.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// Where some of a bucket's entries were written.
 struct Section {
@@ -66,4 +66,4 @@ class Buckets {
   std::vector<uint8_t*> free_chunks_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 constexpr uint64_t kAlone = UINT64_MAX;
@@ -118,4 +118,4 @@ std::vector<int64_t> Components::finish(ByteSink& sink, std::span<const uint64_t
   return starts;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

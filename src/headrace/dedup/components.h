@@ -8,7 +8,7 @@
 #include "headrace/dedup/buckets.h"
 #include "headrace/dedup/entries.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// Connected components, each named by its least id, so that the order and choice of edges leave no trace.
 ///
@@ -55,4 +55,4 @@ class Components {
   std::span<uint64_t> links_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

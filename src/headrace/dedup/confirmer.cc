@@ -5,7 +5,7 @@
 
 #include "headrace/dedup/signer.h"
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 /// Keeps the least few, in order.
@@ -99,4 +99,4 @@ void Confirmer::finish_generation() {
   clusters_.clear();
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

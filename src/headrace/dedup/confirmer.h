@@ -9,7 +9,7 @@
 #include "headrace/dedup/member_sorter.h"
 #include "headrace/dedup/routing.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 struct ConfirmSettings {
   SignatureSettings signature;
@@ -68,4 +68,4 @@ class Confirmer {
   ClusterSummary summary_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -9,7 +9,7 @@
 //
 // A row is numbered among all the rows of a run, those of its references first. Rows of one block with the same
 // signature are twins, and have one id between them. Ids are numbered in the same order.
-namespace headrace {
+namespace headrace::dedup {
 
 /// The best of a signature's twins, which stands for them all.
 struct Holder {
@@ -68,4 +68,4 @@ Bytes bytes_of(const Entries& entries) {
   return {reinterpret_cast<const uint8_t*>(entries.data()), entries.size() * sizeof(entries[0])};
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -6,7 +6,7 @@
 #include "headrace/base/hash.h"
 #include "headrace/dedup/kernels.h"
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 size_t fitting_keepers(const SignatureSettings& settings, int64_t memory) {
@@ -81,4 +81,4 @@ void Keepers::insert(Slot slot) {
   slots_[index] = slot;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -8,7 +8,7 @@
 #include "headrace/base/bytes.h"
 #include "headrace/dedup/settings.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// The kept members of one component, or as many as fit in memory, which are then a generation.
 ///
@@ -62,4 +62,4 @@ class Keepers {
   size_t used_slots_ = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -12,7 +12,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace headrace::HWY_NAMESPACE {
+namespace headrace::dedup::HWY_NAMESPACE {
 namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -176,11 +176,11 @@ int count_equal_bytes(const uint8_t* left, const uint8_t* right, size_t size) {
 }
 
 }  // namespace
-}  // namespace headrace::HWY_NAMESPACE
+}  // namespace headrace::dedup::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace headrace {
+namespace headrace::dedup {
 
 HWY_EXPORT(normalize_plain);
 HWY_EXPORT(hash_words);
@@ -206,5 +206,5 @@ int count_equal_bytes(const uint8_t* left, const uint8_t* right, size_t size) {
   return HWY_DYNAMIC_DISPATCH(count_equal_bytes)(left, right, size);
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup
 #endif

@@ -8,7 +8,7 @@
 #include "headrace/base/bytes.h"
 
 // The vector loops of signing. Every target gives the same results.
-namespace headrace {
+namespace headrace::dedup {
 
 /// Bytes past the end of their output, and of normalised text, that the kernels may touch.
 inline constexpr size_t kKernelSlack = 128;
@@ -59,4 +59,4 @@ inline uint64_t multiply_and_fold(uint64_t left, uint64_t right) {
   return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

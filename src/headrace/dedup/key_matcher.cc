@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 size_t count_key_buckets(int64_t keys, size_t parts) {
@@ -110,4 +110,4 @@ KeyMatcher::Output KeyMatcher::finish(ByteSink& sink) {
   return output;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -6,7 +6,7 @@
 #include "headrace/dedup/buckets.h"
 #include "headrace/dedup/entries.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// Finds the ids that share a key of one band. It scatters them into buckets that fit the CPU's cache, and matches
 /// each bucket through a hash table.
@@ -40,4 +40,4 @@ class KeyMatcher {
   Buckets buckets_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <queue>
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 struct SortKey {
@@ -90,4 +90,4 @@ void MemberSorter::drain(const std::function<void(const uint8_t*)>& visit) {
   merge_runs(visit);
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -7,7 +7,7 @@
 #include "headrace/dedup/entries.h"
 #include "headrace/dedup/spill.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// Orders members by component, rank and row. Past its memory it spills sorted runs, and merges them.
 class MemberSorter {
@@ -31,4 +31,4 @@ class MemberSorter {
   std::vector<ByteRange> runs_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

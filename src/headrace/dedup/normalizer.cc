@@ -5,7 +5,7 @@
 
 #include "headrace/text/utf8.h"
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 constexpr char32_t kCodeCount = 0x110000;
@@ -130,4 +130,4 @@ const uint8_t* Normalizer::skip_number(const uint8_t* from, const uint8_t* end) 
   return fraction_end == whole_end + next.size ? whole_end : fraction_end;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

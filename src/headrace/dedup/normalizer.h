@@ -8,7 +8,7 @@
 #include "headrace/dedup/kernels.h"
 #include "headrace/dedup/spelling.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// Rewrites text as its words, with zeros between. A byte that is not UTF-8 counts as a letter.
 /// For one thread at a time.
@@ -44,4 +44,4 @@ class Normalizer {
   std::vector<uint8_t> buffer_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -5,7 +5,7 @@
 
 #include "headrace/base/hash.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 MemberRouter::MemberRouter(int sketch_bytes, size_t parts, int64_t memory, ByteSink& sink)
     : sketch_bytes_(sketch_bytes),
@@ -41,4 +41,4 @@ void RemovalRouter::add_all(Bytes removals) {
   for_each_entry<Removal>(removals, [this](const Removal& removal) { add(removal); });
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

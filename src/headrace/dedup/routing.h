@@ -7,7 +7,7 @@
 #include "headrace/dedup/entries.h"
 
 // The two shuffles around confirming: members go to their component's unit, and removals back to their rows.
-namespace headrace {
+namespace headrace::dedup {
 
 class MemberRouter {
  public:
@@ -47,4 +47,4 @@ class RemovalRouter {
   Buckets buckets_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

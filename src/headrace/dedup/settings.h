@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// The differences between texts that do not count. White space and Unicode's canonical forms never do.
 struct Folds {
@@ -36,4 +36,4 @@ struct SignatureSettings {
   int sketch_bytes() const { return band_count() * band_bytes(); }
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

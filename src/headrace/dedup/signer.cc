@@ -5,7 +5,7 @@
 #include "headrace/base/hash.h"
 #include "headrace/base/random.h"
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 /// A shingle is a polynomial in this, with its words as the coefficients.
@@ -105,4 +105,4 @@ double estimate_similarity(int equal_bytes, int sketch_bytes) {
   return std::max(0.0, (static_cast<double>(equal_bytes) / sketch_bytes - kChance) / (1 - kChance));
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

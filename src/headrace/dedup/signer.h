@@ -8,7 +8,7 @@
 #include "headrace/dedup/normalizer.h"
 #include "headrace/dedup/settings.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 struct Signature {
   /// One for each band. Texts that share one are candidates.
@@ -52,4 +52,4 @@ class Signer {
 /// The Jaccard similarity that so many equal bytes of two sketches suggest, allowing for those equal by chance.
 double estimate_similarity(int equal_bytes, int sketch_bytes);
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -7,7 +7,7 @@
 
 #include "headrace/text/unicode.h"
 
-namespace headrace {
+namespace headrace::dedup {
 namespace {
 
 bool is_written_without_spaces(char32_t code) {
@@ -82,4 +82,4 @@ Spelling spell(char32_t code, const Folds& folds) {
   return spelled(text, Other);
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -5,7 +5,7 @@
 
 #include "headrace/dedup/settings.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// What a character becomes in normalised text, where zeros separate words. It is copied whole, in one move.
 struct Spelling {
@@ -28,4 +28,4 @@ struct Spelling {
 /// By Unicode 16. Here symbols separate words only if `folds.symbols` says so.
 Spelling spell(char32_t code, const Folds& folds);
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace headrace {
+namespace headrace::dedup {
 
 void RunWriter::make_room(size_t size) {
   constexpr size_t kBufferBytes = 512 * kKiB;
@@ -37,4 +37,4 @@ uint8_t* SpillReader::next() {
   return entry;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -5,7 +5,7 @@
 
 #include "headrace/base/byte_sink.h"
 
-namespace headrace {
+namespace headrace::dedup {
 
 /// One unit's temporary file, for what outgrows its memory.
 class Spill : public ByteSink {
@@ -59,4 +59,4 @@ class SpillReader {
   size_t position_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dedup

@@ -7,7 +7,7 @@
 namespace headrace {
 
 /// A file without a name, so that no kill leaves it behind. It is made at the first write.
-class SpillFile final : public Spill {
+class SpillFile final : public dedup::Spill {
  public:
   explicit SpillFile(std::string folder) : folder_(std::move(folder)) {}
   ~SpillFile() override;

@@ -41,6 +41,11 @@ RecordFile::RecordFile(std::string path, const std::shared_ptr<const Format>& fo
   if (start.format) format_ = std::move(start.format);
 }
 
+std::string RecordFile::read_header() const {
+  if (start_ == 0) return {};
+  return std::string(as_text(read_decompressed_head(*bytes_, wrapping_, start_, pool_).bytes()).substr(0, start_));
+}
+
 std::optional<int64_t> RecordFile::count_lines_before(int64_t offset) const {
   if (offset > (is_url(path_) ? kMostCountedRemoteBytes : kMostCountedBytes)) return std::nullopt;
   const auto count = [this](ByteRange range) { return count_line_feeds(bytes_->read(range).bytes()); };

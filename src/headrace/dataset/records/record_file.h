@@ -37,6 +37,8 @@ class RecordFile {
   const RecordFormat& format() const { return *format_; }
   /// Where the records start.
   int64_t start() const { return start_; }
+  /// The bytes before them.
+  std::string read_header() const;
   bool can_be_split() const { return wrapping_ == Wrapping::None && format_->has_lines(); }
 
   /// Of a file that is not compressed, for a message. Nothing if that would take long.

@@ -22,10 +22,13 @@ class RecordPortion final : public Portion {
   RecordPortion(Columns columns, std::function<RecordRun()> read)
       : columns_(std::move(columns)), read_(std::move(read)) {}
 
+  void read() override {
+    if (read_) run_ = at_place(std::exchange(read_, {}), columns_->file()->path());
+  }
+
   Batch decode(SkippedRows& skipped) override {
-    const RecordFile& file = *columns_->file();
-    run_ = at_place(std::exchange(read_, {}), file.path());
-    places_.emplace(file, run_);
+    read();
+    places_.emplace(*columns_->file(), run_);
     std::vector<BadRecord> bad;
     auto arrays = std::make_shared<const std::vector<Array>>(columns_->decode(run_.records, bad));
     for (BadRecord& record : bad) {

@@ -1,0 +1,79 @@
+"""Remove duplicate and nearly duplicate documents.
+
+Kept rows go to OUT/data/, in order and in the input's format. OUT/removed/ names each removed row's keeper.
+Running the same command again completes an interrupted run.
+
+examples:
+  headrace dedup 'crawl/*.jsonl.zst' clean
+  headrace dedup crawl/june june --against may --keep max:score --where "lang == 'en'"
+"""
+
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+
+from headrace.cli.arguments import add_source, source_options
+from headrace.cli.job_options import add_job_options, describe_result, job_options
+from headrace.cli.open_options import add_skip_bad
+from headrace.cli.outcome import Outcome
+from headrace.cli.terminal import progress_bar
+from headrace.cli.view_options import add_view_options, view_options
+from headrace.commands.dedup import dedup
+from headrace.deduplication.settings import FOLDS, PRESETS
+from headrace.units import describe_count
+
+_PASSED_ON = (
+    "column exact preset ngram bands rows threshold normalize transitive keep annotate against against_column "
+    "save_index codec memory unit_bytes shuffle_bytes"
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_source(parser, format_option="--source-format")
+    add = parser.add_argument
+    add("out", metavar="OUT", help="the folder to write")
+    add("--column", default="text", metavar="NAME", help="the column of texts (default: text)")
+    add("--keep", default="first", metavar="RULE", help="first (default), longest, max:COLUMN or min:COLUMN")
+    add("--annotate", action="store_true", help="keep every row, and add columns that name its keeper")
+    add("--codec", metavar="NAME", help="the output's compression (default: the input's)")
+    add("--memory", metavar="SIZE", help="the most for this process, or each worker of a cluster, to use")
+    add_skip_bad(parser)
+    add_view_options(parser)
+    add_job_options(parser)
+
+    add = parser.add_argument_group("what counts as a duplicate").add_argument
+    add("--exact", action="store_true", help="only identical texts")
+    add("--threshold", type=float, metavar="S", help="the least similarity to a kept text (default: 0.7)")
+    add("--ngram", type=int, metavar="N", help="words in a shingle (default: 5)")
+    add("--bands", type=int, metavar="N", help="MinHash bands (default: 14)")
+    add("--rows", type=int, metavar="N", help="hashes in a band (default: 8)")
+    add("--normalize", metavar="A,B", help=f"none, or any of {', '.join(FOLDS)} (default: the first two)")
+    add("--transitive", action=BooleanOptionalAction, help="keep one text of each chain of candidates")
+    add("--preset", default="safe", choices=PRESETS, help="datatrove: all normalisation, and transitive")
+
+    add = parser.add_argument_group("incremental runs").add_argument
+    add("--against", action="append", metavar="SRC", help="also remove what resembles this; may be repeated")
+    add("--against-column", metavar="NAME", help="its column of texts, if that is another")
+    add("--save-index", action="store_true", help="store the signatures, for faster runs against OUT")
+
+    add = parser.add_argument_group("units of work").add_argument
+    add("--unit-bytes", metavar="SIZE", help="the input of each shard (default: 32MB to 256MB)")
+    add("--shuffle-bytes", metavar="SIZE", help="what a unit of the shuffle holds (default: by --memory)")
+
+
+def run(arguments: Namespace) -> Outcome:
+    source = source_options(arguments)
+    with progress_bar("deduplicating") as progress:
+        result = dedup(
+            source["source"],
+            arguments.out,
+            split=source["split"],
+            source_format=source["format"],
+            progress=progress,
+            **{name: getattr(arguments, name) for name in _PASSED_ON.split()},
+            **view_options(arguments),
+            **job_options(arguments),
+        )
+    share = result.duplicates / max(result.documents, 1)
+    verb = "marked" if arguments.annotate else "removed"
+    found = f"{verb} {result.duplicates:,} of {describe_count(result.documents, 'document')} ({share:.1%})"
+    skipped = f"; skipped {describe_count(result.skipped_rows, 'bad row')}" if result.skipped_rows else ""
+    return Outcome(result, [found + skipped, describe_result(result)])

@@ -1,0 +1,1 @@
+"""The job behind `dedup`. `job.py` gives its stages."""

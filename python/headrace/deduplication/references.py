@@ -1,0 +1,42 @@
+"""What the input is deduplicated against: any dataset, or the index of an earlier run in its place."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import TYPE_CHECKING
+
+from headrace.dataset import Dataset, as_dataset
+from headrace.deduplication import summary
+from headrace.deduplication.sources import Source
+from headrace.jobs.output import open_store
+
+if TYPE_CHECKING:
+    from headrace.dataset import Location
+    from headrace.deduplication.settings import Signing
+
+
+def open_reference(given: Location | Dataset, column: str, signing: Signing) -> Source:
+    dataset = as_dataset(given)
+    if not isinstance(given, Dataset) and _has_index(given, dataset, column, signing):
+        index = as_dataset(f"{os.fspath(given).rstrip('/')}/index")
+        # An index that has lost a file is only a cache that has missed.
+        if len(index.files) == len(dataset.files):
+            return Source(index, "signature", names=dataset.files)
+    source = Source(dataset, column)
+    source.check_column()
+    return source
+
+
+def _has_index(folder: Location, dataset: Dataset, column: str, signing: Signing) -> bool:
+    """Whether it is an output of `dedup`, with the signatures that signing its data would give."""
+    if not dataset.files[0].startswith(f"{dataset.sources[0].rstrip('/')}/data/part-"):
+        return False
+    if dataset.sources[0].startswith(("http://", "https://", "hf://")):
+        return False
+    store = open_store(folder)
+    if not (store.kind(store.folder / summary.NAME) and store.kind(store.folder / "index")):
+        return False
+    stored = json.loads(store.read(store.folder / summary.NAME))
+    wanted = {"column": column, **signing.describe()}
+    return stored.get("version") == summary.VERSION and wanted.items() <= stored["settings"].items()

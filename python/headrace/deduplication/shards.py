@@ -1,0 +1,136 @@
+"""Writes kept rows in the input's format: as the stored records where there are any, or else from columns."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import pyarrow as pa
+
+from headrace import _core
+from headrace.deduplication.sources import Rows, Source
+from headrace.views.steps import Where
+from headrace.writing.record_files import record_files
+from headrace.writing.series import ShardSeries, WrittenShard
+from headrace.writing.settings import FORMATS, IPC_CODECS, MDS_MOST_BYTES, WriteSettings
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from headrace.jobs.unit import Unit
+
+# The formats whose records can be copied, and the suffix of each.
+_COPIED = {"jsonl": ".jsonl", "text": ".txt", "csv": ".csv", "tsv": ".tsv", "tfrecord": ".tfrecord"}
+_WITH_HEADERS = ("csv", "tsv")
+_WRAPPINGS = {"gzip": "gzip", "zlib": "gzip", "zstd": "zstd"}
+
+
+@dataclass(frozen=True)
+class ShardFormat:
+    format: str
+    codec: str | None
+    copies_records: bool
+
+    @classmethod
+    def like(cls, source: Source, codec: str | None, *, annotate: bool) -> ShardFormat:
+        """That of the first file. JSONL stands in for a format that cannot be written from columns."""
+        stored = source.dataset.stored
+        names = _core.format_names(stored)
+        first = next((file for file, _, _ in _core.scan_extents(stored)), 0)
+        name = names[first]
+        copies = (
+            name in _COPIED
+            and len(set(names)) == 1
+            and not stored.has_chosen_columns
+            and all(isinstance(step, Where) for step in source.dataset.steps)
+            and (name == "jsonl" or not annotate)
+        )
+        if name in _COPIED:
+            codec = codec or _WRAPPINGS.get(_core.record_file_start(stored, first)[0])
+        else:
+            name, stored_codec = _block_format(stored, name)
+            codec = codec or stored_codec
+        return cls(name if copies or name in FORMATS else "jsonl", codec, copies)
+
+    @property
+    def settings(self) -> WriteSettings:
+        """Copied records are compressed as JSONL is."""
+        return WriteSettings("jsonl" if self.copies_records else self.format, codec=self.codec)
+
+    @property
+    def suffix(self) -> str:
+        suffix = self.settings.suffix
+        return _COPIED[self.format] + suffix.removeprefix(".jsonl") if self.copies_records else suffix
+
+    @property
+    def has_headers(self) -> bool:
+        return self.copies_records and self.format in _WITH_HEADERS
+
+
+def _block_format(stored: _core.Dataset, name: str) -> tuple[str, str | None]:
+    """As a writer names it, and its first rows' codec."""
+    if name not in ("parquet", "arrow") or stored.rows == 0:
+        return name, None
+    layout = _core.inspect(stored.slice(0, 1), None)
+    name = "arrow-stream" if layout["formats"] == ["arrow stream"] else name
+    codecs = max(layout["columns"], key=lambda column: column["stored_bytes"])["codecs"]
+    known = ("snappy", "lz4", "zstd", "gzip", "brotli") if name == "parquet" else IPC_CODECS
+    return name, next((codec for codec in known for found in codecs if found.startswith(codec)), None)
+
+
+class Shard(Protocol):
+    def write(self, rows: Rows, is_chosen: NDArray[np.bool_], additions: pa.RecordBatch | None) -> None:
+        """`additions` has more columns for the rows that are chosen."""
+
+    def commit(self) -> list[WrittenShard]: ...
+
+    def abort(self) -> None: ...
+
+
+class CopiedShard:
+    def __init__(self, unit: Unit, format: ShardFormat, header: bytes) -> None:
+        self._path = unit.next_shard()
+        self._output = _core.create_local_file(os.fsencode(self._path), False)
+        has_lines = format.format != "tfrecord"
+        self._copier = _core.RecordCopier(record_files(format.settings), self._output, header, has_lines)
+        self._rows = 0
+
+    def write(self, rows: Rows, is_chosen: NDArray[np.bool_], additions: pa.RecordBatch | None) -> None:
+        self._copier.copy(rows.native, is_chosen, additions)
+        self._rows += int(is_chosen.sum())
+
+    def commit(self) -> list[WrittenShard]:
+        self._copier.finish()
+        self._output.commit()
+        fingerprint = _core.fingerprint_file(os.fsencode(self._path), self._rows)
+        return [WrittenShard(self._path, self._rows, self._output.size, fingerprint, None)]
+
+    def abort(self) -> None:
+        self._output.discard()
+
+
+class EncodedShard:
+    def __init__(self, unit: Unit | None, format: ShardFormat, schema: pa.Schema) -> None:
+        """Without a unit it only checks that the format can hold the schema."""
+        self._schema = schema
+        self._series = ShardSeries(
+            lambda _: unit.next_shard() if unit else "",
+            schema,
+            format.settings,
+            max_bytes=MDS_MOST_BYTES if format.format == "mds" else None,
+            keep_empty=unit is not None and unit.index == 0,
+        )
+
+    def write(self, rows: Rows, is_chosen: NDArray[np.bool_], additions: pa.RecordBatch | None) -> None:
+        added = [] if additions is None else additions.columns
+        own = rows.batch.select(self._schema.names[: len(self._schema) - len(added)])
+        chosen = own if is_chosen.all() else own.filter(pa.array(is_chosen))
+        self._series.write(pa.record_batch([*chosen.columns, *added], schema=self._schema))
+
+    def commit(self) -> list[WrittenShard]:
+        return self._series.commit()
+
+    def abort(self) -> None:
+        self._series.abort()

@@ -1,0 +1,58 @@
+#include "headrace/job/row_pass.h"
+
+#include <utility>
+
+#include "headrace/base/hash.h"
+#include "headrace/column/running_sum.h"
+#include "headrace/dataset/catalog.h"
+#include "headrace/dataset/records/record_file.h"
+
+namespace headrace {
+
+RowPass::RowPass(Dataset dataset, std::vector<Stretch> stretches)
+    : dataset_(std::move(dataset)),
+      stretches_(std::move(stretches)),
+      session_(dataset_.storage(), IoMode::Auto, dataset_.catalog()->options.cache),
+      skipped_(dataset_.skip_bad()) {}
+
+std::optional<size_t> RowPass::next() {
+  batch_.reset();
+  portion_.reset();
+  while (!scanner_ || !(portion_ = scanner_->next())) {
+    scanner_.reset();
+    if (next_stretch_ == stretches_.size()) return std::nullopt;
+    scanner_ = scan(dataset_, stretches_[next_stretch_++], {}, session_.session(), session_.pool());
+  }
+  return next_stretch_ - 1;
+}
+
+const Batch& RowPass::decode() {
+  if (!batch_) batch_ = portion_->decode(skipped_);
+  return *batch_;
+}
+
+std::span<const Bytes> RowPass::records() {
+  if (dataset_.skip_bad() > 0) decode();
+  portion_->read();
+  return portion_->records();
+}
+
+uint64_t RowPass::digest_records(uint64_t digest) {
+  const std::span<const Bytes> all = records();
+  if (all.empty()) return digest;
+  RunningSum sum;
+  sum.update({all.front().data(), all.back().data() + all.back().size()});
+  return hash_combine(digest, sum.value());
+}
+
+RecordFileStart read_record_file_start(const Dataset& dataset, size_t file) {
+  const CatalogFile& entry = dataset.catalog()->files[file];
+  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.catalog()->options.cache);
+  const auto read = [&] {
+    const RecordFile opened(entry.status.path, entry.format, session.open(entry.status), session.pool());
+    return RecordFileStart{opened.wrapping(), opened.read_header()};
+  };
+  return at_place(read, entry.status.path);
+}
+
+}  // namespace headrace
