@@ -39,7 +39,7 @@ class ScanText : public testing::TestWithParam<Codec> {
  protected:
   void TearDown() override { std::filesystem::remove(path_); }
 
-  std::string pack(const std::string& text) const {
+  static std::string pack(const std::string& text) {
     if (GetParam() == Codec::None) return text;
     BufferPool pool;
     return std::string(as_text(compress(GetParam(), 1, as_bytes(text), pool).bytes()));

@@ -21,6 +21,9 @@ std::shared_ptr<const Format> find_format(const Formats& formats, const Predicat
   return found == formats.end() ? nullptr : *found;
 }
 
+// Once side files are dropped: whether its extension is one that both they and data have, such as ".txt".
+bool is_lookalike(const FoundFile& file) { return !file.is_named && is_side_file(file.below_source); }
+
 }  // namespace
 
 void refuse_lfs_pointer(Bytes head) {
@@ -57,9 +60,8 @@ void Recogniser::drop_side_files(std::vector<FoundFile>& files) const {
   });
 }
 
-bool Recogniser::is_lookalike(const FoundFile& file) const { return !file.is_named && is_side_file(file.below_source); }
-
-// They are data only where nothing else is, and then only those of one extension: the given format's, or the largest.
+// Lookalikes are data only where nothing else is, and then only those of one extension: the given format's, or the
+// largest.
 void Recogniser::choose_among_lookalikes(std::vector<FoundFile>& files) const {
   std::map<std::string, std::pair<bool, int64_t>> claims;
   bool has_other_data = false;

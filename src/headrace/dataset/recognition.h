@@ -48,8 +48,6 @@ class Recogniser {
   void drop_side_files(std::vector<FoundFile>& files) const;
   void drop_unrecognised(std::vector<FoundFile>& files, ScopedSession& session, const Poll& poll) const;
   void choose_among_lookalikes(std::vector<FoundFile>& files) const;
-  /// Whether its extension is one that both data and side files have, such as ".txt".
-  bool is_lookalike(const FoundFile& file) const;
 
   std::shared_ptr<const Format> by_content(Bytes head) const;
   std::shared_ptr<const Format> by_compressed_content(Bytes head, ByteSource& file, BufferPool& pool) const;

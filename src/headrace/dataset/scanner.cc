@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "headrace/dataset/block_scanner.h"
 #include "headrace/dataset/catalog.h"
 #include "headrace/dataset/file_names.h"
+#include "headrace/dataset/records/line_span.h"
 #include "headrace/dataset/records/record_scanner.h"
 #include "headrace/dataset/records/run_reader.h"
 #include "headrace/dataset/scoped_session.h"
@@ -18,10 +20,30 @@ bool seems_plain(const Catalog& catalog, const CatalogFile& file) {
   return !is_named_compressed(file.status.path) && !catalog.hides_compression;
 }
 
-double sample_rows_per_byte(const Dataset& dataset, const CatalogFile& entry) {
-  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.catalog()->options.cache);
-  const RecordFile file(entry.status.path, entry.format, session.open(entry.status), session.pool());
-  RunReader reader(file, {});
+// Counts the lines that start in a portion's worth of bytes, taken from all over the file.
+double sample_lines_per_byte(const std::shared_ptr<const RecordFile>& file) {
+  constexpr int64_t kSpots = 16;
+  const int64_t step = ceil_div(file->bytes()->size(), kSpots);
+  std::vector<std::pair<ByteRange, LineSpan>> spots;
+  for (int64_t offset = 0; offset < file->bytes()->size(); offset += step) {
+    const ByteRange range{offset, std::min({kPortionBytes / kSpots, step, file->bytes()->size() - offset})};
+    spots.emplace_back(range, LineSpan(file, range, kNeverAgain));
+  }
+  int64_t lines = 0;
+  int64_t bytes = 0;
+  for (const auto& [range, span] : spots) {
+    lines += std::ssize(span.read(range).records);
+    bytes += range.size;
+  }
+  return static_cast<double>(lines) / static_cast<double>(bytes);
+}
+
+double sample_rows_per_byte(const CatalogFile& entry, ScopedSession& session) {
+  if (entry.status.size == 0) return 0;
+  const auto file =
+      std::make_shared<const RecordFile>(entry.status.path, entry.format, session.open(entry.status), session.pool());
+  if (file->can_be_split()) return sample_lines_per_byte(file);
+  RunReader reader(*file, {});
   const std::optional<RecordRun> run = reader.next();
   if (!run || run->records.empty()) return 0;
   const auto decompressed = static_cast<double>(run->offset + run->bytes.size());
@@ -66,14 +88,27 @@ std::vector<ScanExtent> scan_extents(const Dataset& dataset) {
 
 int64_t estimate_rows(const Dataset& dataset) {
   if (dataset.is_counted()) return dataset.rows();
-  const std::vector<CatalogFile>& files = dataset.catalog()->files;
-  const auto uncounted_bytes = [](const CatalogFile& file) { return file.rows == kUncounted ? file.status.size : -1; };
-  const CatalogFile& largest = *std::ranges::max_element(files, {}, uncounted_bytes);
-  const double rows_per_byte = at_place([&] { return sample_rows_per_byte(dataset, largest); }, largest.status.path);
+  /// Files of one format that are all compressed, or all plain. The largest stands for them.
+  struct Group {
+    const CatalogFile* largest = nullptr;
+    int64_t bytes = 0;
+  };
+  std::map<std::pair<std::string_view, bool>, Group> groups;
   double rows = 0;
-  for (const CatalogFile& file : files) {
-    rows += file.rows == kUncounted ? rows_per_byte * static_cast<double>(file.status.size)
-                                    : static_cast<double>(file.rows);
+  for (const CatalogFile& file : dataset.catalog()->files) {
+    if (file.rows != kUncounted) {
+      rows += static_cast<double>(file.rows);
+      continue;
+    }
+    Group& group = groups[{file.format->name(), is_named_compressed(file.status.path)}];
+    if (group.largest == nullptr || file.status.size > group.largest->status.size) group.largest = &file;
+    group.bytes += file.status.size;
+  }
+  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.catalog()->options.cache);
+  for (const auto& entry : groups) {
+    const Group& group = entry.second;
+    rows += static_cast<double>(group.bytes) *
+            at_place([&] { return sample_rows_per_byte(*group.largest, session); }, group.largest->status.path);
   }
   return std::llround(rows);
 }

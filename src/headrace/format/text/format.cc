@@ -32,7 +32,8 @@ class TextDecoder final : public RecordDecoder {
     sizes.reserve(records.size());
     for (size_t index = 0; index < records.size(); ++index) {
       const Bytes line = without_line_ending(records[index]);
-      const simdutf::result checked = simdutf::validate_utf8_with_errors(as_text(line).data(), line.size());
+      const simdutf::result checked =
+          simdutf::validate_utf8_with_errors(reinterpret_cast<const char*>(line.data()), line.size());
       if (checked.error == simdutf::SUCCESS) {
         starts.push_back(line.data());
         sizes.push_back(static_cast<uint32_t>(line.size()));
