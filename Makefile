@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+FRAMEWORK_TESTS ?= tests/frameworks
 
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
@@ -12,6 +13,7 @@ PACKAGE := .venv/package-installed
 LIBRARIES := build/libraries/fetched
 FIXTURES := build/fixtures/written
 SERVERS := build/servers/fetched
+FRAMEWORKS := build/frameworks/installed
 DEMO_DATA := build/demo
 
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
@@ -22,7 +24,7 @@ COMPILE := $(BIN)/cmake --build
 IN_SHARDS := seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I % env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=% GTEST_BRIEF=1
 CPP_FILES = $(shell find src bindings tests/cpp -name '*.cc' -o -name '*.h')
 
-.PHONY: build demo servers slurm test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
+.PHONY: build demo servers frameworks slurm test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
 .NOTPARALLEL:
 
 # Compiles the module into python/headrace, which .venv imports in place.
@@ -41,6 +43,8 @@ servers: $(SERVERS)
 slurm:
 	apt-get update -qq
 	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends slurmctld slurmd slurm-client munge > /dev/null
+
+frameworks: $(FRAMEWORKS)
 
 test: test-cpp test-asan test-tsan test-python
 
@@ -61,8 +65,8 @@ test-python: build servers
 	$(BIN)/pytest --quiet --numprocesses $(JOBS) --dist loadfile
 
 # Apart from `test`, because it installs gigabytes.
-test-frameworks: build servers
-	$(BIN)/pytest --quiet -m frameworks
+test-frameworks: build servers frameworks
+	PYTHONPATH=$(CURDIR)/build/frameworks:$(CURDIR)/tests/python $(BIN)/pytest --quiet --timeout 600 $(FRAMEWORK_TESTS)
 
 lint: lint-python lint-cpp
 
@@ -101,6 +105,11 @@ $(LIBRARIES): tools/native_libraries.txt | $(TOOLS)
 
 $(SERVERS): tools/test_servers.txt | $(TOOLS)
 	$(BIN)/python tools/fetch_libraries.py $(@D) $<
+	touch $@
+
+$(FRAMEWORKS): tools/frameworks-requirements.txt | $(TOOLS)
+	$(PIP_INSTALL) --no-compile --no-warn-conflicts --upgrade --target $(@D) -r $<
+	$(PIP_INSTALL) --no-compile --no-deps --upgrade --target $(@D) mosaicml-streaming==0.13.0
 	touch $@
 
 $(FIXTURES): $(addprefix tests/python/,write_cpp_fixtures.py random_files.py random_tables.py oracle.py mds_files.py) | $(TOOLS)

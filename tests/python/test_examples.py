@@ -1,4 +1,4 @@
-"""TFRecord and ArrayRecord. tensorflow_exchange.py checks them against the libraries that own them."""
+"""TFRecord and ArrayRecord. tests/frameworks checks them against the libraries that own them."""
 
 import gzip
 import json

@@ -77,7 +77,9 @@ def test_every_kind_of_job_travels(folder, tmp_path):
     texts, tokenizer = tmp_path / "texts.jsonl.gz", sentence_piece("bpe")
     texts.write_bytes(gzip.compress(b'{"text": "a few words"}\n' * 50))
     jobs = {
-        "ids": lambda out, **options: headrace.tokenize(texts, out, tokenizer=tokenizer, seq_len=8, **options),
+        "ids": lambda out, **options: headrace.tokenize(
+            texts, out, tokenizer=tokenizer, seq_len=8, **options
+        ),
         "view": lambda out, **options: headrace.convert(view, out, format="mds", **options),
         "dlrm": lambda out, **options: headrace.datagen("dlrm", out, files=2, rows_per_file=8, **options),
     }

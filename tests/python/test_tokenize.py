@@ -66,7 +66,17 @@ def test_packed_rows_are_those_of_the_loader(tmp_path, source, owner, format):
 def test_the_command_keeps_columns_filters_and_resumes(tmp_path, source, texts, owner):
     model = tmp_path / "tokenizer.model"
     model.write_bytes(owner.serialized_model_proto())
-    command = ("tokenize", source, tmp_path / "out", "--tokenizer", model, "--keep", "id", "--where", "id < 9")
+    command = (
+        "tokenize",
+        source,
+        tmp_path / "out",
+        "--tokenizer",
+        model,
+        "--keep",
+        "id",
+        "--where",
+        "id < 9",
+    )
     assert run(*command, "--bos", "yes", "--eos", "no").code == 0
     assert table_of(tmp_path / "out").to_pydict() == {
         "tokens": [[owner.bos_id(), *ids] for ids in owner.encode(texts[:9])],
@@ -82,7 +92,13 @@ def test_the_output_is_the_same_for_any_workers(tmp_path, source, owner):
     for workers, executor in [(1, "local"), (4, "local"), (2, "processes")]:
         out = tmp_path / f"out-{workers}"
         headrace.tokenize(
-            tmp_path / "table", out, tokenizer=owner, seq_len=64, max_rows=300, workers=workers, executor=executor
+            tmp_path / "table",
+            out,
+            tokenizer=owner,
+            seq_len=64,
+            max_rows=300,
+            workers=workers,
+            executor=executor,
         )
         outputs.append([path.read_bytes() for path in sorted(out.glob("*.parquet"))])
     assert len(outputs[0]) > 1

@@ -360,7 +360,11 @@ def test_a_new_mix_goes_on_where_each_stream_was(tmp_path):
 
 @pytest.mark.parametrize(
     ("suffix", "shuffle", "expected"),
-    [(".jsonl", True, "6c1bf90fbc0f"), (".json.gz", "blocks", "f48bd495c9f9"), ("packed", True, "4b215420a557")],
+    [
+        (".jsonl", True, "6c1bf90fbc0f"),
+        (".json.gz", "blocks", "f48bd495c9f9"),
+        ("packed", True, "4b215420a557"),
+    ],
 )
 def test_orders_are_pinned_since_saved_states_depend_on_them(tmp_path, suffix, shuffle, expected):
     options = {"lanes": 3, "steps": 300, "shuffle": shuffle, "seed": 5}

@@ -14,8 +14,6 @@ from servers.slurm import MAX_ARRAY_SIZE, running_slurm, why_not
 import headrace
 from headrace.jobs import conversion
 
-pytestmark = pytest.mark.frameworks
-
 MAPS = """
 import os, pathlib, signal, sys, time
 

@@ -1,0 +1,8 @@
+"""Tests that need gigabytes of packages, or Slurm. `make test-frameworks` puts tests/python on their path."""
+
+import os
+
+from servers import NO_METADATA_LOOKUPS
+from servers.fixtures import minio, s3  # noqa: F401
+
+os.environ.update(NO_METADATA_LOOKUPS, JAX_PLATFORMS="cpu")
