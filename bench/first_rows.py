@@ -1,4 +1,4 @@
-"""Times the first rows of many `.json.gz` files, and counting the rows of a few, beside pyarrow, polars and DuckDB.
+"""Times the first rows of many `.json.gz` files, and counting a few, beside pyarrow, polars and DuckDB.
 
 Each library is given the folder or its glob, and learns the schema itself. The files are warm.
 """
@@ -24,18 +24,24 @@ _ROWS = 100
 _MANY_FILES = 4096
 _FEW_FILES = 4
 
-FIRST_ROWS: dict[str, Callable[[Path], object]] = {
+Actions = dict[str, Callable[[Path], object]]
+
+FIRST_ROWS: Actions = {
     "headrace": lambda folder: headrace.head(folder, _ROWS)["text"].to_pylist(),
-    "pyarrow": lambda folder: pyarrow.dataset.dataset(folder, format="json").head(_ROWS)["text"].to_pylist(),
+    "pyarrow": lambda folder: _arrow_dataset(folder).head(_ROWS)["text"].to_pylist(),
     "polars": lambda folder: pl.scan_ndjson(folder / "*").head(_ROWS).collect()["text"].to_list(),
     "duckdb": lambda folder: [text for (text,) in _query("text", folder, f"LIMIT {_ROWS}")],
 }
-COUNT: dict[str, Callable[[Path], object]] = {
+COUNT: Actions = {
     "headrace": lambda folder: len(headrace.open(folder)),
-    "pyarrow": lambda folder: pyarrow.dataset.dataset(folder, format="json").count_rows(),
+    "pyarrow": lambda folder: _arrow_dataset(folder).count_rows(),
     "polars": lambda folder: pl.scan_ndjson(folder / "*").select(pl.len()).collect().item(),
     "duckdb": lambda folder: _query("count(*)", folder)[0][0],
 }
+
+
+def _arrow_dataset(folder: Path) -> pyarrow.dataset.Dataset:
+    return pyarrow.dataset.dataset(folder, format=pyarrow.dataset.JsonFileFormat())
 
 
 def _query(what: str, folder: Path, limit: str = "") -> list[tuple[object, ...]]:
@@ -61,16 +67,17 @@ def prepare(texts: list[str], data: Path, files: int) -> Path:
     return folder
 
 
-def measure(action: Callable[[Path], object], folder: Path, expected: object, repeats: int) -> float:
-    seconds = []
+def measure(actions: Actions, folder: Path, expected: object, repeats: int) -> dict[str, float]:
+    seconds: dict[str, list[float]] = {library: [] for library in actions}
     for _ in range(repeats):
-        settle()
-        start = time.perf_counter()
-        result = action(folder)
-        seconds.append(time.perf_counter() - start)
-        if result != expected:
-            raise SystemExit(f"{folder}: a library gave another result")
-    return statistics.median(seconds)
+        for library, action in actions.items():
+            settle()
+            start = time.perf_counter()
+            result = action(folder)
+            seconds[library].append(time.perf_counter() - start)
+            if result != expected:
+                raise SystemExit(f"{folder}: {library} gave another result")
+    return {library: statistics.median(runs) for library, runs in seconds.items()}
 
 
 def main() -> None:
@@ -87,9 +94,7 @@ def main() -> None:
     results = {}
     for name, actions, files, expected in cases:
         folder = prepare(texts, options.data, files)
-        results[name] = {
-            key: measure(each, folder, expected, options.repeats) for key, each in actions.items()
-        }
+        results[name] = measure(actions, folder, expected, options.repeats)
     rows = []
     for name, by_library in results.items():
         ours, *peers = by_library.values()

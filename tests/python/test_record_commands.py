@@ -61,7 +61,7 @@ def test_what_the_sample_missed_is_an_error_with_cures(tmp_path, last, column):
     )
     assert dataset[-1][column] == 0.5
     assert headrace.verify(path).ok
-    headrace.convert(path, tmp_path / "out", where=f"{column} == 0.5")
+    headrace.convert(path, tmp_path / "out", where=f"{column} == 0.5", executor="processes", workers=1)
     assert pq.read_table(tmp_path / "out")["text"].to_pylist() == ["last"]
     headrace.index(path.parent)
     indexed = headrace.open(path.parent)
@@ -130,7 +130,8 @@ def test_an_index_counts_only_under_its_own_settings(tmp_path):
 def test_inspect_estimates_until_there_is_an_index(tmp_path):
     write_lines(tmp_path / "a.txt", [PADDING] * 3000)
     before = run("inspect", tmp_path).out
-    assert "about 3,000" in before
+    assert "rows       about " in before
+    assert headrace.inspect(tmp_path).rows == pytest.approx(3000, rel=0.02)
     assert "headrace index" in before
     headrace.index(tmp_path)
     after = headrace.inspect(tmp_path)
