@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from command_line import run, started
+from duplicates import crawl, write_jsonl
 from job_outputs import contents, table_of
 from numbered_rows import write_table
 from servers.slurm import MAX_ARRAY_SIZE, running_slurm, why_not
@@ -75,6 +76,22 @@ def test_more_workers_than_an_array_holds(cluster):
     assert not any(Path("state/headrace").iterdir())
 
 
+def test_dedup_with_a_killed_task(cluster):
+    source = write_jsonl(Path("crawl"), crawl(count=300), files=2)
+    options = {"unit_bytes": 50_000, "shuffle_bytes": 4000, "bands": 4}
+    slurm = headrace.Slurm(detach=True)
+    assert headrace.dedup(source, "out", executor=slurm, workers=2, **options).pending
+    assert set(cluster.ask("squeue", "--noheader", "--format=%m").split()) == {"2G"}
+    cluster.wait_for(lambda: headrace.status("out").workers)
+    cluster.ask("scancel", "--batch", "--signal=KILL", *cluster.queue("--states=RUNNING")[:1])
+    result = headrace.dedup(source, "out", executor="slurm", **options)
+    assert result.duplicates == headrace.dedup(source, "local", **options).duplicates > 0
+    ours, local = (
+        {n: data for n, data in contents(Path(out)).items() if "report" not in n} for out in ("out", "local")
+    )
+    assert ours == local
+
+
 def test_a_detached_job_outlives_stopped_killed_and_requeued_tasks(cluster):
     Path("slow").touch()
     command = [*CONVERT, "--max-rows", 10, "--workers", 3, "--detach"]
@@ -123,6 +140,15 @@ def test_a_failed_units_log_is_shown(fault, shown):
     for text in (errors, run("status", "out").out):
         assert shown in text
         assert "unit 0 of convert, on worker" in text
+
+
+def test_a_task_with_nothing_to_do_cancels_those_that_wait(cluster):
+    slurm = headrace.Slurm(options=["--hold"], detach=True)
+    headrace.convert("in.parquet", "out", max_rows=25, executor=slurm)
+    first, second = sorted(task for task in cluster.queue() if "_" in task)
+    assert headrace.work("out").is_finished
+    cluster.ask("scontrol", "release", first)
+    cluster.wait_for(lambda: second not in cluster.queue())
 
 
 def test_a_refusal_leaves_nothing(cluster):

@@ -72,6 +72,8 @@ def run(arguments: Namespace) -> Outcome:
             **view_options(arguments),
             **job_options(arguments),
         )
+    if result.pending:
+        return Outcome(result, [describe_result(result)])
     share = result.duplicates / max(result.documents, 1)
     verb = "marked" if arguments.annotate else "removed"
     found = f"{verb} {result.duplicates:,} of {describe_count(result.documents, 'document')} ({share:.1%})"

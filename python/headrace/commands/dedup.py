@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from headrace import arguments
 from headrace.dataset import as_dataset
-from headrace.deduplication.budget import Budget, checked_memory, memory_for_units
+from headrace.deduplication.budget import USUAL_MEMORY, Budget, checked_memory, memory_for_units
 from headrace.deduplication.settings import DedupSettings, checked_keep, checked_signing, checked_threshold
+from headrace.jobs.executors import Workforce
 from headrace.jobs.output import open_store
 from headrace.jobs.overlap import refuse_overlap
 from headrace.jobs.runner import JobResult, run_job
@@ -118,6 +119,9 @@ def dedup(
         save_index=bool(save_index),
     )
     memory = checked_memory(memory)
+    if slurm := Workforce(executor, workers).slurm:
+        memory = checked_memory(memory or slurm.memory_bytes())
+        executor = slurm.with_memory(memory or USUAL_MEMORY)
     budget = Budget.of(memory, shuffle_bytes)
     if unit_bytes is not None:
         unit_bytes = arguments.integer(
@@ -146,7 +150,9 @@ def dedup(
         progress=progress,
         memory=memory_for_units(memory),
     )
-    facts = json.loads(store.read(store.folder / summary.NAME))
+    facts = dict.fromkeys(["documents", "duplicates", "skipped"], 0)
+    if not result.pending:
+        facts = json.loads(store.read(store.folder / summary.NAME))
     fields = vars(result) | {"seconds": time.perf_counter() - start}
     return DedupResult(
         **fields, documents=facts["documents"], duplicates=facts["duplicates"], skipped_rows=facts["skipped"]

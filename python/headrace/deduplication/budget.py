@@ -9,7 +9,7 @@ from headrace.errors import UsageError
 
 _LEAST_MEMORY = 384 << 20
 # Without a budget, units are sized for this one, so that the plan is the same on every machine.
-_USUAL_MEMORY = 2 << 30
+USUAL_MEMORY = 2 << 30
 # The interpreter, its libraries and the plan.
 _RESERVE = 128 << 20
 # What a unit of the shuffle holds besides its entries: reads, writes and hash tables.
@@ -31,7 +31,7 @@ class Budget:
 
     @classmethod
     def of(cls, memory: int | None, shuffle_bytes: int | str | None) -> Budget:
-        usable = (memory or _USUAL_MEMORY) - _RESERVE
+        usable = (memory or USUAL_MEMORY) - _RESERVE
         if shuffle_bytes is None:
             return cls(usable // _UNITS_IN_MEMORY - _BUFFERS, usable - 2 * _BUFFERS)
         size = arguments.byte_size("shuffle_bytes", shuffle_bytes)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from headrace import _core
-from headrace.deduplication import summary
+from headrace.deduplication import report, summary
 from headrace.deduplication.budget import ROW_UNIT_MEMORY, Budget
 from headrace.deduplication.confirming import Confirming
 from headrace.deduplication.matching import Matching
@@ -68,7 +68,7 @@ class Deduplication:
             suffix=self.format.suffix,
             settings=settings | describe_view(self.source.dataset),
             inputs=stamp_files(self.source.dataset),
-            beside=["removed", summary.NAME, *(["index"] if self.settings.save_index else [])],
+            beside=["removed", summary.NAME, *report.NAMES, *(["index"] if self.settings.save_index else [])],
             scratch_settings=asdict(self.budget),
         )
 
@@ -79,7 +79,7 @@ class Deduplication:
             Stage("sign", self.split_sign, self.sign, weight=55),
             Stage("merge", matching.split_merge, matching.match, weight=3),
             Stage("match", matching.split_match, matching.match, weight=4),
-            Stage("cluster", matching.split_cluster, matching.cluster, weight=2),
+            Stage("cluster", matching.split_cluster, matching.cluster, weight=2, most_units=1),
             Stage("gather", confirming.split_gather, confirming.gather, weight=2),
             Stage("confirm", confirming.split_confirm, confirming.confirm, weight=3),
             Stage("route", confirming.split_route, confirming.route, weight=1),
@@ -91,7 +91,8 @@ class Deduplication:
         facts = summary.summarize(
             results, self.settings.describe(), files, len(files) - len(self.source.files)
         )
-        return {summary.NAME: json.dumps(facts, indent=1, ensure_ascii=False).encode() + b"\n"}
+        text = json.dumps(facts, indent=1, ensure_ascii=False).encode() + b"\n"
+        return {summary.NAME: text, **report.report_files(facts, results)}
 
     def split_sign(self, _: Results) -> list[Task]:
         own = self.source.units(self.unit_bytes, joins_files=not self.format.has_headers)

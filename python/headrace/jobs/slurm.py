@@ -67,6 +67,16 @@ class Slurm:
             self.options
         )
 
+    def memory_bytes(self) -> int | None:
+        """That of `mem`, which counts megabytes unless it says otherwise."""
+        size = re.fullmatch(r"([1-9]\d*)([KMGT]?)B?", str(self.mem).upper())
+        return int(size[1]) << 10 * (1 + "KMGT".index(size[2] or "M")) if size else None
+
+    def with_memory(self, size: int) -> Slurm:
+        """Unless the user has asked for some."""
+        is_given = self.mem is not None or any(option.startswith("--mem") for option in self.options)
+        return self if is_given else dataclasses.replace(self, mem=f"{-(-size >> 20)}M")
+
     def log_folder(self, job_name: str) -> Path:
         home = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
         return Path(self.logs or Path(home, "headrace"), job_name).expanduser().absolute()
@@ -142,6 +152,11 @@ def is_queued(job_name: str) -> bool | None:
 def cancel(job_name: str) -> None:
     with suppress(Error):
         _run(["scancel", f"--name={job_name}"])
+
+
+def cancel_waiting_tasks(array: str) -> None:
+    with suppress(Error):
+        _run(["scancel", "--state=PENDING", array])
 
 
 def _run(command: Sequence[str], text: str = "") -> str:

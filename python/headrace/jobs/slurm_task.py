@@ -13,7 +13,7 @@ from headrace.errors import Error
 from headrace.jobs.crew import Crew, Failure
 from headrace.jobs.output import complete_ending, open_store, writing_to
 from headrace.jobs.records import Records
-from headrace.jobs.slurm import Chain
+from headrace.jobs.slurm import Chain, cancel_waiting_tasks
 from headrace.jobs.worker import Shift, Worker, last_lines
 
 _MOST_IDLE_ROUNDS = 3
@@ -30,12 +30,15 @@ def main(orders: str) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with writing_to(chain.out):
-            _run(chain, shift)
+            units = _run(chain, shift)
     except KeyboardInterrupt:
         return 128 + signal.SIGTERM
     except Error as error:
         print(f"error: {error}", *error.log, sep="\n", file=sys.stderr)
         return 1
+    if shift.stage is not None and not units:
+        # The rest would find nothing either, and the next stage would wait for each to get its turn.
+        cancel_waiting_tasks(os.environ["SLURM_ARRAY_JOB_ID"])
     log = Path(chain.logs, f"{name}.log")
     with suppress(OSError):
         if not log.stat().st_size:
@@ -43,7 +46,8 @@ def main(orders: str) -> int:
     return 0
 
 
-def _run(chain: Chain, shift: Shift) -> None:
+def _run(chain: Chain, shift: Shift) -> int:
+    """Returns how many units it did."""
     records = Records.found_in(open_store(chain.out))
     crew = Crew.find(records)
     if records.endings():
@@ -53,8 +57,9 @@ def _run(chain: Chain, shift: Shift) -> None:
                 shutil.rmtree(chain.logs, ignore_errors=True)
     elif crew and crew.slurm_name() == chain.name and not crew.halted_by():
         if shift.stage is not None:
-            Worker(crew, shift, chain.references).work()
-            return
+            worker = Worker(crew, shift, chain.references)
+            worker.work()
+            return worker.units
         try:
             _go_on(chain, crew, shift)
         except Error as error:
@@ -62,6 +67,7 @@ def _run(chain: Chain, shift: Shift) -> None:
                 Failure("", shift.name, str(error), error.hint, type(error).__name__, _latest_log(chain))
             )
             raise
+    return 0
 
 
 def _go_on(chain: Chain, crew: Crew, shift: Shift) -> None:

@@ -1,27 +1,21 @@
 """The report as one HTML page, with no script and nothing to fetch."""
 
 from collections.abc import Iterator
-from importlib.resources import files
 
+from headrace.pages.markup import Content, Markup, tag
+from headrace.pages.page import definitions, whole_page
 from headrace.tuning.comparison import Comparison, Stage
 from headrace.tuning.effect import SMALLEST_EFFECT
 from headrace.tuning.figures import CPU, FIGURES, THROUGHPUT, describe_rate, describe_time
 from headrace.tuning.report import plots, tables
-from headrace.tuning.report.markup import Content, Markup, tag
 from headrace.tuning.result import Recommendation, Tuning
 from headrace.units import describe_count, describe_size
 
-_HEAD = Markup(
-    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-)
-
 
 def as_html(tuning: Tuning) -> str:
-    style = Markup(files("headrace.tuning.report").joinpath("page.css").read_text(encoding="utf-8"))
-    head = tag("head", _HEAD, tag("title", f"headrace tune: {tuning.subject.source}"), tag("style", style))
-    body = tag(
-        "main",
+    return whole_page(
+        f"headrace tune: {tuning.subject.source}",
+        "headrace.tuning.report",
         _opening(tuning),
         _levels(tuning, "combined", "The settings that won alone, combined."),
         _effects(tuning, "single", "Each setting alone", "The baseline", "with one setting changed"),
@@ -33,7 +27,6 @@ def as_html(tuning: Tuning) -> str:
         _method(tuning),
         _what_to_use(tuning.recommendation),
     )
-    return f"<!doctype html>\n{tag('html', head, tag('body', body), lang='en')}\n"
 
 
 def _opening(tuning: Tuning) -> Markup:
@@ -58,7 +51,7 @@ def _opening(tuning: Tuning) -> Markup:
         tag("h1", subject.source),
         tag("p.dim", " · ".join(facts)),
         tag("p.verdict", verdict, " ", tag("a", "What to use", href="#use")),
-        _definitions(setups),
+        definitions(setups),
         tag("div.tiles", _tiles(tuning)),
         tag("ul.notes", (tag("li", note) for note in tuning.notes)) if tuning.notes else None,
     )
@@ -91,7 +84,7 @@ def _levels(tuning: Tuning, stage: Stage, purpose: str) -> Content:
             ),
             plots.legend(tuning.caches, has_noise=False),
             plots.level_plot(comparison.trials, comparison.simplest_of_fastest()),
-            _definitions({trial.label: trial.description for trial in comparison.trials}),
+            definitions({trial.label: trial.description for trial in comparison.trials}),
         )
         for comparison in _of_stage(tuning, stage)
     ]
@@ -156,7 +149,7 @@ def _method(tuning: Tuning) -> Markup:
             f"and is never recommended, if it is under {SMALLEST_EFFECT - 1:.0%} or its interval allows for "
             "no effect at all.",
         ),
-        _definitions(
+        definitions(
             {
                 "Machine": ", ".join((*hardware, machine.system)),
                 "Storage": f"{machine.scratch} on {machine.file_system}",
@@ -195,7 +188,3 @@ def _of_stage(tuning: Tuning, stage: Stage) -> list[Comparison]:
 
 def _section(title: str, *content: Content) -> Markup:
     return tag("section", tag("h2", title), content)
-
-
-def _definitions(terms: dict[str, str]) -> Markup:
-    return tag("dl", ((tag("dt", term), tag("dd", meaning)) for term, meaning in terms.items()))

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from headrace.pages.markup import Content, Markup, tag
 from headrace.tuning.comparison import Cache, Comparison, Measurement, Trial
 from headrace.tuning.effect import Effect
 from headrace.tuning.figures import CPU, FIGURES, THROUGHPUT, describe_rate, describe_ratio
-from headrace.tuning.report.markup import Content, Markup, tag
 from headrace.units import describe_size
 
 _WIDEST_DOUBLINGS = 5

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from headrace.pages.markup import Markup, tag
+from headrace.pages.page import table
 from headrace.tuning.comparison import Cache, Comparison, Trial
 from headrace.tuning.figures import FIGURES, THROUGHPUT, describe_time
-from headrace.tuning.report.markup import Content, Markup, tag
 from headrace.units import describe_size
 
 _STAGE_SUFFIXES = {"refined": ", on the winner"}
@@ -17,7 +18,7 @@ def side_by_side(trials: Sequence[Trial], cache: Cache) -> Markup:
         tag("tr", tag("th", title, scope="row"), (tag("td", cell) for cell in cells))
         for title, *cells in zip(_titles(), *columns, strict=True)
     ]
-    return _table(f"{cache.capitalize()} cache", [trial.label for trial in trials], tag("tbody", rows))
+    return table(f"{cache.capitalize()} cache", [trial.label for trial in trials], tag("tbody", rows))
 
 
 def every_trial(comparisons: Sequence[Comparison], cache: Cache) -> Markup:
@@ -31,12 +32,7 @@ def every_trial(comparisons: Sequence[Comparison], cache: Cache) -> Markup:
             name = tag("th", trial.label, scope="row", title=trial.description)
             yield tag("tr", name, (tag("td", cell) for cell in _cells(trial, cache)))
 
-    return _table(f"{cache.capitalize()} cache", titles, [tag("tbody", group(each)) for each in comparisons])
-
-
-def _table(corner: str, headings: Sequence[str], body: Content) -> Markup:
-    head = tag("thead", tag("tr", (tag("th", heading, scope="col") for heading in (corner, *headings))))
-    return tag("div.scroll", tag("table", head, body), tabindex=0, role="region", aria_label=corner)
+    return table(f"{cache.capitalize()} cache", titles, [tag("tbody", group(each)) for each in comparisons])
 
 
 def _titles() -> list[str]:
