@@ -20,13 +20,14 @@ using literal::Type;
 void append_byte(char byte, GrowingBuffer& out) { *out.extend<char>(1) = byte; }
 void append_word(std::string_view word, GrowingBuffer& out) { out.append(as_bytes(word).data(), std::ssize(word)); }
 
-void append_string(const StringKernels& kernels, Bytes text, GrowingBuffer& out) {
+/// `around` holds the text, and may all be read.
+inline void append_string(const StringKernels& kernels, Bytes text, Bytes around, GrowingBuffer& out) {
   constexpr size_t kMostAtOnce = 4 * kKiB;
   append_byte('"', out);
   while (!text.empty()) {
     const size_t size = std::min(text.size(), kMostAtOnce);
     uint8_t* room = out.extend(static_cast<int64_t>(size) * kMostEscapedBytes);
-    out.truncate(kernels.escape(text.data(), text.data() + size, room) - out.data());
+    out.truncate(kernels.escape(text.data(), text.data() + size, around.data() + around.size(), room) - out.data());
     text = text.subspan(size);
   }
   append_byte('"', out);
@@ -58,7 +59,8 @@ Printer::Printer(const Field& field, const Array& array, BufferPool& pool)
     Printer& child = children_.emplace_back(field.children[i], array.children[i], pool);
     GrowingBuffer lead(pool);
     append_byte(i == 0 ? '{' : ',', lead);
-    append_string(kernels_, as_bytes(field.children[i].name), lead);
+    const Bytes name = as_bytes(field.children[i].name);
+    append_string(kernels_, name, name, lead);
     append_byte(':', lead);
     child.lead_ = lead.finish();
   }
@@ -72,7 +74,7 @@ void Printer::append(int64_t row, GrowingBuffer& out) const {
     case Layout::Bool: append_word(get_bit(array.values.data(), stored_row) ? "true" : "false", out); break;
     case Layout::Fixed: append_fixed(array.values.data() + stored_row * width, out); break;
     case Layout::Binary:
-      if (type_ == Type::Text) append_string(kernels_, array.bytes_at(row), out);
+      if (type_ == Type::Text) append_string(kernels_, array.bytes_at(row), array.values.bytes(), out);
       if (type_ == Type::Json) append_json_text(array.bytes_at(row), out);
       if (type_ == Type::Binary) append_base64(array.bytes_at(row), out);
       break;

@@ -142,17 +142,15 @@ HWY_INLINE uint8_t* write_escape(uint8_t byte, uint8_t* out) {
   return out + kMostEscapedBytes;
 }
 
-uint8_t* escape(const uint8_t* at, const uint8_t* end, uint8_t* out) {
-  // A load that stays in the page of a byte of the text cannot fault, but sanitizers object. So the tail is copied.
+uint8_t* escape(const uint8_t* at, const uint8_t* end, const uint8_t* limit, uint8_t* out) {
   std::array<uint8_t, 2 * kStep> tail;  // NOLINT(*-member-init): what is not copied is not used.
-  bool is_in_tail = false;
   auto seen = hn::Zero(Block());
   while (at < end) {
-    if (end - at < kStep && !is_in_tail) {
+    if (limit - at < kStep) {
       std::memcpy(tail.data(), at, end - at);
       end = tail.data() + (end - at);
       at = tail.data();
-      is_in_tail = true;
+      limit = at + tail.size();
     }
     const int64_t plain = std::countr_zero(find_special<true>(at, out, seen));
     if (plain >= end - at) return out + (end - at);

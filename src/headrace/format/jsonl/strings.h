@@ -18,8 +18,8 @@ struct StringKernels {
   void (*unescape)(StringRun& run, const uint8_t* stop);
   /// The same, without writing.
   void (*check)(StringRun& run, const uint8_t* stop);
-  /// Takes all the text, and returns the end of at most kMostEscapedBytes for each byte. It reads none past `end`.
-  uint8_t* (*escape)(const uint8_t* at, const uint8_t* end, uint8_t* out);
+  /// Takes all the text, and returns the end of at most kMostEscapedBytes for each byte. It reads none past `limit`.
+  uint8_t* (*escape)(const uint8_t* at, const uint8_t* end, const uint8_t* limit, uint8_t* out);
 };
 
 inline constexpr int64_t kMostEscapedBytes = 6;
