@@ -85,9 +85,9 @@ def make_table(rows: str, texts: Path) -> pa.Table:
         if rows == "tokens"
         else random.normal(size=4_000_000)
     )
-    return pa.table(
-        {rows: pa.ListArray.from_arrays(pa.array(range(0, len(values) + 1, 500)), pa.array(values))}
-    )
+    offsets: Any = pa.array(range(0, len(values) + 1, 500))
+    items: Any = pa.array(values)
+    return pa.table({rows: pa.ListArray.from_arrays(offsets, items)})
 
 
 def prepare_files(case: Case, table: pa.Table, data: Path) -> list[Path]:
@@ -168,7 +168,7 @@ class Sample:
     checksum: int
 
 
-def checksum(batches: Iterable[object]) -> int:
+def checksum(batches: Iterable[Any]) -> int:
     digest = headrace.Digest()
     for batch in batches:
         digest.update(batch)

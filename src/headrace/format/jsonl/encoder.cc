@@ -43,7 +43,8 @@ EncodedBlock Encoder::encode(const Batch& block) {
       printer.append(row, lines);
       *lines.extend(1) = '\n';
     }
-    if (!simdutf::validate_utf8(as_text(lines.bytes()).data(), lines.size())) fail_on_invalid_text(root_, rows);
+    const std::string_view text = as_text(lines.bytes());
+    if (!simdutf::validate_utf8(text.data(), text.size())) fail_on_invalid_text(root_, rows);
     encoded.pieces.push_back(lines.finish());
   }
   return encoded;
