@@ -1,7 +1,7 @@
 """Cuts CSV records into fields of text, for the engine's threads. The engine frames and converts them."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 from pyarrow import csv
@@ -15,7 +15,7 @@ def split(
     """Gives the rows, and the place and number of fields of each record that has another number."""
     misfits = []
 
-    def note(row: Any) -> str:
+    def note(row: Any) -> Literal["skip"]:
         misfits.append((row.number - 1, row.actual_columns))
         return "skip"
 
@@ -27,8 +27,9 @@ def split(
         newlines_in_values=True,
         invalid_row_handler=note,
     )
+    source: Any = pa.BufferReader(text)
     try:
-        table = csv.read_csv(pa.BufferReader(text), reading, parsing, conversion)
+        table: Any = csv.read_csv(source, reading, parsing, conversion)
     except pa.ArrowException as error:
         raise CorruptError(str(error)) from error
     columns = [

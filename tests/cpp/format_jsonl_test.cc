@@ -58,8 +58,8 @@ TEST(Jsonl, EscapesAreReadAndWrittenAtEveryPosition) {
   for (const size_t first : {0, 4020}) {
     for (size_t size = first; size < first + 150; ++size) {
       for (const auto& [escape, written] : escapes) {
-        given += concat("{\"t\":\"", std::string(size, 'a'), escape, std::string(size % 67, 'b'), "\"}\n");
-        expected += concat("{\"t\":\"", std::string(size, 'a'), written, std::string(size % 67, 'b'), "\"}\n");
+        given += concat(R"({"t":")", std::string(size, 'a'), escape, std::string(size % 67, 'b'), "\"}\n");
+        expected += concat(R"({"t":")", std::string(size, 'a'), written, std::string(size % 67, 'b'), "\"}\n");
       }
     }
   }
@@ -92,7 +92,7 @@ TEST(Jsonl, ALineThatIsCutAnywhereLeavesNoTrace) {
 
 TEST(Jsonl, DamageGivesAnErrorOrRowsThatReadBack) {
   constexpr std::string_view kBytes = "{}[]\",:\\u0d8.-eEn \x01\xc3\xff";
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   for (int trial = 0; trial < 3000; ++trial) {
     std::string line(kNested);
     for (int change = 0; change <= trial % 3; ++change) line[random() % line.size()] = kBytes[random() % kBytes.size()];

@@ -54,7 +54,7 @@ std::vector<int64_t> count_delimiters(std::string_view head, Dialect dialect) {
   for (size_t i = 0; i < counts.size(); ++i) {
     bool is_quoted = false;
     for (const char byte : as_text(records[i])) {
-      is_quoted ^= dialect.has_quotes && byte == '"';
+      if (dialect.has_quotes && byte == '"') is_quoted = !is_quoted;
       counts[i] += static_cast<int>(!is_quoted && byte == dialect.delimiter);
     }
   }

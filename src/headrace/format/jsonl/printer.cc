@@ -36,7 +36,8 @@ inline void append_string(const StringKernels& kernels, Bytes text, Bytes around
 void append_base64(Bytes bytes, GrowingBuffer& out) {
   append_byte('"', out);
   const auto size = static_cast<int64_t>(simdutf::base64_length_from_binary(bytes.size()));
-  simdutf::binary_to_base64(as_text(bytes).data(), bytes.size(), out.extend<char>(size));
+  const std::string_view text = as_text(bytes);
+  simdutf::binary_to_base64(text.data(), text.size(), out.extend<char>(size));
   append_byte('"', out);
 }
 

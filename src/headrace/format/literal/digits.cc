@@ -61,7 +61,7 @@ char* print_real(Real value, char* out) {
   using Limits = std::numeric_limits<Real>;
   constexpr int kStoredBits = Limits::digits - 1;
   constexpr uint64_t kLeadingBit = uint64_t{1} << kStoredBits;
-  const uint64_t bits = std::bit_cast<std::conditional_t<sizeof(Real) == 8, uint64_t, uint32_t>>(std::abs(value));
+  const auto bits = std::bit_cast<std::conditional_t<sizeof(Real) == 8, uint64_t, uint32_t>>(std::abs(value));
   if (const uint64_t stored = bits & (kLeadingBit - 1);
       stored != 0 && std::abs(value) >= 1e-4 && std::abs(value) < kLeadingBit) {
     *out = '-';

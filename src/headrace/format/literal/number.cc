@@ -50,7 +50,7 @@ constexpr auto kBinaryPowers = [] {
   std::array<BinaryPower, 2 * kLargestPower + 1> powers{};
   uint64_t five = 1;
   for (int power = 0; power <= kLargestPower; ++power, five *= 5) {
-    const int width = std::bit_width(five);
+    const int width = 64 - std::countl_zero(five);
     const auto reciprocal = static_cast<uint64_t>((static_cast<unsigned __int128>(1) << (63 + width)) / five);
     powers[kLargestPower - power] = {.bits = reciprocal, .exponent = -63 - width - power};
     powers[kLargestPower + power] = {.bits = five << (64 - width), .exponent = width - 64 + power};
@@ -68,7 +68,7 @@ bool scale_digits(uint64_t digits, int64_t exponent, Real& size) {
   const int zeros = std::countl_zero(digits);
   // It has 62 or 63 bits, and is less than 2 below the truth.
   const auto top = static_cast<int64_t>((static_cast<unsigned __int128>(digits << zeros) * power.bits) >> 65);
-  const int dropped = std::bit_width(static_cast<uint64_t>(top)) - std::numeric_limits<Real>::digits;
+  const int dropped = 64 - std::countl_zero(static_cast<uint64_t>(top)) - std::numeric_limits<Real>::digits;
   const int64_t half = int64_t{1} << (dropped - 1);
   if (((half - top) & (2 * half - 1)) <= 2) return false;
   const auto unit = std::bit_cast<double>(static_cast<uint64_t>(1023 + 65 + power.exponent - zeros) << 52);
