@@ -77,8 +77,8 @@ void bind_order(nb::module_& module) {
   const auto optional = nb::arg().none();
   nb::class_<Stream>(module, "Stream")
       .def("__init__", &make_stream, nb::arg(), optional, optional, optional, optional)
-      .def("set_view", [](Stream& self, nb::object apply, nb::handle schema, uint64_t fingerprint) {
-        self.view = python_view(std::move(apply), schema, fingerprint);
+      .def("set_view", [](Stream& self, nb::object apply, nb::handle schema, uint64_t fingerprint, bool keeps_rows) {
+        self.view = python_view(std::move(apply), schema, fingerprint, keeps_rows);
       });
 
   nb::class_<OrderSettings>(module, "OrderSettings")

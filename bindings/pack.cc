@@ -56,6 +56,7 @@ void bind_pack(nb::module_& module) {
       .def(nb::init<>())
       .def_ro_static("MAX_ROW_LENGTH", &PackSettings::kMaxRowLength)
       .def_rw("row_length", &PackSettings::row_length)
+      .def_rw("has_examples", &PackSettings::has_examples)
       .def_rw("method", &PackSettings::method)
       .def_rw("truncates", &PackSettings::truncates)
       .def_rw("open_rows", &PackSettings::open_rows)

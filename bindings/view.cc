@@ -13,8 +13,8 @@ namespace {
 
 class PythonView final : public View {
  public:
-  PythonView(nb::object apply, nb::handle schema, uint64_t fingerprint)
-      : apply_(std::move(apply)), fingerprint_(fingerprint) {
+  PythonView(nb::object apply, nb::handle schema, uint64_t fingerprint, bool keeps_rows)
+      : apply_(std::move(apply)), fingerprint_(fingerprint), keeps_rows_(keeps_rows) {
     Field root = without_encodings(import_field_from(schema));
     schema_ = std::make_shared<const Schema>(Schema{std::move(root.children), std::move(root.metadata)});
   }
@@ -24,6 +24,7 @@ class PythonView final : public View {
 
   const std::shared_ptr<const Schema>& schema() const override { return schema_; }
   uint64_t fingerprint() const override { return fingerprint_; }
+  bool keeps_rows() const override { return keeps_rows_; }
 
   // The results are copied, which expands encodings and leaves no memory that needs the GIL to be freed.
   Batch apply(const Batch& rows, BufferPool& pool) const override {
@@ -51,12 +52,13 @@ class PythonView final : public View {
   nb::object apply_;
   std::shared_ptr<const Schema> schema_;
   uint64_t fingerprint_;
+  bool keeps_rows_;
 };
 
 }  // namespace
 
-std::shared_ptr<const View> python_view(nb::object apply, nb::handle schema, uint64_t fingerprint) {
-  return std::make_shared<const PythonView>(std::move(apply), schema, fingerprint);
+std::shared_ptr<const View> python_view(nb::object apply, nb::handle schema, uint64_t fingerprint, bool keeps_rows) {
+  return std::make_shared<const PythonView>(std::move(apply), schema, fingerprint, keeps_rows);
 }
 
 }  // namespace headrace::bindings

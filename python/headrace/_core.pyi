@@ -220,6 +220,7 @@ class PackLayout(enum.Enum):
 class PackSettings:
     MAX_ROW_LENGTH: int
     row_length: int
+    has_examples: bool
     method: Packing
     truncates: bool
     open_rows: int | None
@@ -271,7 +272,7 @@ class Stream:
         choose: int | None,
     ) -> None: ...
     def set_view(
-        self, apply: Callable[[Batch], Iterator[object]], schema: object, fingerprint: int
+        self, apply: Callable[[Batch], Iterator[object]], schema: object, fingerprint: int, keeps_rows: bool
     ) -> None: ...
 
 class OrderSettings:

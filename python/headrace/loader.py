@@ -115,15 +115,16 @@ class Loader:
         if pack is not None:
             if not isinstance(pack, Pack):
                 raise UsageError(f"pack must be a headrace.Pack, not {pack!r}")
-            if names not in (None, [pack.column]):
+            if names not in (None, pack.columns):
                 raise UsageError("columns cannot be given with pack", "name the column in Pack(column=...)")
-            names = [pack.column]
+            names = pack.columns
             settings.pack = pack.native()
         self.datasets, streams = open_streams(
             source,
             lambda one: as_dataset(
                 one, split=split, format=format, columns=names, filesystem=filesystem, cache=cache
             ),
+            pack,
         )
         settings.cache = loader_cache(cache, self.datasets)
         self._native = _core.Loader(streams, settings)

@@ -38,6 +38,11 @@ class Pack:
         layout: `"headrace"`, or the arrays that `"maxtext"`, `"hf"` or torchtitan (`"shifted"`) expect.
         weights: Whether streams' proportions are of `"documents"` or of `"tokens"`.
         open_rows: How many rows `"first_fit"` chooses from. By default a lane's part of a step.
+        prompt: With `completion`, columns of text or of messages to fine-tune on. An example is never split,
+            and only its answers have a loss.
+        completion: See `prompt`.
+        messages: A column of conversations to fine-tune on. The answers are the assistant's messages.
+        chat_template: Jinja source, in place of the tokenizer's own.
     """
 
     def __init__(
@@ -54,6 +59,10 @@ class Pack:
         layout: Layout = "headrace",
         weights: Literal["documents", "tokens"] = "documents",
         open_rows: int | None = None,
+        prompt: str | None = None,
+        completion: str | None = None,
+        messages: str | None = None,
+        chat_template: str | None = None,
     ) -> None:
         self.seq_len = arguments.integer("seq_len", seq_len, range(1, _core.PackSettings.MAX_ROW_LENGTH + 1))
         self.method = method
@@ -62,7 +71,21 @@ class Pack:
         self.weights = weights
         self.open_rows = open_rows
         self.tokenizer = None if tokenizer is None else Tokenizer(tokenizer)
-        self.column = ("text" if self.tokenizer else "tokens") if column is None else column
+        self.chat_template = chat_template
+        self.has_examples = (prompt, completion, messages) != (None, None, None)
+        self.columns = _columns_of(column, prompt, completion, messages) or [
+            "text" if self.tokenizer else "tokens"
+        ]
+        """Those that are read."""
+        self.column = self.columns[-1]
+        if self.has_examples and (self.tokenizer is None or method == "concatenate"):
+            raise UsageError('examples need a tokenizer, and "concatenate" would split them')
+        if messages is not None:
+            if bos or eos:
+                raise UsageError(
+                    "bos and eos cannot be given with messages", "the chat template writes its own"
+                )
+            bos = eos = False
         if bos is None:
             bos = layout == "maxtext" and self.tokenizer is not None and self.tokenizer.bos_id is not None
         self.bos_id, self.eos_id = choose_framing(self.tokenizer, bos, eos)
@@ -76,6 +99,7 @@ class Pack:
 
     def native(self) -> _core.PackSettings:
         settings = document_settings(self.tokenizer, self.column, self.bos_id, self.eos_id)
+        settings.has_examples = self.has_examples
         settings.row_length = self.seq_len
         settings.method = arguments.choice("method", self.method, METHODS)
         settings.truncates = self.truncate
@@ -91,6 +115,15 @@ class Pack:
     def __repr__(self) -> str:
         source = repr(self.tokenizer.name) if self.tokenizer else "ids"
         return f"<headrace.Pack {source} seq_len={self.seq_len} {self.method} layout={self.layout}>"
+
+
+def _columns_of(
+    column: str | None, prompt: str | None, completion: str | None, messages: str | None
+) -> list[str]:
+    choices = [names for names in ([column], [prompt, completion], [messages]) if set(names) != {None}]
+    if len(choices) > 1 or (prompt is None) != (completion is None):
+        raise UsageError("give one of column, messages, or prompt with completion")
+    return [name for names in choices for name in names if name is not None]
 
 
 def document_settings(

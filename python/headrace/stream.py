@@ -10,6 +10,7 @@ from typing import TypeAlias
 from headrace import _core, arguments
 from headrace.dataset import Dataset, Source
 from headrace.errors import UsageError
+from headrace.pack import Pack
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,14 @@ Sources: TypeAlias = Source | Dataset | Stream | Sequence[Stream]
 
 
 def open_streams(
-    source: Sources, open_dataset: Callable[[Source | Dataset], Dataset]
+    source: Sources, open_dataset: Callable[[Source | Dataset], Dataset], pack: Pack | None = None
 ) -> tuple[list[Dataset], list[_core.Stream]]:
     """A plain source is one stream without a name."""
     streams = _listed(source)
     datasets = [open_dataset(stream.source) for stream in streams]
-    return datasets, [_native(stream, dataset) for stream, dataset in zip(streams, datasets, strict=True)]
+    return datasets, [
+        _native(stream, dataset, pack) for stream, dataset in zip(streams, datasets, strict=True)
+    ]
 
 
 def _listed(source: Sources) -> list[Stream]:
@@ -61,7 +64,7 @@ def _listed(source: Sources) -> list[Stream]:
     ]
 
 
-def _native(stream: Stream, dataset: Dataset) -> _core.Stream:
+def _native(stream: Stream, dataset: Dataset, pack: Pack | None) -> _core.Stream:
     stored = dataset.stored
     if dataset.steps:
         from headrace.views.scan import needed_columns
@@ -74,10 +77,10 @@ def _native(stream: Stream, dataset: Dataset) -> _core.Stream:
         _optional_number("repeat", stream.repeat),
         arguments.optional_integer("choose", stream.choose),
     )
-    if dataset.steps:
+    if dataset.steps or (pack is not None and pack.has_examples):
         from headrace.views.native import attach
 
-        attach(native, dataset.steps, dataset.schema)
+        attach(native, dataset, pack)
     return native
 
 

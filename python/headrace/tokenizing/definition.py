@@ -26,6 +26,9 @@ class Definition:
     # tiktoken keeps these two outside its files.
     pattern: str = ""
     special_tokens: dict[str, int] = field(default_factory=dict)
+    # An object's chat template, or else the folder or Hub name in which to look for one when it is needed.
+    chat_template: str | None = field(default=None, repr=False)
+    home: str | None = None
 
 
 def define(name: str, content: bytes, roles: Roles) -> Definition:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +27,33 @@ def definition_of(source: object) -> Definition:
     hub_name = isinstance(source, str) and not source.endswith(_FILE_SUFFIXES) and _HUB_NAME.fullmatch(source)
     try:
         if path.is_dir():
-            return _from_folder(path)
+            return replace(_from_folder(path), home=str(path.absolute()))
         if hub_name and not path.exists():
-            return _from_hub(*hub_name.groups())
-        roles = _configured_roles(_in_folder(path.parent)) if path.name in _FILE_NAMES else {}
-        return define(str(path), path.read_bytes(), roles)
+            return replace(_from_hub(*hub_name.groups()), home=hub_name[0])
+        if path.name not in _FILE_NAMES:
+            return define(str(path), path.read_bytes(), {})
+        found = define(str(path), path.read_bytes(), _configured_roles(_in_folder(path.parent)))
+        return replace(found, home=str(path.parent.absolute()))
     except OSError as error:
         raise StorageError(f"{error.filename or path}: cannot read the tokenizer: {error.strerror}") from None
+
+
+def chat_template_of(definition: Definition) -> str | None:
+    if definition.home is None:
+        return definition.chat_template
+    repository, _, revision = definition.home.partition("@")
+    home = Path(definition.home)
+    find = _in_folder(home) if home.is_absolute() else _on_hub(repository, revision or None)
+    if path := find("chat_template.jinja"):
+        return path.read_text("utf-8-sig")
+    return _default_template(_read_settings(find("tokenizer_config.json")).get("chat_template"))
+
+
+def _default_template(stated: Any) -> str | None:
+    """Some tokenizers have several, by name."""
+    if isinstance(stated, list):
+        stated = {entry["name"]: entry["template"] for entry in stated}
+    return stated.get("default") if isinstance(stated, dict) else stated  # type: ignore[no-any-return]
 
 
 def _in_folder(folder: Path) -> _Find:
@@ -48,7 +69,7 @@ def _from_folder(folder: Path) -> Definition:
     return define(str(path), path.read_bytes(), _configured_roles(find))
 
 
-def _from_hub(repository: str, revision: str | None) -> Definition:
+def _on_hub(repository: str, revision: str | None) -> _Find:
     import huggingface_hub as hub
     from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
 
@@ -71,6 +92,11 @@ def _from_hub(repository: str, revision: str | None) -> Definition:
                 "check the name; a gated model needs `hf auth login` or HF_TOKEN",
             ) from error
 
+    return find
+
+
+def _from_hub(repository: str, revision: str | None) -> Definition:
+    find = _on_hub(repository, revision)
     path = next(filter(None, map(find, _FILE_NAMES)), None)
     if path is None:
         raise StorageError(
@@ -122,4 +148,5 @@ def _from_object(source: Any) -> Definition:
     if getattr(backend, "encode_special_tokens", False) or getattr(source, "split_special_tokens", False):
         raise UnsupportedError(f"{name}: the tokenizer is set to split special tokens like other text")
     roles = {} if backend is source else {role: getattr(source, f"{role}_token_id") for role in ROLES}
-    return Definition(name, "huggingface", backend.to_str().encode(), roles)
+    template = _default_template(getattr(source, "chat_template", None))
+    return Definition(name, "huggingface", backend.to_str().encode(), roles, chat_template=template)

@@ -14,7 +14,7 @@ from headrace.arguments import integer
 from headrace.errors import CorruptError, UnsupportedError, UsageError
 from headrace.tokenizing.definition import Definition, Roles
 from headrace.tokenizing.libraries import load_with_library
-from headrace.tokenizing.sources import definition_of
+from headrace.tokenizing.sources import chat_template_of, definition_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -110,6 +110,10 @@ class Tokenizer:
     @property
     def special_tokens(self) -> Mapping[str, int]:
         return MappingProxyType(self._special_tokens)
+
+    @property
+    def chat_template(self) -> str | None:
+        return chat_template_of(self._definition)
 
     @property
     def bos_id(self) -> int | None:

@@ -33,6 +33,8 @@ class View {
   virtual const std::shared_ptr<const Schema>& schema() const = 0;
   /// Tells it from other views, in saved states.
   virtual uint64_t fingerprint() const = 0;
+  /// Whether each row becomes one row.
+  virtual bool keeps_rows() const = 0;
   /// The same rows always give the same result, of any length.
   virtual Batch apply(const Batch& rows, BufferPool& pool) const = 0;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "headrace/token/examples.h"
+
 namespace headrace {
 namespace {
 
@@ -51,12 +53,28 @@ bool is_null(DocumentRef document) {
   return document.column->shape.layout == Layout::Null || !document.column->is_valid(document.row);
 }
 
+void encode_each(std::span<const DocumentRef> documents, const DocumentEncoder::OnBad& on_bad, TokenRows& output,
+                 const std::function<void(DocumentRef)>& encode) {
+  for (size_t i = 0; i < documents.size(); ++i) {
+    try {
+      if (!is_null(documents[i])) encode(documents[i]);
+    } catch (const Error& error) {
+      output.truncate(output.rows());
+      on_bad(i, error);
+    }
+    output.end_row();
+  }
+}
+
 }  // namespace
 
 int64_t DocumentRef::weight() const {
   if (is_null(*this)) return 1;
-  return 1 + (column->shape.layout == Layout::Binary ? std::ssize(column->bytes_at(row))
-                                                     : elements_of(*column, row).size * int64_t{sizeof(TokenId)});
+  if (column->shape.layout == Layout::Binary) return 1 + std::ssize(column->bytes_at(row));
+  const Array& elements = column->children[0];
+  const ByteRange range = elements_of(*column, row);
+  return 1 + (elements.shape.layout == Layout::Binary ? elements.byte_size(range.offset, range.size)
+                                                      : range.size * int64_t{sizeof(TokenId)});
 }
 
 size_t DocumentEncoder::find_column(const PackSettings& settings, const Schema& schema) {
@@ -69,7 +87,9 @@ size_t DocumentEncoder::find_column(const PackSettings& settings, const Schema& 
                 "give it one type with schema=, and pass over the other rows with skip_bad");
   }
   const bool is_text = found->shape.layout == Layout::Binary;
-  if (is_text ? !settings.tokenizer : !holds_ids(*found)) {
+  const bool holds_examples = settings.has_examples && settings.tokenizer && found->shape.layout == Layout::List &&
+                              found->children[0].shape.layout == Layout::Binary;
+  if (settings.has_examples ? !holds_examples : !(is_text ? settings.tokenizer != nullptr : holds_ids(*found))) {
     throw Error(ErrorKind::Usage,
                 concat("column '", settings.column, "' is ", describe_type(*found),
                        is_text ? ", and there is no tokenizer" : ", and neither text nor lists of integers"),
@@ -85,18 +105,19 @@ std::shared_ptr<Documents> DocumentEncoder::encode(const Field& field, std::span
   int64_t weight = 0;
   for (const DocumentRef document : documents) weight += document.weight() + 8;
   output.plan(weight / 3);
-  if (field.shape.layout == Layout::Binary) {
-    encode_texts(documents, on_bad, output);
+  const bool is_text = field.shape.layout == Layout::Binary;
+  std::unique_ptr<TextEncoder> encoder = is_text || settings_.has_examples ? borrow_encoder() : nullptr;
+  if (is_text) {
+    encode_texts(documents, on_bad, *encoder, output);
+  } else if (settings_.has_examples) {
+    encode_each(documents, on_bad, output,
+                [&](DocumentRef one) { encode_example(settings_, *one.column, one.row, *encoder, pool, output); });
   } else {
-    for (size_t i = 0; i < documents.size(); ++i) {
-      try {
-        if (!is_null(documents[i])) copy_ids(field.children[0], documents[i], output);
-      } catch (const Error& error) {
-        output.truncate(output.rows());
-        on_bad(i, error);
-      }
-      output.end_row();
-    }
+    encode_each(documents, on_bad, output, [&](DocumentRef one) { copy_ids(field.children[0], one, output); });
+  }
+  if (encoder) {
+    const std::scoped_lock lock(mutex_);
+    idle_encoders_.push_back(std::move(encoder));
   }
 
   const std::span<const int64_t> offsets = output.offsets();
@@ -105,23 +126,28 @@ std::shared_ptr<Documents> DocumentEncoder::encode(const Field& field, std::span
     std::span<TokenId> ids = output.ids().subspan(offsets[i], offsets[i + 1] - offsets[i]);
     if (settings_.truncates && std::ssize(ids) > settings_.row_length) {
       ids = ids.first(settings_.row_length);
-      ids.back() = settings_.framing.eos.value_or(ids.back());
+      // An answer that was cut off must not teach the model to stop there.
+      if (!settings_.has_examples) ids.back() = settings_.framing.eos.value_or(ids.back());
     }
     encoded->ids.emplace_back(ids);
   }
   return encoded;
 }
 
-void DocumentEncoder::encode_texts(std::span<const DocumentRef> documents, const OnBad& on_bad, TokenRows& output) {
-  std::unique_ptr<TextEncoder> encoder;
+std::unique_ptr<TextEncoder> DocumentEncoder::borrow_encoder() {
   {
     const std::scoped_lock lock(mutex_);
     if (!idle_encoders_.empty()) {
-      encoder = std::move(idle_encoders_.back());
+      std::unique_ptr<TextEncoder> encoder = std::move(idle_encoders_.back());
       idle_encoders_.pop_back();
+      return encoder;
     }
   }
-  if (!encoder) encoder = settings_.tokenizer->make_encoder();
+  return settings_.tokenizer->make_encoder();
+}
+
+void DocumentEncoder::encode_texts(std::span<const DocumentRef> documents, const OnBad& on_bad, TextEncoder& encoder,
+                                   TokenRows& output) const {
   std::vector<std::string_view> texts;
   texts.reserve(documents.size());
   for (const DocumentRef document : documents) {
@@ -131,14 +157,12 @@ void DocumentEncoder::encode_texts(std::span<const DocumentRef> documents, const
     const size_t first = output.rows();
     for (end = std::max(end, first); end < documents.size() && !is_null(documents[end]);) ++end;
     try {
-      encoder->encode(std::span(texts).subspan(first, end - first), settings_.framing, output);
+      encoder.encode(std::span(texts).subspan(first, end - first), settings_.framing, output);
     } catch (const Error& error) {
       on_bad(output.rows(), error);
     }
     if (output.rows() < std::ssize(documents)) output.end_row();
   }
-  const std::scoped_lock lock(mutex_);
-  idle_encoders_.push_back(std::move(encoder));
 }
 
 // Ids that were framed when they were stored are not framed again.

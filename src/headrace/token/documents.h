@@ -47,7 +47,9 @@ class DocumentEncoder {
                                     BufferPool& pool);
 
  private:
-  void encode_texts(std::span<const DocumentRef> documents, const OnBad& on_bad, TokenRows& output);
+  std::unique_ptr<TextEncoder> borrow_encoder();
+  void encode_texts(std::span<const DocumentRef> documents, const OnBad& on_bad, TextEncoder& encoder,
+                    TokenRows& output) const;
   void copy_ids(const Field& element, DocumentRef document, TokenRows& output) const;
 
   PackSettings settings_;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "headrace/base/error.h"
+#include "headrace/token/examples.h"
 
 namespace headrace {
 namespace {
@@ -90,8 +91,27 @@ void write_shifted(const PackSettings& settings, PackedRow row, Lines<int64_t> o
   std::fill(label, out[2].data() + out[2].size(), kNoLabel);
 }
 
-std::vector<std::string> names_of(PackLayout layout) {
-  switch (layout) {
+/// Takes the loss off the context of examples, in a row that has been written, and restores its ids.
+template <class T>
+void mask_context(const PackSettings& settings, Lines<T> out) {
+  const std::span<T> tokens = out[0];
+  if (settings.layout == PackLayout::Ours) {
+    for (size_t i = 0; i < tokens.size(); ++i) out[3][i] = static_cast<T>(out[1][i] > 0 && !is_context(tokens[i]));
+  } else if (settings.layout == PackLayout::MaxText) {
+    std::ranges::replace_if(out[3], is_context<T>, settings.pad);
+    for (size_t i = 0; i < tokens.size(); ++i) out[4][i] *= static_cast<T>(out[3][i] != settings.pad);
+  } else {
+    std::ranges::replace_if(out[settings.layout == PackLayout::Shifted ? 2 : 1], is_context<T>,
+                            static_cast<T>(kNoLabel));
+  }
+  std::ranges::transform(tokens, tokens.begin(), id_of<T>);
+}
+
+std::vector<std::string> names_of(const PackSettings& settings) {
+  if (settings.layout == PackLayout::Ours && settings.has_examples) {
+    return {"tokens", "segment_ids", "positions", "loss_mask"};
+  }
+  switch (settings.layout) {
     case PackLayout::MaxText:
       return {"inputs",  "inputs_segmentation",  "inputs_position",
               "targets", "targets_segmentation", "targets_position"};
@@ -106,7 +126,7 @@ std::vector<Array> write_rows(const PackSettings& settings, std::span<const Pack
                               void (*write)(const PackSettings&, PackedRow, Lines<T>)) {
   const int32_t length = settings.row_length;
   const int64_t count = std::ssize(rows) * length;
-  std::vector<Array> arrays(names_of(settings.layout).size());
+  std::vector<Array> arrays(names_of(settings).size());
   std::vector<std::span<T>> lines;
   for (Array& array : arrays) {
     const Array values{
@@ -116,6 +136,7 @@ std::vector<Array> write_rows(const PackSettings& settings, std::span<const Pack
   }
   for (const PackedRow row : rows) {
     write(settings, row, lines);
+    if (settings.has_examples) mask_context<T>(settings, lines);
     for (std::span<T>& line : lines) line = {line.data() + length, line.size()};
   }
   return arrays;
@@ -126,7 +147,7 @@ std::vector<Array> write_rows(const PackSettings& settings, std::span<const Pack
 Schema layout_schema(const PackSettings& settings) {
   const bool is_wide = settings.layout == PackLayout::HuggingFace || settings.layout == PackLayout::Shifted;
   Schema schema;
-  for (std::string& name : names_of(settings.layout)) {
+  for (std::string& name : names_of(settings)) {
     schema.fields.emplace_back(std::move(name), concat("+w:", settings.row_length),
                                std::vector{Field("item", is_wide ? "l" : "i")});
   }

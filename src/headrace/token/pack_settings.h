@@ -19,6 +19,8 @@ struct PackSettings {
   std::shared_ptr<const Tokenizer> tokenizer;
   std::string column = "text";
   Framing framing;
+  /// Whether the column holds examples, which are never split. See examples.h.
+  bool has_examples = false;
 
   /// Zero leaves documents as they are, which only the `tokenize` job allows.
   int32_t row_length = 0;

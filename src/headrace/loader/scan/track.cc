@@ -14,7 +14,8 @@ constexpr int64_t kBytesOpenedAhead = 8 * kMiB;
 }  // namespace
 
 std::string DecodedPortion::place_of(int64_t row) const {
-  return is_viewed ? concat("the rows from ", portion->place_of(0), ", after where or map") : portion->place_of(row);
+  if (has_stored_rows) return portion->place_of(row);
+  return concat(portion->place_of(0), " and on: row ", row, " after where or map");
 }
 
 /// Serves requests in order. One job at a time moves the scanner, and then decodes while the next job does.
@@ -113,7 +114,7 @@ class Track::Reader : public std::enable_shared_from_this<Reader> {
     decoded.stored_rows = decoded.rows.rows;
     if (!given_.view || decoded.stored_rows == 0) return;
     const ScopedTimer view_timer(crew_.counters().view);
-    decoded.is_viewed = true;
+    decoded.has_stored_rows = given_.view->keeps_rows();
     decoded.rows = given_.view->apply(decoded.rows, crew_.pool());
   }
 

@@ -17,7 +17,8 @@ struct DecodedPortion {
   Batch rows;
   /// Before the view.
   int64_t stored_rows = 0;
-  bool is_viewed = false;
+  /// False if the view may have changed which row is which.
+  bool has_stored_rows = true;
   std::unique_ptr<Portion> portion;
   /// Where its track stands after it.
   TrackMark next;
