@@ -77,6 +77,7 @@ ColumnBuilder::ColumnBuilder(const Field& field, BufferPool& pool, int64_t rows,
 }
 
 void ColumnBuilder::append_feature(const Feature& feature) {
+  if (levels_.size() == 1 && feature.kind == kind_ && append_usual_scalar(as_bytes(feature.values))) return;
   const int64_t count = add_values(feature);
   // As in TensorFlow, a feature without values is a missing one, unless its length may vary.
   if (count == 0 && (feature.kind == Kind::None || levels_[0].field->shape.layout != Layout::List)) {
@@ -84,6 +85,24 @@ void ColumnBuilder::append_feature(const Feature& feature) {
   } else {
     group(0, count);
   }
+}
+
+bool ColumnBuilder::append_usual_scalar(Bytes list) {
+  constexpr uint8_t kPackedTag = 8 + static_cast<uint8_t>(protobuf::WireType::Sized);
+  if (list.size() < 3 || list.size() > 2 + sizeof(uint64_t) || list[0] != kPackedTag || list[1] != list.size() - 2)
+    return false;
+  ByteCursor packed(list.subspan(2));
+  if (kind_ == Kind::Float && value_width_ == sizeof(float) && packed.remaining() == sizeof(float)) {
+    *values_.extend<float>(1) = packed.read<float>();
+  } else if (kind_ == Kind::Integer && value_width_ == sizeof(int64_t)) {
+    const uint64_t value = packed.varint();
+    if (packed.remaining() > 0) return false;
+    *values_.extend<uint64_t>(1) = value;
+  } else {
+    return false;
+  }
+  ++levels_[0].length;
+  return true;
 }
 
 void ColumnBuilder::append_steps(std::string_view feature_list) {

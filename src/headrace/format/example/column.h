@@ -43,6 +43,8 @@ class ColumnBuilder {
     std::vector<int64_t> ends{0};
   };
 
+  /// False unless it is one packed number, for a column of the type that it is stored as.
+  bool append_usual_scalar(Bytes list);
   /// These return how many values they added to the last level.
   int64_t add_values(const Feature& feature);
   int64_t add_integers(const Feature& feature);

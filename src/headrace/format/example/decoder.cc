@@ -10,6 +10,13 @@ namespace {
 
 constexpr size_t kNoColumn = SIZE_MAX;
 
+/// Spares short keys a call. Records are followed by readable bytes.
+bool is_same_key(std::string_view one, std::string_view other) {
+  if (one.size() != other.size() || one.size() - 1 >= sizeof(uint64_t)) return one == other;
+  const uint64_t difference = load<uint64_t>(as_bytes(one).data()) ^ load<uint64_t>(as_bytes(other).data());
+  return difference << (64 - 8 * one.size()) == 0;
+}
+
 /// One of a record's entries.
 struct Entry {
   std::string_view key;
@@ -114,7 +121,8 @@ class Decoder final : public RecordDecoder {
     for_each_entry(record, [&](std::string_view key, bool has_steps, std::string_view value) {
       if (place == work.entries.size()) work.entries.push_back({key, has_steps, column_of(key, has_steps)});
       Entry& entry = work.entries[place++];
-      if (entry.key != key || entry.has_steps != has_steps) entry = {key, has_steps, column_of(key, has_steps)};
+      if (!is_same_key(entry.key, key) || entry.has_steps != has_steps)
+        entry = {key, has_steps, column_of(key, has_steps)};
       if (entry.column == kNoColumn) return;
       Found& found = work.found[entry.column];
       if (found.is_there && found.has_steps != has_steps) {

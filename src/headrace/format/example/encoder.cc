@@ -1,6 +1,7 @@
 #include "headrace/format/example/encoder.h"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "headrace/format/example/column.h"
@@ -28,16 +29,19 @@ void check_column(const Field& field, const std::string& key, std::set<std::stri
                              : "it holds integers, float32, strings, bytes, and lists of those up to two deep");
 }
 
-/// Calls `action` with each of some integers, whose type is given by the first letter of its format.
-template <class Action>
-void for_each_integer(char type, const Array& array, int64_t start, int64_t count, const Action& action) {
+/// Passes `state` through `action` with each of some integers, whose type is given by the first letter of its format.
+/// The state is a value, so that it stays in a register while bytes are written.
+template <class State, class Action>
+[[gnu::flatten]] State fold_integers(char type, const Array& array, int64_t start, int64_t count, State state,
+                                     const Action& action) {
   const auto visit = [&]<class T>(T) {
     for (const T value : std::span(array.values.as<T>() + array.offset + start, count))
-      action(static_cast<uint64_t>(value));
+      state = action(state, static_cast<uint64_t>(value));
   };
   switch (type) {
     case 'b':
-      for (int64_t i = 0; i < count; ++i) action(get_bit(array.values.data(), array.offset + start + i) ? 1 : 0);
+      for (int64_t i = 0; i < count; ++i)
+        state = action(state, get_bit(array.values.data(), array.offset + start + i) ? 1 : 0);
       break;
     case 'c': visit(int8_t{}); break;
     case 'C': visit(uint8_t{}); break;
@@ -46,6 +50,7 @@ void for_each_integer(char type, const Array& array, int64_t start, int64_t coun
     case 'I': visit(uint32_t{}); break;
     default: with_offset_type(array.shape.width, visit);
   }
+  return state;
 }
 
 /// Without a branch on the size of a small number, which for token ids is as good as random. It writes 4 bytes.
@@ -169,12 +174,11 @@ void RowEncoder::Column::add_feature(Values values) {
     for (int64_t i = 0; i < values.count; ++i)
       bytes += sized_field_size(std::ssize(values.array->bytes_at(values.start + i)));
   } else if (kind == Kind::Integer) {
-    uint64_t bits = 0;
-    for_each_integer(type, *values.array, values.start, values.count, [&](uint64_t value) {
-      bytes += protobuf::varint_size(value);
-      bits |= value;
-    });
-    if (type == 'L' && bits > INT64_MAX) {
+    const auto fold = [&](auto state, const auto& action) {
+      return fold_integers(type, *values.array, values.start, values.count, state, action);
+    };
+    bytes = fold(bytes, [](int64_t sum, uint64_t value) { return sum + protobuf::varint_size(value); });
+    if (type == 'L' && fold(uint64_t{0}, std::bit_or<uint64_t>()) > INT64_MAX) {
       throw Error(ErrorKind::Usage, concat("column '", key, "' has a value too large for a tf.Example's int64"),
                   "view the column as int64");
     }
@@ -209,10 +213,10 @@ uint8_t* RowEncoder::Column::write_feature(uint8_t* to, const Values& values) co
   if (kind == Kind::Float) {
     return std::copy_n(from.values.data() + (from.offset + values.start) * sizeof(float), values.bytes, to);
   }
-  for_each_integer(type, from, values.start, values.count, [&](uint64_t value) {
-    to = value < (1U << 28) ? write_small_varint(to, static_cast<uint32_t>(value)) : protobuf::write_varint(to, value);
+  return fold_integers(type, from, values.start, values.count, to, [](uint8_t* at, uint64_t value) {
+    return value < (1U << 28) ? write_small_varint(at, static_cast<uint32_t>(value))
+                              : protobuf::write_varint(at, value);
   });
-  return to;
 }
 
 }  // namespace headrace::example

@@ -33,11 +33,16 @@ constexpr std::string_view describe(Kind kind) {
 
 /// For messages whose fields are all sized, and numbered from 1 to `last`.
 template <class Action>
-void for_each_part(std::string_view message, uint64_t last, const Action& action) {
-  protobuf::for_each_field(message, [&](uint64_t field, protobuf::Value value) {
-    if (value.type != protobuf::WireType::Sized || field - 1 >= last) refuse_message();
-    action(field, value.bytes);
-  });
+[[gnu::always_inline]] inline void for_each_part(std::string_view message, uint64_t last, const Action& action) {
+  for (ByteCursor cursor(as_bytes(message)); cursor.remaining() > 0;) {
+    // Most are short, and so have a tag and a size of one byte each.
+    const Bytes start = cursor.take(2);
+    const uint64_t field = start[0] >> 3;
+    if (static_cast<protobuf::WireType>(start[0] & 7) != protobuf::WireType::Sized || field - 1 >= last)
+      refuse_message();
+    const uint64_t size = start[1] < 0x80 ? start[1] : (start[1] & 0x7f) | cursor.varint() << 7;
+    action(field, as_text(cursor.take(size)));
+  }
 }
 
 /// Calls `action(key, whether the value is a FeatureList, value)`. Of two entries with one key, the later counts.
