@@ -11,6 +11,8 @@ import pyarrow as pa
 import pytest
 from command_line import run
 from example_files import example, framed, write_tfrecord
+from fsspec.implementations.dirfs import DirFileSystem
+from fsspec.implementations.local import LocalFileSystem
 from job_outputs import contents, table_of
 from sample_files import SAMPLES, needs_samples
 
@@ -307,6 +309,14 @@ def test_a_tfds_folder_gives_splits_counts_and_types(tmp_path, format):
             grid = next(iter(headrace.Loader(dataset, 5)))["grid"]
             assert (grid.dtype, grid.shape) == (np.uint8, (5, 2, 2))
         headrace.index(folder)
+
+
+@pytest.mark.parametrize("format", ["tfrecord", "array_record"])
+def test_a_tfds_folder_may_be_remote(tmp_path, format):
+    write_tfds(tmp_path / "toy", format)
+    store = DirFileSystem(str(tmp_path), LocalFileSystem())
+    remote = headrace.open("toy", split="train", filesystem=store, cache=False)
+    assert table_of(remote) == table_of(headrace.open(tmp_path, split="train"))
 
 
 def test_a_tfds_folder_must_be_one_and_whole(tmp_path):

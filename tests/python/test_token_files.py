@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from fsspec.implementations.dirfs import DirFileSystem
+from fsspec.implementations.local import LocalFileSystem
 from job_outputs import contents, dies_at_step, table_of
 
 import headrace
@@ -197,6 +199,14 @@ def test_what_megatron_files_cannot_hold_is_refused(tmp_path, columns, message):
     ):
         writer.write(pa.table(columns))
     assert not list(tmp_path.iterdir())
+
+
+def test_megatron_pairs_go_to_and_from_a_remote_store(tmp_path):
+    store = DirFileSystem(str(tmp_path), LocalFileSystem(auto_mkdir=True))
+    with headrace.Writer("out", format="megatron", max_rows=400, filesystem=store) as writer:
+        writer.write({"ids": pa.array(DOCUMENTS)})
+    assert len(list(tmp_path.glob("out/part-*.idx"))) == 3
+    assert rows_of("out", filesystem=store, cache=False) == DOCUMENTS
 
 
 def test_a_job_keeps_both_files_of_each_shard(tmp_path):

@@ -30,11 +30,10 @@ class FromPieces : public GradualDecompressor {
     }
   }
 
- protected:
+ private:
   /// Takes from the front of both. False if the input is damaged.
   virtual bool advance(Bytes& input, Output& output) = 0;
 
- private:
   Codec codec_;
   std::span<const Bytes> pieces_;
   Bytes input_;

@@ -1,6 +1,7 @@
 #include "headrace/format/arrayrecord/footer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "headrace/base/buffer_pool.h"
 #include "headrace/base/protobuf.h"
@@ -73,14 +74,14 @@ Footer parse_footer(ByteSource& file, ByteRange range) {
   });
   int64_t end = range.offset;
   int64_t records = 0;
-  for (auto group = footer.groups.rbegin(); group != footer.groups.rend(); ++group) {
-    const int64_t offset = group->range.offset;
-    if (offset < kFirstChunk || offset > end - kHeaderBytes || group->records > end - offset ||
-        group->decoded_bytes > BufferPool::kMaxAllocation) {
+  for (Group& group : std::views::reverse(footer.groups)) {
+    const int64_t offset = group.range.offset;
+    if (offset < kFirstChunk || offset > end - kHeaderBytes || group.records > end - offset ||
+        group.decoded_bytes > BufferPool::kMaxAllocation) {
       corrupt("its entry for byte ", offset, " is impossible");
     }
-    group->range.size = std::exchange(end, offset) - offset;
-    records += group->records;
+    group.range.size = std::exchange(end, offset) - offset;
+    records += group.records;
   }
   if (!summary || summary->chunks != footer.groups.size() || std::cmp_not_equal(summary->records, records)) {
     corrupt("its entries do not match its summary");

@@ -53,11 +53,11 @@ class ArrayRecordShard final : public Shard {
   void assume(const Schema& schema, bool is_every_column) override {
     schema_ = schema;
     is_every_column_ = is_every_column;
-    for (const Field& field : schema_.fields) all_weights_ += ColumnGuess(field).weight;
   }
 
   void select(std::vector<size_t> columns) override {
     for (const size_t column : columns) selected_.fields.push_back(schema_.fields[column]);
+    for (const Field& field : selected_.fields) all_weights_ += ColumnGuess(field).weight;
     decoder_ = example::make_decoder(selected_, is_every_column_);
   }
 
@@ -124,7 +124,8 @@ class ArrayRecordShard final : public Shard {
     }
   }
 
-  /// The decoded bytes of each selected column.
+  /// The decoded bytes of each selected column. So that memory is not underestimated, they are taken to be all there
+  /// is.
   std::vector<int64_t> guess(const Extent& extent) const {
     std::vector<int64_t> sizes;
     for (const Field& field : selected_.fields) {

@@ -58,7 +58,11 @@ bool holds_payload(const Field& field) {
          std::ranges::count(field.metadata, kFeatureMark, &Metadata::value_type::first) == 0;
 }
 
-const Field& innermost(const Field& field) { return is_list(field) ? innermost(field.children[0]) : field; }
+const Field& innermost(const Field& field) {
+  const Field* type = &field;
+  while (is_list(*type)) type = type->children.data();
+  return *type;
+}
 
 ColumnBuilder::ColumnBuilder(const Field& field, BufferPool& pool, int64_t rows, int64_t bytes)
     : pool_(&pool),

@@ -178,7 +178,7 @@ void RowEncoder::Column::add_feature(Values values) {
       return fold_integers(type, *values.array, values.start, values.count, state, action);
     };
     bytes = fold(bytes, [](int64_t sum, uint64_t value) { return sum + protobuf::varint_size(value); });
-    if (type == 'L' && fold(uint64_t{0}, std::bit_or<uint64_t>()) > INT64_MAX) {
+    if (type == 'L' && fold(uint64_t{0}, std::bit_or<>()) > INT64_MAX) {
       throw Error(ErrorKind::Usage, concat("column '", key, "' has a value too large for a tf.Example's int64"),
                   "view the column as int64");
     }
