@@ -1,7 +1,8 @@
 """Times `headrace dedup` from the start of its process until its output is on storage, and checks the output.
 
 Cases: `formats` (real text in each format), `cores` (one against all), `short` (50 million short documents
-within 1 GB, and a tenth of them) and `accuracy` (against exact Jaccard similarities).
+within 1 GB, and a tenth of them), `accuracy` (against exact Jaccard similarities), `peers` (beside datatrove
+and pipelines on other MinHash libraries) and `projection` (to 8 TB and 100 TB).
 """
 
 import json
@@ -22,7 +23,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import headrace
-from bench import dedup_accuracy, dedup_data, machine, markdown
+from bench import dedup_accuracy, dedup_data, dedup_peers, dedup_projection, machine, markdown
 from bench.arguments import new_parser
 from headrace.benchmark.page_cache import load_into_page_cache
 
@@ -190,11 +191,30 @@ def check_accuracy(options: Namespace, out: Path) -> str:
     return markdown.table(header, rows)
 
 
+def time_peers(options: Namespace, out: Path) -> str:
+    source = dedup_data.copies(options.corpus, options.data, options.gigabytes)
+    timing = median_of([time_dedup(source, out) for _ in range(options.repeats)])
+    size, share = size_of(source), check_output(source, out)
+    shutil.rmtree(out)
+    rate = size / timing.cpu_seconds
+    ours = ["Headrace", f"{size / 1e6:,.0f}", f"{share:.1%}", f"{rate / 1e6:.3g}", ""]
+    header = ["Pipeline", "Input, MB", "Removed", "MB per CPU-second", "Headrace's ratio"]
+    return markdown.table(header, [ours, *dedup_peers.peer_rows(options.peers, source, rate, share)])
+
+
+def project(options: Namespace, out: Path) -> str:
+    source = dedup_data.copies(options.corpus, options.data, options.gigabytes)
+    time_dedup(source, out, "--workers", "1", "--shuffle-bytes", dedup_projection.SHUFFLE_BYTES)
+    return dedup_projection.project(json.loads((out / "report.json").read_text()), size_of(source))
+
+
 CASES: dict[str, Callable[[Namespace, Path], str]] = {
     "formats": time_formats,
     "cores": time_cores,
     "short": time_short,
     "accuracy": check_accuracy,
+    "peers": time_peers,
+    "projection": project,
 }
 
 
@@ -206,6 +226,7 @@ def main() -> None:
     add("--formats", nargs="+", choices=dedup_data.FORMATS, default=list(dedup_data.FORMATS))
     add("--gigabytes", type=float, default=2, help="the least size of the copies (default: 2)")
     add("--documents", type=int, default=50_000_000, help="for `short` (default: 50 million)")
+    add("--peers", default=sys.executable, metavar="PYTHON", help="one that has bench/dedup-requirements.txt")
     add("--repeats", type=int, default=3, metavar="N", help="timed runs (default: 3)")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")

@@ -30,7 +30,7 @@ class Sorting:
                 "scatter", lambda _: [Task(self.rows, seed, 10) for seed in range(self.parts)], self.scatter
             ),
             Stage("skipped", lambda _: [], self.scatter),
-            Stage("sort", self.split_keys, self.sort),
+            Stage("sort", self.split_keys, self.sort, weight=2),
         ]
 
     def keys(self, seed):

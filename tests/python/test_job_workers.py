@@ -104,6 +104,7 @@ def test_a_stage_at_a_time(out):
     Sorting().run(out, executor="external")
     assert headrace.work(out, stage="scatter").units == 3
     assert "scatter 3/3, skipped 0/0, sort\n" in run("status", out).out
+    assert headrace.status(out).done_share == 0.25
     with pytest.raises(headrace.UsageError, match="no stage 'other'"):
         headrace.work(out, stage="other")
     assert headrace.work(out, stage="sort").is_finished

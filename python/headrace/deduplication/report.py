@@ -172,7 +172,7 @@ def _highlighted(first: str | None, second: str | None) -> tuple[Content, Conten
         return _visible(first or ""), _visible(second or "")
     words = [_WORDS.findall(_visible(text)) for text in (first, second)]
     sides: tuple[list[Content], list[Content]] = [], []
-    for change, *bounds in difflib.SequenceMatcher(None, *words).get_opcodes():
+    for change, *bounds in difflib.SequenceMatcher(None, words[0], words[1]).get_opcodes():
         for side, its_words, start, stop in zip(sides, words, bounds[::2], bounds[1::2], strict=True):
             if text := "".join(its_words[start:stop]):
                 side.append(text if change == "equal" else tag("mark", text))

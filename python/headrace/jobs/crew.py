@@ -14,6 +14,7 @@ dead, or two win a claim in an object store, a unit is done twice and gives the 
 from __future__ import annotations
 
 import json
+import re
 import threading
 import time
 from contextlib import suppress
@@ -94,8 +95,9 @@ class Crew:
         return self.store.read(self._recipe)
 
     def slurm_name(self) -> str | None:
-        names = self.store.names(self.run)
-        return next((name.removeprefix("slurm=") for name in names if name.startswith("slurm=")), None)
+        """Only a name of ours, since its jobs may be cancelled."""
+        found = (re.fullmatch(r"slurm=(headrace-[\w-]+)", name) for name in self.store.names(self.run))
+        return next((match[1] for match in found if match), None)
 
     def beats(self) -> list[Beat]:
         """Those of dead workers too."""

@@ -34,7 +34,6 @@ class HandOver:
         self._out = output.store.shareable_name()
         self._recipe, self._references = write_recipe([job, output.plan])
         self._array_size = self._slurm and (self._slurm.max_array_size or slurm.array_size_limit())
-        self._crew = Crew(output.records, output.run)
         self.slurm_name = f"headrace-{output.plan.command}-{output.run.name[-8:]}" if self._slurm else None
 
     @property
@@ -45,7 +44,7 @@ class HandOver:
     def start(self, course: Course) -> None:
         """The output is claimed, and is then let go."""
         course.open(course.current())
-        self._crew.prepare(self._recipe, len(course.names), self.slurm_name)
+        Crew(self._output.records, self._output.run).prepare(self._recipe, len(course.names), self.slurm_name)
         if self._slurm and self.slurm_name and self._array_size:
             current = course.current()
             slurm.Chain(
@@ -64,7 +63,7 @@ class HandOver:
 
     def join(self, crew: Crew) -> None:
         """Follows workers that an earlier call started."""
-        self._crew, self.slurm_name = crew, crew.slurm_name()
+        self._output.run, self.slurm_name = crew.run, crew.slurm_name()
 
     def follow(self, progress: Progress | None) -> None:
         """Until the output is finished. Ctrl-C cancels the tasks, and the death of this process does not."""
@@ -78,6 +77,7 @@ class HandOver:
                 time.sleep(2 * poll_seconds(time.monotonic() - start))
         except KeyboardInterrupt:
             slurm.cancel(self.slurm_name)
+            self._output.stop_workers()
             raise
         slurm.cancel(self.slurm_name)
         logs = self._slurm.log_folder(self.slurm_name)

@@ -348,6 +348,7 @@ class Output:
             store.remove_folder(folder)
         for folder in (records.waiting_beside, records.staged, records.stages):
             store.make_folder(folder)
+        store.touch([records.stages / f"weights={','.join(map(str, self.plan.stages.values()))}"])
         store.touch([self._stage_settings])
 
     def _take_stock(self, resume: bool) -> None:

@@ -26,8 +26,8 @@ class Plan:
     """Files and folders that the output has besides its shards, which then lie in `data/`."""
     scratch_settings: Mapping[str, object] = field(default_factory=dict)
     """What decides the stages' units but not the output. If it changes, an unfinished job starts again."""
-    stages: Sequence[str] = ()
-    """Their names, if there are several. The runner fills them in."""
+    stages: Mapping[str, float] = field(default_factory=dict)
+    """Their weights by name, if there are several. The runner fills them in."""
 
     def labels(self) -> dict[str, str]:
         """The plan as it is stored and compared: each part as text that fits in a file's name."""

@@ -20,6 +20,7 @@ A job of several stages adds these:
 
     _headrace/units=2                      how many its last stage has
     _headrace/work/stages/settings=DIGEST  of the plan's scratch settings
+    _headrace/work/stages/weights=55,3     their shares of the time
     _headrace/work/stages/NAME/            see stage_records.py
 
 If it has other files than shards, all of the above lies in OUT/data, and there is also:
@@ -149,6 +150,10 @@ class Records:
         places = {name: self.place_beside(name) for name in files}
         found = {folder: self.store.sizes(folder) for folder in {place.parent for place in places.values()}}
         return {name for name, place in places.items() if found[place.parent].get(place.name) != files[name]}
+
+    def stage_weights(self) -> list[float]:
+        texts = (path.name.partition("=")[2] for path in self._find(self.stages, "weights="))
+        return [float(weight) for text in texts for weight in text.split(",")]
 
     def unit_counts(self) -> list[PurePath]:
         return self._find(self.root, "units=")

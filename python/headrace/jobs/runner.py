@@ -82,7 +82,7 @@ def run_job(
     start = time.perf_counter()
     workforce = Workforce(executor, workers)
     if isinstance(job, StagedJob):
-        plan = dataclasses.replace(plan, stages=[stage.name for stage in job.stages()])
+        plan = dataclasses.replace(plan, stages={stage.name: stage.weight for stage in job.stages()})
     output = Output(out, plan)
     course = Course(job, output)
     with writing_to(output.path):

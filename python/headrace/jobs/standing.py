@@ -53,7 +53,9 @@ def read_standing(records: Records) -> Standing:
     under_way = sum(work_under_way(records, run) for run in records.runs()) if state == "running" else 0
     stages = _read_stages(records, labels, under_way)
     if "stages" in labels:
-        share = sum(stage.done_share for stage in stages) / len(stages) if stages else 1
+        weighted = list(zip(stages, records.stage_weights() or [1] * len(stages), strict=False))
+        total = sum(weight for _, weight in weighted)
+        share = sum(stage.done_share * weight for stage, weight in weighted) / total if total else 1
     else:
         size, done = int(labels.get("size", 0)), sum(unit.size for unit in records.done_units().values())
         share = min((done + under_way) / size, 1) if size else float(records.has_ended())
