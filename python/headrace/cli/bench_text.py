@@ -24,10 +24,9 @@ _PER_ACCELERATOR: dict[str, Callable[[AcceleratorFigures], str]] = {
 
 
 def describe_benchmark(result: Benchmark) -> Iterator[str]:
-    columns = describe_count(result.columns, "column")
-    delivered = (
-        f"{describe_size(result.bytes_delivered)} {'in' if result.tokens is None else 'from'} {columns}"
-    )
+    delivered = describe_size(result.bytes_delivered)
+    if result.tokens is None:
+        delivered += f" in {describe_count(result.columns, 'column')}"
     read = f"{describe_size(result.bytes_read)}; {describe_size(result.bytes_from_disk)} from disk"
     batches = f"{result.rows:,} in {describe_count(result.batches, 'batch')}"
     stages = ", ".join(f"{stage} {seconds:.2f} s" for stage, seconds in result.stage_seconds.items())
