@@ -12,7 +12,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from pathlib import Path
+from random import Random
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -33,7 +35,22 @@ CJK = {
     "manpages-ja": "*.gz",
     "manpages-zh": "*.gz",
 }
+# Mostly English, and as much as can be had of it.
+PROSE = ENGLISH | {
+    "debian-handbook": "*.html",
+    "dict-jargon": "*.dz",
+    "dict-wn": "*.dz",
+    "linux-doc-6.1": "*.rst.gz",
+    "manpages-de": "*.gz",
+    "manpages-fr": "*.gz",
+    "perl-doc": "*.pod",
+    "postgresql-doc-15": "*.html",
+    "python-django-doc": "*.html",
+    "r-doc-html": "*.html",
+}
 DOCUMENT_CHARACTERS = 2000
+# The logarithm of the length of C4's documents has about this mean and deviation.
+C4_LOG_LENGTH = (7.1, 1.1)
 LARGEST_SOURCE_FILE = 50_000  # Larger ones are mostly generated tables.
 
 _TAG = re.compile(r"<[^>]*>")
@@ -59,13 +76,22 @@ def distinct_lines(packages: dict[str, str]) -> Iterable[str]:
     return dict.fromkeys(" ".join(line.split()) for text in files(packages) for line in text.splitlines())
 
 
-def documents(lines: Iterable[str]) -> Iterator[str]:
-    document = ""
+def documents(lines: Iterable[str], lengths: Iterator[float] | None = None) -> Iterator[str]:
+    lengths = lengths or repeat(DOCUMENT_CHARACTERS)
+    document, length = "", next(lengths)
     for line in lines:
         document += f"{line}\n"
-        if len(document) >= DOCUMENT_CHARACTERS:
+        if len(document) >= length:
             yield document
-            document = ""
+            document, length = "", next(lengths)
+
+
+def web_like_documents() -> list[str]:
+    """Prose in documents as long as C4's, and like them in no order."""
+    random = Random(0)
+    texts = list(documents(distinct_lines(PROSE), iter(lambda: random.lognormvariate(*C4_LOG_LENGTH), None)))
+    random.shuffle(texts)
+    return texts
 
 
 def write(path: Path, texts: Iterable[str]) -> None:
