@@ -143,13 +143,23 @@ Array to_list_array(const Field& field, const TokenRows& rows, const Share& shar
   return lists;
 }
 
+/// Needs the GIL.
+BufferPool& pool_of(PythonTokenizer& tokenizer) {
+  constexpr int64_t kIdleBytes = 32 * kMiB;
+  if (!tokenizer.pool || !tokenizer.pool_owner.is_current()) {
+    tokenizer.pool = std::make_unique<BufferPool>(kIdleBytes);
+    tokenizer.pool_owner = {};
+  }
+  return *tokenizer.pool;
+}
+
 nb::list encode_shares(PythonTokenizer& tokenizer, std::span<const Share> shares, std::span<const PythonText> strings,
                        Framing framing, std::optional<int> thread_limit) {
   const int threads = thread_limit ? *thread_limit : available_cores();
   const Field field("", "+L", {Field("item", "i")});
   std::vector<Array> chunks(shares.size());
   Borrowed encoders(tokenizer, static_cast<int>(std::min<size_t>(threads, shares.size())));
-  BufferPool pool;
+  BufferPool& pool = pool_of(tokenizer);
   const auto encode_share = [&](size_t index) {
     const Share& share = shares[index];
     TokenRows rows(pool);

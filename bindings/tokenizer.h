@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bindings.h"
+#include "headrace/base/process.h"
 #include "headrace/token/tokenizer.h"
 
 namespace headrace::bindings {
@@ -17,6 +18,9 @@ struct PythonTokenizer {
   std::shared_ptr<const Tokenizer> engine;
   /// Guarded by the GIL, which unlike a mutex survives a fork.
   std::vector<std::unique_ptr<TextEncoder>> idle_encoders;
+  /// For results. It lasts from call to call, since fresh pages cost a third as much as tokenizing.
+  std::unique_ptr<BufferPool> pool;
+  OwningProcess pool_owner;
 };
 
 /// A tokenizer that calls `encode(list[str]) -> list[list[int]]`. It takes the GIL by itself.

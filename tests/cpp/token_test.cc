@@ -82,6 +82,24 @@ TEST(Search, FindsTheBytePairOrRangeAtEveryPlace) {
   });
 }
 
+TEST(Search, DropsRepeatsAsUniqueDoes) {
+  on_each_vector_target([&] {
+    std::mt19937 random(1);
+    for (int size = 0; size < 400; ++size) {
+      std::string text;
+      while (std::ssize(text) < size) text.append(random() % (1 + size % 90) + 1, "  ab"[random() % 4]);
+      Ids ids(text.begin(), text.end());
+      std::string squeezed(text.size(), '?');
+      squeezed.resize(drop_repeats(text, ' ', squeezed.data()));
+      ids.resize(drop_repeats(ids, ' '));
+      text.erase(std::ranges::unique(text, [](char one, char next) { return one == ' ' && next == ' '; }).begin(),
+                 text.end());
+      ASSERT_EQ(squeezed, text);
+      ASSERT_EQ(ids, Ids(text.begin(), text.end()));
+    }
+  });
+}
+
 /// Merges the best pair, over and over.
 Ids merge_naively(Ids ids, const std::map<std::pair<TokenId, TokenId>, Merge>& merges) {
   for (;;) {

@@ -45,9 +45,13 @@ CharacterMap::CharacterMap(std::string_view stored) {
   std::string second_prefix;
   for_each_character(root(), first_prefix, [&](std::string_view first, uint32_t node, bool ends_rule) {
     note(first, ends_rule ? kIsRule : 0);
+    bool is_plain = ends_rule && first.size() == 1;
     for_each_character(node, second_prefix, [&](std::string_view second, uint32_t /*node*/, bool /*ends_rule*/) {
       note(second, kComesSecond);
+      is_plain = false;
     });
+    const std::string_view replacement = is_plain ? find_rule(first, true).replacement : "";
+    if (replacement.size() == 1) plain_replacements_[byte_at(first, 0)] = replacement[0];
   });
 }
 
@@ -117,13 +121,13 @@ void CharacterMap::apply_longest(std::string& text, std::string& spare, const Li
   for_each_candidate(text, [&](size_t at) -> size_t {
     while (next_kept.start + next_kept.size <= at) next_kept = kept.find(text, next_kept.start + next_kept.size);
     if (next_kept.start <= at) return next_kept.start + next_kept.size - at;
+    if (const char plain = plain_replacements_[byte_at(text, at)]; plain != 0) {
+      text[at] = plain;
+      return 1;
+    }
     const Rule rule = find_rule(std::string_view(text).substr(at), true);
     if (rule.size == 0) return character_size(byte_at(text, at));
-    if (rule.size == 1 && rule.replacement.size() == 1) {
-      text[at] = rule.replacement[0];
-    } else {
-      rewriter.replace(at, rule.size, rule.replacement);
-    }
+    rewriter.replace(at, rule.size, rule.replacement);
     if (next_kept.start < at + rule.size) next_kept = kept.find(text, at + rule.size);
     return rule.size;
   });

@@ -56,6 +56,8 @@ class CharacterMap {
   /// For each character, whether it is a rule, and whether it comes second in one. A rule's first character says less:
   /// most letters start one, with an accent. The last entry is for all the other planes.
   std::array<uint8_t, kBasicPlaneSize + 1> signs_{};
+  /// For an ASCII character whose only rule gives one byte, such as a newline's, that byte. Otherwise 0.
+  std::array<char, 256> plain_replacements_{};
   /// The first bytes of the characters that have a sign.
   ByteSet sign_leads_;
 };

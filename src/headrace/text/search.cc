@@ -1,5 +1,8 @@
 #include "headrace/text/search.h"
 
+#include <bit>
+#include <cstring>
+
 #include "headrace/base/bytes.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -36,6 +39,56 @@ size_t first_pair(Bytes text, size_t at, uint8_t first, uint8_t second) {
   return text.size();
 }
 
+template <class T>
+HWY_INLINE size_t copy_rest(std::span<const T> values, T value, uint64_t follows_value, T* out) {
+  size_t kept = 0;
+  for (const T next : values) {
+    const auto found = static_cast<uint64_t>(next == value);
+    out[kept] = next;
+    kept += 1 - (found & follows_value);
+    follows_value = found;
+  }
+  return kept;
+}
+
+// Compressing bytes is slow before AVX-512, so the runs that are kept are copied, a whole block for each.
+size_t without_repeated_bytes(Bytes text, uint8_t value, uint8_t* out) {
+  constexpr size_t kBlock = 64;
+  const hn::CappedTag<uint8_t, kBlock> bytes;
+  size_t at = 0;
+  size_t kept = 0;
+  uint64_t follows_value = 0;
+  for (; at + 2 * kBlock <= text.size(); at += kBlock) {
+    uint64_t found = 0;
+    for (size_t lane = 0; lane < kBlock; lane += hn::Lanes(bytes)) {
+      found |= hn::BitsFromMask(bytes, hn::Eq(hn::LoadU(bytes, &text[at + lane]), hn::Set(bytes, value))) << lane;
+    }
+    for (uint64_t keep = ~(found & (found << 1 | follows_value)); keep != 0; keep &= keep + (keep & (0 - keep))) {
+      const int start = std::countr_zero(keep);
+      std::memcpy(out + kept, &text[at + start], kBlock);
+      kept += std::countr_one(keep >> start);
+    }
+    follows_value = found >> (kBlock - 1);
+  }
+  return kept + copy_rest(text.subspan(at), value, follows_value, out + kept);
+}
+
+size_t without_repeated_numbers(std::span<int32_t> numbers, int32_t value) {
+  const hn::ScalableTag<int32_t> lanes;
+  size_t at = 0;
+  size_t kept = 0;
+  uint64_t follows_value = 0;
+  for (; at + hn::Lanes(lanes) <= numbers.size(); at += hn::Lanes(lanes)) {
+    const auto block = hn::LoadU(lanes, &numbers[at]);
+    const uint64_t found = hn::BitsFromMask(lanes, hn::Eq(block, hn::Set(lanes, value)));
+    const uint64_t keep = ~(found & (found << 1 | follows_value)) & ((uint64_t{1} << hn::Lanes(lanes)) - 1);
+    // The store ends within the block, so nothing unread is lost.
+    kept += hn::CompressBitsStore(block, reinterpret_cast<const uint8_t*>(&keep), lanes, &numbers[kept]);
+    follows_value = found >> (hn::Lanes(lanes) - 1);
+  }
+  return kept + copy_rest<int32_t>(numbers.subspan(at), value, follows_value, numbers.data() + kept);
+}
+
 uint64_t members(const uint8_t* text, const uint8_t* rows) {
   const hn::CappedTag<uint8_t, 64> bytes;
   const auto columns = hn::Dup128VecFromValues(bytes, 1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128);
@@ -61,6 +114,8 @@ namespace {
 
 HWY_EXPORT(first_outside);
 HWY_EXPORT(first_pair);
+HWY_EXPORT(without_repeated_bytes);
+HWY_EXPORT(without_repeated_numbers);
 HWY_EXPORT(members);
 
 }  // namespace
@@ -71,6 +126,14 @@ size_t find_outside(std::string_view text, size_t from, uint8_t low, uint8_t hig
 
 size_t find_pair(std::string_view text, size_t from, char first, char second) {
   return HWY_DYNAMIC_DISPATCH(first_pair)(as_bytes(text), from, first, second);
+}
+
+size_t drop_repeats(std::string_view text, char value, char* out) {
+  return HWY_DYNAMIC_DISPATCH(without_repeated_bytes)(as_bytes(text), value, reinterpret_cast<uint8_t*>(out));
+}
+
+size_t drop_repeats(std::span<int32_t> numbers, int32_t value) {
+  return HWY_DYNAMIC_DISPATCH(without_repeated_numbers)(numbers, value);
 }
 
 uint64_t ByteSet::find(std::string_view text, size_t from) const {

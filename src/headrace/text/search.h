@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 // Vectorised searches from `from` on. Those for one place give the text's size if there is none.
@@ -13,6 +14,11 @@ size_t find_outside(std::string_view text, size_t from, uint8_t low, uint8_t hig
 
 /// The first `first` that `second` follows.
 size_t find_pair(std::string_view text, size_t from, char first, char second);
+
+/// Keeps only the first of each run of `value`, and returns the size that is left. `out` is as large as the text.
+size_t drop_repeats(std::string_view text, char value, char* out);
+/// The same in place.
+size_t drop_repeats(std::span<int32_t> numbers, int32_t value);
 
 class ByteSet {
  public:

@@ -32,6 +32,12 @@ void replace_all(std::string& text, std::string& spare, std::string_view literal
 void replace_space_marks(std::string& text, std::string& spare) { replace_all(text, spare, kSpaceMark, " "); }
 
 void squeeze_spaces(std::string& text, std::string& spare, std::string_view replacement) {
+  if (replacement == " ") {
+    spare.resize(text.size());
+    spare.resize(drop_repeats(text, ' ', spare.data()));
+    text.swap(spare);
+    return;
+  }
   Rewriter rewriter(text, spare);
   for_each_literal(text, "  ", [&](size_t at) {
     const size_t end = std::min(text.find_first_not_of(' ', at), text.size());

@@ -17,7 +17,8 @@ struct Bpe final : Model {
   explicit Bpe(BpeDefinition source)
       : definition(std::move(source)),
         index(definition.pieces),
-        merges(std::exchange(definition.merges, {})),
+        // SentencePiece numbers its characters by frequency, which puts the space first.
+        merges(std::exchange(definition.merges, {}), definition.pattern ? 0 : index.find(" ")),
         cuts(definition.pieces, definition.splits_at_spaces) {
     for (size_t byte = 0; byte < byte_ids.size(); ++byte)
       byte_ids[byte] = index.find(std::string(1, static_cast<char>(byte)));

@@ -24,10 +24,12 @@ std::vector<Merge> derive_merges(const Pieces& pieces, std::span<const int32_t> 
   return merges;
 }
 
-MergeTable::MergeTable(std::span<const Merge> merges) : low_pairs_(kLowIds * kLowIds, kNoMerge) {
+MergeTable::MergeTable(std::span<const Merge> merges, TokenId first_common)
+    : first_common_(first_common), common_pairs_(kCommonIds * kCommonIds, kNoMerge) {
   for (const Merge& merge : merges) {
-    if ((merge.left | merge.right) < kLowIds)
-      low_pairs_[merge.left * kLowIds + merge.right] = key(merge.rank, merge.merged);
+    const uint32_t row = merge.left - first_common;
+    const uint32_t column = merge.right - first_common;
+    if ((row | column) < kCommonIds) common_pairs_[row * kCommonIds + column] = key(merge.rank, merge.merged);
   }
   constexpr int kAttempts = 16;
   constexpr int kAttemptsAtEachSize = 4;

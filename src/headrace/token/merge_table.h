@@ -30,8 +30,8 @@ class MergeTable {
  public:
   static constexpr uint64_t kNoMerge = (uint64_t{1} << 2 * kIdBits) - 1;
 
-  /// Of merges of the same pair, the last counts.
-  explicit MergeTable(std::span<const Merge> merges);
+  /// Of merges of the same pair, the last counts. Pairs among the 256 ids from `first_common` on are found fastest.
+  explicit MergeTable(std::span<const Merge> merges, TokenId first_common = 0);
 
   /// A lookup whose entries are on their way from memory.
   class Lookup {
@@ -57,12 +57,14 @@ class MergeTable {
   }
 
   uint64_t find(TokenId left, TokenId right) const {
-    return (left | right) < kLowIds ? low_pairs_[left * kLowIds + right] : start_lookup(left, right).result();
+    const uint32_t row = left - first_common_;
+    const uint32_t column = right - first_common_;
+    return (row | column) < kCommonIds ? common_pairs_[row * kCommonIds + column] : start_lookup(left, right).result();
   }
 
  private:
-  /// In byte-level vocabularies these are the bytes, whose pairs are half of all lookups.
-  static constexpr int64_t kLowIds = 256;
+  /// The bytes, or the commonest characters, whose pairs are half of all lookups.
+  static constexpr size_t kCommonIds = 256;
 
   static uint64_t key(TokenId left, TokenId right) { return uint64_t{static_cast<uint32_t>(left)} << kIdBits | right; }
   /// In the top 40 bits.
@@ -73,7 +75,8 @@ class MergeTable {
   bool try_to_build(std::span<const Merge> merges);
 
   Buffer entries_;
-  std::vector<uint64_t> low_pairs_;
+  TokenId first_common_;
+  std::vector<uint64_t> common_pairs_;
   /// Odd numbers, shifted to the top 40 bits.
   std::array<uint64_t, 2> multipliers_{};
   int shift_ = 0;

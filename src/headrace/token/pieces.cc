@@ -5,6 +5,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
+#include "headrace/text/search.h"
 #include "headrace/text/spaces.h"
 
 namespace headrace {
@@ -61,16 +62,7 @@ TokenId* Fallback::write(std::string_view character, TokenId* out) const {
 void Fallback::fuse(TokenRows& output, size_t start) const {
   if (!byte_ids.empty() || !fuses_unknown) return;
   const std::span<TokenId> ids = output.ids().subspan(start);
-  const TokenId unknown = unknown_id;
-  const auto first = std::ranges::find(ids, unknown);
-  TokenId* out = ids.data() + (first - ids.begin());
-  bool follows_unknown = false;
-  for (const TokenId id : std::span(first, ids.end())) {
-    *out = id;
-    out += 1 - (static_cast<int>(follows_unknown) & static_cast<int>(id == unknown));
-    follows_unknown = id == unknown;
-  }
-  output.keep_until(out);
+  output.keep_until(ids.data() + drop_repeats(ids, unknown_id));
 }
 
 std::string byte_piece(int byte) {
