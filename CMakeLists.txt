@@ -3,6 +3,7 @@ project(headrace LANGUAGES CXX)
 
 option(HEADRACE_PYTHON "Build the Python module" OFF)
 option(HEADRACE_TESTS "Build the C++ tests" OFF)
+option(HEADRACE_UNITY "Compile each folder as one file, which is much faster from scratch" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -23,6 +24,7 @@ if(HEADRACE_SANITIZE)
 endif()
 
 include(cmake/native_libraries.cmake)
+include(cmake/unity.cmake)
 include(cmake/engine.cmake)
 if(HEADRACE_PYTHON)
   include(cmake/python_module.cmake)

@@ -22,6 +22,8 @@ CONFIGURE := $(BIN)/cmake -S . -G Ninja --log-level=WARNING -DPython_EXECUTABLE=
 COMPILE := $(BIN)/cmake --build
 # Runs a GoogleTest program in one shard for each job.
 IN_SHARDS := seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I % env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=% GTEST_BRIEF=1
+# What build/tidy would compile, nanobind and an empty file aside.
+TIDY_UNITS := sed -n 's/^ *"file": "\(.*\)",\?$$/\1/p' build/tidy/compile_commands.json | grep -v -e /nanobind/ -e standard_headers
 CPP_FILES = $(shell find src bindings tests/cpp -name '*.cc' -o -name '*.h')
 
 .PHONY: build demo servers frameworks slurm test test-cpp test-asan test-tsan test-python test-frameworks lint lint-cpp lint-python format clean
@@ -79,7 +81,7 @@ lint-cpp: build/tidy/build.ninja
 	$(BIN)/python tools/check_layers.py src
 	@$(BIN)/clang-format --dry-run -Werror $(CPP_FILES)
 	$(COMPILE) build/tidy --target build.ninja
-	@echo $(filter %.cc,$(CPP_FILES)) | xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/tidy
+	@$(TIDY_UNITS) | xargs -n 1 -P $(JOBS) $(BIN)/clang-tidy --quiet -p build/tidy
 
 format: $(TOOLS)
 	@$(BIN)/clang-format -i $(CPP_FILES)
@@ -121,5 +123,6 @@ build/release/build.ninja: OPTIONS := -DHEADRACE_PYTHON=ON -DCMAKE_CXX_FLAGS=-g1
 build/asan/build.ninja: OPTIONS := -DHEADRACE_SANITIZE=address,undefined -DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
 build/tsan/build.ninja: OPTIONS := -DHEADRACE_SANITIZE=thread -DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
 build/tidy/build.ninja: OPTIONS := -DHEADRACE_PYTHON=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+build/asan/build.ninja build/tsan/build.ninja build/tidy/build.ninja: OPTIONS += -DHEADRACE_UNITY=ON
 build/%/build.ninja: | $(LIBRARIES)
 	$(CONFIGURE) -B $(@D) $(OPTIONS)

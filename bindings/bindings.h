@@ -45,6 +45,7 @@ Object checked(PyObject* result) {
 }
 
 inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+inline nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
 /// As `os.fsdecode` does.
 inline nb::str to_path(std::string_view path) {

@@ -14,8 +14,6 @@ namespace {
 
 nb::object delegate_function(const char* name) { return nb::module_::import_("headrace.parquet_delegate").attr(name); }
 
-nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
-
 /// A source as Python sees it. It remembers a failure, which pyarrow might pass on as one of its own.
 class LentSource {
  public:

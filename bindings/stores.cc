@@ -11,8 +11,6 @@
 namespace headrace::bindings {
 namespace {
 
-nb::bytes to_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
-
 FileStatus to_status(nb::handle fields) {
   const auto text = [&](int place) { return from_bytes(nb::cast<nb::bytes>(fields[place])); };
   return {.path = text(0),

@@ -232,7 +232,7 @@ nb::bytearray encode_one(PythonTokenizer& self, const nb::str& text, OptionalId 
   return nb::bytearray(rows.ids().data(), rows.ids().size_bytes());
 }
 
-std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+std::string_view text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 uint64_t fingerprint_of(std::string_view content, std::string_view pattern) {
   return hash_bytes(as_bytes(content), hash_bytes(as_bytes(pattern)));
@@ -240,7 +240,7 @@ uint64_t fingerprint_of(std::string_view content, std::string_view pattern) {
 
 nb::tuple load_tokenizer(std::string_view kind, const nb::bytes& file, std::string_view pattern,
                          int64_t least_vocabulary_size) {
-  const std::string_view content = view_of(file);
+  const std::string_view content = text_of(file);
   Recipe recipe = without_gil([&] {
     if (kind == "tiktoken") return read_tiktoken(content, pattern);
     return kind == "sentencepiece" ? read_sentencepiece(content) : read_hugging_face(content);
@@ -255,7 +255,7 @@ nb::tuple load_tokenizer(std::string_view kind, const nb::bytes& file, std::stri
 PythonTokenizer wrap_library(nb::callable encode, int64_t vocabulary_size, const nb::bytes& file,
                              std::string_view pattern) {
   const Tokenizer::Description description{
-      .vocabulary_size = vocabulary_size, .fingerprint = fingerprint_of(view_of(file), pattern), .is_native = false};
+      .vocabulary_size = vocabulary_size, .fingerprint = fingerprint_of(text_of(file), pattern), .is_native = false};
   return PythonTokenizer(library_tokenizer(std::move(encode), description));
 }
 

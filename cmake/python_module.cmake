@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bindings/*.cc)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP NB_DOMAIN headrace ${binding_sources})
+join_by_folder(_core)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(_core PRIVATE ${warnings})
 target_link_libraries(_core PRIVATE headrace Python::NumPy)

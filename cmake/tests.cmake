@@ -8,6 +8,7 @@ append_library(gtest_libraries gtest_main)
 append_library(gtest_libraries gtest)
 
 add_executable(headrace_tests ${test_sources})
+join_by_folder(headrace_tests)
 target_link_libraries(headrace_tests PRIVATE headrace ${gtest_libraries})
 # Optimising GoogleTest's macros takes far longer than running them.
 target_compile_options(headrace_tests PRIVATE ${warnings} -O0)

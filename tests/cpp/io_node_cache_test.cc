@@ -24,7 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-constexpr int64_t kFileSize = 4 * kMiB;
+constexpr int64_t kObjectSize = 4 * kMiB;
 constexpr int64_t kRoomy = 64 * kMiB;
 constexpr int64_t kBlock = 20'000;
 constexpr CacheKey kKey = {.url = "s3://bucket/data", .version = "1"};
@@ -32,15 +32,15 @@ constexpr CacheKey kKey = {.url = "s3://bucket/data", .version = "1"};
 ByteRange block(int64_t index) { return {.offset = index * kBlock, .size = kBlock}; }
 
 ByteRange random_range(Random& random, int64_t largest) {
-  const auto offset = static_cast<int64_t>(random.below(kFileSize));
-  return {.offset = offset, .size = 1 + static_cast<int64_t>(random.below(std::min(largest, kFileSize - offset)))};
+  const auto offset = static_cast<int64_t>(random.below(kObjectSize));
+  return {.offset = offset, .size = 1 + static_cast<int64_t>(random.below(std::min(largest, kObjectSize - offset)))};
 }
 
 const std::vector<uint8_t>& remote_file() {
   static const std::vector<uint8_t> bytes = [] {
-    std::vector<uint8_t> made(kFileSize);
+    std::vector<uint8_t> made(kObjectSize);
     Random random{1};
-    for (int64_t i = 0; i < kFileSize; i += 8) store(&made[i], random.next());
+    for (int64_t i = 0; i < kObjectSize; i += 8) store(&made[i], random.next());
     return made;
   }();
   return bytes;
@@ -150,7 +150,7 @@ class NodeCacheTest : public testing::Test {
 
 TEST_F(NodeCacheTest, DownloadsEachByteOnceHoweverRangesOverlap) {
   NodeCache cache(limited_to(kRoomy), 1);
-  std::vector<uint8_t> is_held(kFileSize);
+  std::vector<uint8_t> is_held(kObjectSize);
   Random random{2};
   for (int i = 0; i < 200; ++i) {
     const ByteRange range = random_range(random, i % 2 == 0 ? 300 : 400'000);
@@ -176,8 +176,8 @@ TEST_F(NodeCacheTest, TellsFilesAndVersionsApart) {
 TEST_F(NodeCacheTest, RanksThatCutAFileDifferentlyDownloadItOnce) {
   const auto read_all = [this](int64_t step) {
     NodeCache cache(limited_to(kRoomy), 1);
-    for (int64_t offset = 0; offset < kFileSize; offset += step) {
-      const ByteRange range = {.offset = offset, .size = std::min(step, kFileSize - offset)};
+    for (int64_t offset = 0; offset < kObjectSize; offset += step) {
+      const ByteRange range = {.offset = offset, .size = std::min(step, kObjectSize - offset)};
       if (!reads(cache, range, 1, [] { std::this_thread::sleep_for(200us); })) return false;
     }
     return true;
@@ -189,7 +189,7 @@ TEST_F(NodeCacheTest, RanksThatCutAFileDifferentlyDownloadItOnce) {
     const std::jthread second([&] { EXPECT_TRUE(read_all(123'456)); });
   }
   for (const pid_t rank : ranks) EXPECT_EQ(status_of(rank), 0);
-  EXPECT_EQ(shared_->downloaded, kFileSize);
+  EXPECT_EQ(shared_->downloaded, kObjectSize);
 }
 
 TEST_F(NodeCacheTest, WithHalfCachedLaterEpochsDownloadAboutHalf) {

@@ -13,7 +13,7 @@ namespace headrace::job_output {
 namespace {
 
 constexpr std::string_view kMarker = "UNFINISHED.";
-constexpr std::string_view kVersion = "version=";
+constexpr std::string_view kVersionPrefix = "version=";
 constexpr std::string_view kKnownVersion = "version=1";
 constexpr std::string_view kEnding = "finished=";
 constexpr size_t kFewestDigits = 5;
@@ -43,7 +43,7 @@ Ending read_ending(const Storage& storage, const std::string& folder, const File
   std::optional<Ending> ending;
   for (const FileStatus& record : storage.list(records.path)) {
     const std::string name = name_of(record);
-    if (name.starts_with(kVersion) && name != kKnownVersion) {
+    if (name.starts_with(kVersionPrefix) && name != kKnownVersion) {
       throw Error(ErrorKind::Unsupported, concat(folder, ": its records are of another format (", name, ")"),
                   "upgrade Headrace");
     }

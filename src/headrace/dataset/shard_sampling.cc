@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kSmallBytes = 4 * kMiB;
 constexpr int64_t kMostLearnedBytes = 8 * kSmallBytes;
 constexpr size_t kSampledFiles = 4;
-constexpr int64_t kSampleBytes = 512 * kKiB;
+constexpr int64_t kLearnedBytes = 512 * kKiB;
 
 Schema learn(std::vector<FoundFile*> files, ScopedSession& session, const Poll& poll) {
   const Format& format = *files[0]->record.kind->format;
@@ -26,7 +26,7 @@ Schema learn(std::vector<FoundFile*> files, ScopedSession& session, const Poll& 
     learners[index] = format.start_learning();
     const auto teach = [&] {
       const std::shared_ptr<File> bytes = session.open(file);
-      format.open(*bytes, session.pool())->teach(*learners[index], is_small ? kMostLearnedBytes : kSampleBytes);
+      format.open(*bytes, session.pool())->teach(*learners[index], is_small ? kMostLearnedBytes : kLearnedBytes);
     };
     at_place(teach, file.path);
   };

@@ -24,7 +24,7 @@ constexpr std::string_view kInfoName = "dataset_info.json";
 constexpr int64_t kMostBytes = 64 * kMiB;
 constexpr int64_t kAnyLength = -1;
 
-Json parse(const FileStatus& file, ScopedSession& session, simdjson::dom::parser& parser) {
+Json parse_json(const FileStatus& file, ScopedSession& session, simdjson::dom::parser& parser) {
   if (file.is_directory || file.size <= 0 || file.size > kMostBytes) return simdjson::EMPTY;
   const Buffer text = at_place([&] { return session.open(file)->read({0, file.size}); }, file.path);
   return parser.parse(text.data(), text.size());
@@ -79,7 +79,7 @@ void substitute(std::string& text, std::string_view variable, std::string_view v
 /// None of Hugging Face's file of the same name, whose splits are not a list.
 std::vector<Split> read_splits(const FileStatus& file, ScopedSession& session) {
   simdjson::dom::parser parser;
-  const Json info = parse(file, session, parser);
+  const Json info = parse_json(file, session, parser);
   std::vector<Split> splits;
   for (const Json& item : items_of(info["splits"])) {
     Split& split = splits.emplace_back(Split{std::string(text_of(item["name"]))});
@@ -164,7 +164,7 @@ class FeatureTypes {
 
 void state_types(std::span<FoundFile* const> files, const FileStatus& features, ScopedSession& session) {
   simdjson::dom::parser parser;
-  const Json root = parse(features, session, parser);
+  const Json root = parse_json(features, session, parser);
   if (!has(root)) corrupt(features.path, ": it is not valid JSON");
   std::map<std::string, Field> columns = at_place([&] { return FeatureTypes(root).columns(); }, features.path);
   if (columns.empty()) return;

@@ -9,7 +9,7 @@ namespace headrace::io {
 namespace {
 
 // Longer ranges are split, so that the disk works on their parts together.
-constexpr int64_t kLargestRequest = kMiB;
+constexpr int64_t kLargestDirectRequest = kMiB;
 
 }  // namespace
 
@@ -26,9 +26,9 @@ std::vector<Buffer> DirectSource::load(const RangeSet& pages) const {
   std::vector<ReadRequest> requests;
   for (const ByteRange range : pages.ranges()) {
     buffers.push_back(memory.slice(position, range.size));
-    for (int64_t done = 0; done < range.size; done += kLargestRequest) {
+    for (int64_t done = 0; done < range.size; done += kLargestDirectRequest) {
       // Even the file's last page must be asked for whole.
-      const int64_t size = round_up(std::min(kLargestRequest, range.size - done), kPage);
+      const int64_t size = round_up(std::min(kLargestDirectRequest, range.size - done), kPage);
       requests.push_back({.range = {.offset = range.offset + done, .size = size}, .into = memory.data() + position});
       position += size;
     }

@@ -12,7 +12,7 @@ namespace {
 
 // A read near the end of a file brings in this much of it, which is most footers in one round trip.
 constexpr int64_t kTailBytes = 32 * kKiB;
-constexpr int64_t kSmallestRead = 4 * kKiB;
+constexpr int64_t kSmallestMetadataRead = 4 * kKiB;
 constexpr int64_t kKeptBytes = 32 * kMiB;
 constexpr int64_t kMostAhead = 16 * kMiB;
 
@@ -61,7 +61,7 @@ class RemoteFile final : public File, public std::enable_shared_from_this<Remote
  private:
   ByteRange widened(ByteRange range) const {
     if (size() <= 2 * kTailBytes) return {0, size()};
-    if (range.end() <= size() - kTailBytes) return {range.offset, std::max(range.size, kSmallestRead)};
+    if (range.end() <= size() - kTailBytes) return {range.offset, std::max(range.size, kSmallestMetadataRead)};
     const int64_t start = std::min(range.offset, size() - kTailBytes);
     return {start, size() - start};
   }

@@ -7,7 +7,7 @@ namespace {
 
 // Below this it is faster to copy the sources together and gather from them than to append each run.
 constexpr int64_t kLeastRunBytes = 256;
-constexpr int64_t kTaskBytes = 512 * kKiB;
+constexpr int64_t kCopyTaskBytes = 512 * kKiB;
 
 }  // namespace
 
@@ -67,7 +67,7 @@ Assembly::Assembly(const LoaderContext& context, std::vector<std::unique_ptr<Col
     : context_(context), collages_(std::move(collages)) {
   int64_t columns = 0;
   for (const auto& collage : collages_) columns += static_cast<int64_t>(collage->count_columns());
-  tasks_ = std::max<int64_t>(std::min({bytes / kTaskBytes, columns, int64_t{2} * context.sizing.threads}), 1);
+  tasks_ = std::max<int64_t>(std::min({bytes / kCopyTaskBytes, columns, int64_t{2} * context.sizing.threads}), 1);
 }
 
 void Assembly::run(size_t task) {

@@ -17,7 +17,7 @@ namespace headrace {
 namespace {
 
 constexpr int64_t kPartBytes = 16 * LineSpan::kBytes;
-constexpr Fetching kFetching{.ahead_bytes = 8 * kMiB};
+constexpr Fetching kCountingFetching{.ahead_bytes = 8 * kMiB};
 /// A part does not count while it waits for a download, so others should.
 constexpr int kLeastRemoteThreads = 16;
 
@@ -51,7 +51,7 @@ class RecordCounter {
     if (file->can_be_split()) {
       count_lines(file, part);
     } else if (part.range.offset == 0) {
-      RunReader reader(*file, kFetching);
+      RunReader reader(*file, kCountingFetching);
       for (int64_t position = 0; const std::optional<RecordRun> run = reader.next();) {
         if (!add(*run, reader.stored_position() - std::exchange(position, reader.stored_position()), part)) return;
       }
@@ -66,8 +66,9 @@ class RecordCounter {
     int64_t fetched_to = part.range.offset;
     for (int64_t offset = part.range.offset; offset < part.range.end(); offset += kPortionBytes) {
       if (offset % LineSpan::kBytes == 0 && !spans.empty()) spans.pop_front();
-      for (; fetched_to < std::min(offset + kFetching.ahead_bytes, part.range.end()); fetched_to += LineSpan::kBytes) {
-        spans.emplace_back(file, from(fetched_to, LineSpan::kBytes), kFetching.next_use);
+      for (; fetched_to < std::min(offset + kCountingFetching.ahead_bytes, part.range.end());
+           fetched_to += LineSpan::kBytes) {
+        spans.emplace_back(file, from(fetched_to, LineSpan::kBytes), kCountingFetching.next_use);
       }
       const ByteRange portion = from(offset, kPortionBytes);
       if (!add(spans.front().read(portion), portion.size, part)) return;

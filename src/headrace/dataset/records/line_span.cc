@@ -8,13 +8,13 @@ namespace headrace {
 namespace {
 
 // What is read past a range's end, in the hope that its last line ends there. A neighbour reads it again.
-constexpr int64_t kMarginBytes = 16 * kKiB;
+constexpr int64_t kLineMarginBytes = 16 * kKiB;
 constexpr int64_t kLongestStep = 8 * kMiB;
 
 ByteRange with_margins(ByteRange range, int64_t file_bytes) {
   // The byte before says whether a line starts at the first.
   const int64_t start = std::max<int64_t>(range.offset - 1, 0);
-  return {start, std::min(range.end() + kMarginBytes, file_bytes) - start};
+  return {start, std::min(range.end() + kLineMarginBytes, file_bytes) - start};
 }
 
 }  // namespace
@@ -55,10 +55,10 @@ RecordRun LineSpan::read(ByteRange part) const {
 Buffer LineSpan::with_rest_of_line(Bytes begun, int64_t offset) const {
   File& file = *file_->bytes();
   GrowingBuffer joined(file_->pool());
-  joined.plan(std::ssize(begun) + 4 * kMarginBytes);
+  joined.plan(std::ssize(begun) + 4 * kLineMarginBytes);
   joined.append(begun.data(), std::ssize(begun));
   const int64_t line_offset = offset - std::ssize(begun) + static_cast<int64_t>(as_text(begun).rfind('\n') + 1);
-  for (int64_t step = 4 * kMarginBytes; offset < file.size(); step = std::min(2 * step, kLongestStep)) {
+  for (int64_t step = 4 * kLineMarginBytes; offset < file.size(); step = std::min(2 * step, kLongestStep)) {
     if (offset - line_offset > kMostRecordBytes) at_place(fail_long_record, "the line at byte ", line_offset);
     const bool is_fetched = offset < fetched_.end();
     const ByteRange range{offset, std::min(step, (is_fetched ? fetched_.end() : file.size()) - offset)};

@@ -11,7 +11,7 @@ namespace {
 // Field numbers and type tags from Arrow's Schema.fbs.
 enum SchemaField : uint8_t { kEndianness, kFields, kSchemaMetadata };
 enum FieldField : uint8_t { kName, kNullable, kTypeTag, kType, kDictionary, kChildren, kFieldMetadata };
-enum DictionaryField : uint8_t { kId, kIndexType };
+enum DictionaryField : uint8_t { kDictionaryId, kIndexType };
 enum class TypeTag : uint8_t {
   Null = 1,
   Int,
@@ -128,7 +128,7 @@ class SchemaParser {
     if (const std::optional<Table> dictionary = table.find_table(kDictionary)) {
       const std::optional<Table> index = dictionary->find_table(kIndexType);
       field.encode_as_dictionary(index ? integer_format(*index) : "i");
-      field.dictionary_id = dictionary->scalar<int64_t>(kId);
+      field.dictionary_id = dictionary->scalar<int64_t>(kDictionaryId);
     }
     field.nullable = table.scalar<uint8_t>(kNullable) != 0;
     field.metadata = metadata(table, kFieldMetadata);

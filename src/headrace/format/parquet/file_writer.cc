@@ -12,10 +12,10 @@ namespace headrace::parquet {
 namespace {
 
 constexpr int64_t kMagicBytes = std::ssize(kMagic);
-constexpr int64_t kTrailerBytes = 4 + kMagicBytes;
+constexpr int64_t kClosingBytes = 4 + kMagicBytes;
 
 Bytes footer_of(Bytes file) {
-  const int64_t end = std::ssize(file) - kTrailerBytes;
+  const int64_t end = std::ssize(file) - kClosingBytes;
   if (end < kMagicBytes || load<uint32_t>(&file[end]) > end - kMagicBytes) corrupt("not a Parquet file");
   return file.first(end).last(load<uint32_t>(&file[end]));
 }
@@ -100,7 +100,7 @@ class FileWriter final : public ShardWriter {
     int64_t end = offset;
     for (const Buffer& piece : block.pieces) end += piece.size();
     const std::string counts = encode_counts(rows_ + block.rows, row_groups_ + 1);
-    return end + footer_bytes(counts) + std::ssize(move_row_group(block, offset, row_groups_)) + kTrailerBytes;
+    return end + footer_bytes(counts) + std::ssize(move_row_group(block, offset, row_groups_)) + kClosingBytes;
   }
 
   void append(const EncodedBlock& block) override {

@@ -13,7 +13,7 @@ namespace headrace {
 namespace {
 
 // On another thread, so that this one can be interrupted.
-int64_t count_steps(Census& census, Crew& crew, int64_t first_epoch, const Poll& poll) {
+int64_t count_interruptibly(Census& census, Crew& crew, int64_t first_epoch, const Poll& poll) {
   ThreadPool thread("headrace-plan", 1);
   const auto steps = submit(thread, [&] { return census.steps_in_loop(crew, first_epoch); });
   while (steps.wait_for(kPollInterval) != std::future_status::ready) {
@@ -48,7 +48,7 @@ class ScanningCourse final : public Course {
       if (!steps && settings.epochs) {
         plan->check_countable();
         Crew crew(plan, resources, std::make_shared<BufferPool>(plan->budget));
-        steps = count_steps(*census, crew, first, poll);
+        steps = count_interruptibly(*census, crew, first, poll);
       }
       return steps ? std::optional(*steps * plan->batches_in_step()) : std::nullopt;
     };
