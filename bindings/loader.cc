@@ -116,12 +116,22 @@ void bind_loader(nb::module_& module) {
       .def("__iter__", [](nb::object self) { return self; })
       .def("__next__", &BatchIterator::next);
 
+  nb::class_<Bookmark>(module, "Bookmark")
+      .def("state", [](const Bookmark& self) { return self.state.to_json(); })
+      .def("batch_key", [](const Bookmark& self) {
+        return nb::make_tuple(self.state.order.seed, self.place.epoch, self.place.step, self.slot);
+      });
+
   // Even a query may wait for a lock, behind a thread that is stopping an iteration.
   const nb::call_guard<ReleasedGil> released;
   nb::class_<SharedLoader>(module, "Loader")
       .def(nb::init<const std::vector<Stream>&, const LoaderSettings&>())
       .def("start", [](const SharedLoader& self) { return std::make_unique<BatchIterator>(self); })
       .def("statistics", &statistics_of)
+      // It follows every batch, and keeps the GIL for the same reason as a ready batch does.
+      .def("bookmark", [](const SharedLoader& self) { return self->bookmark(); })
+      .def(
+          "return_to", [](const SharedLoader& self, const Bookmark& bookmark) { self->return_to(bookmark); }, released)
       .def(
           "length", [](const SharedLoader& self) { return self->length(check_signals); }, released)
       .def(

@@ -6,6 +6,7 @@
 
 #include "bindings.h"
 #include "headrace/loader/loader.h"
+#include "headrace/loader/sizing.h"
 #include "view.h"
 
 namespace headrace::bindings {
@@ -67,6 +68,7 @@ void bind_order(nb::module_& module) {
       .def_rw("epochs", &LoaderSettings::epochs)
       .def_rw("steps", &LoaderSettings::steps)
       .def_rw("threads", &LoaderSettings::threads)
+      .def("decoding_threads", &wanted_threads)
       .def_rw("memory", &LoaderSettings::memory)
       .def_rw("prefetch", &LoaderSettings::prefetch)
       .def_rw("io", &LoaderSettings::io)

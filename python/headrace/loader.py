@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from headrace import _core, arguments
@@ -15,13 +15,13 @@ from headrace.latency import Latency
 from headrace.order import Batching, LastBatch, Shuffle, order_settings
 from headrace.pack import Pack
 from headrace.stream import Sources, open_streams
+from headrace.transforming import Transformer
 from headrace.units import describe_count
 from headrace.world import World, find_world
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-    from headrace.batch import Batch
     from headrace.locations import Filesystem
 
 State: TypeAlias = Mapping[str, Any]
@@ -55,6 +55,9 @@ class Loader:
             By default it follows from `global_batch_size`, or else is the first run's world size.
         world: This rank and the others. By default from torchrun, Slurm, MPI or JAX.
         pack: Tokenizes and packs a column of documents. `batch_size` then counts packed rows.
+        transform: Turns each batch into what the loop receives, on threads and in order. If it has a
+            parameter `rng`, that gets a NumPy generator which follows from the seed and the batch's place.
+        transform_threads: How many batches are transformed at once. By default, as many as `threads`.
         cache: Where downloads are kept, or `False`. By default the dataset's, or else `Cache.default()`.
         threads: By default, this rank's share of the cores.
         memory: The budget for buffers, in bytes or as text such as `"512MB"`.
@@ -82,6 +85,8 @@ class Loader:
         lanes: int | None = None,
         world: World | None = None,
         pack: Pack | None = None,
+        transform: Callable[..., Any] | None = None,
+        transform_threads: int | None = None,
         cache: CacheChoice = None,
         threads: int | None = None,
         memory: int | str | None = None,
@@ -128,6 +133,10 @@ class Loader:
         )
         settings.cache = loader_cache(cache, self.datasets)
         self._native = _core.Loader(streams, settings)
+        self._transformer = None
+        if transform is not None:
+            count = settings.decoding_threads() if transform_threads is None else transform_threads
+            self._transformer = Transformer(self._native, transform, count)
         self._launcher = launcher
         self._has_logged = False
 
@@ -144,10 +153,12 @@ class Loader:
         """How many rows a lane shuffles together, or `None` unless rows are shuffled."""
         return self._native.order().shuffle_window or None
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Any]:
         if not self._has_logged:
             self._has_logged = True
             self._log_start()
+        if self._transformer:
+            return self._transformer.start(self._native.start)
         return self._native.start()
 
     def _log_start(self) -> None:
@@ -176,7 +187,7 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """What has been delivered so far, as a small dictionary that JSON can hold."""
-        state: dict[str, Any] = json.loads(self._native.save_state())
+        state: dict[str, Any] = json.loads((self._transformer or self._native).save_state())
         return state
 
     def load_state_dict(self, state: State | Sequence[State], *, remix: bool = False) -> None:
@@ -191,11 +202,17 @@ class Loader:
             texts = [json.dumps(dict(one)) for one in states]
         except (TypeError, ValueError):
             raise UsageError("state must be a dictionary from a loader's state_dict()") from None
+        self._stop_transform()
         self._native.load_state(texts, bool(remix))
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop start at this epoch, counted from 0."""
+        self._stop_transform()
         self._native.set_epoch(arguments.integer("epoch", epoch))
+
+    def _stop_transform(self) -> None:
+        if self._transformer:
+            self._transformer.stop()
 
     def stats(self) -> dict[str, Any]:
         """Totals over all loops: rows and bytes, the `seconds` of each stage, and the `bottleneck`.
@@ -207,6 +224,8 @@ class Loader:
         for name in ("read_latency", "wait_latency"):
             histogram = [(nanoseconds / 1e9, count) for nanoseconds, count in stats[name]]
             stats[name] = vars(Latency.of(histogram)) | {"histogram": histogram}
+        if self._transformer:
+            self._transformer.add_statistics(stats)
         if self.pack is not None:
             slots = stats["rows"] * self.pack.seq_len
             stats["padding"] = 1 - stats["tokens"] / slots if slots else 0.0
@@ -216,7 +235,10 @@ class Loader:
 
     def close(self) -> None:
         """Stops the threads and closes the files for good. Batches, state and statistics stay valid."""
+        self._stop_transform()
         self._native.close()
+        if self._transformer:
+            self._transformer.join()
 
     def __enter__(self) -> Self:
         return self

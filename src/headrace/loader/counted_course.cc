@@ -75,6 +75,12 @@ class CountedCourse final : public Course {
             context_.settings.world.size};
   }
 
+  Bookmark bookmark() const override {
+    return {.state = state(), .place = progress_.last_place(), .restore = [progress = progress_](Course& course) {
+              dynamic_cast<CountedCourse&>(course).progress_ = progress;
+            }};
+  }
+
   void load(const SavedState& saved, bool remix) override {
     LoaderContext context = with_order(context_, resumed_order(saved, *context_.streams, context_.settings, remix));
     progress_ = Progress(context.schedule, context.settings, saved.position);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "headrace/loader/bookmark.h"
 #include "headrace/loader/delivery.h"
 #include "headrace/loader/settings.h"
 #include "headrace/loader/state.h"
@@ -57,6 +58,8 @@ class Course {
   virtual void set_epoch(int64_t epoch) = 0;
 
   virtual SavedState state() const = 0;
+  /// Without its `slot`.
+  virtual Bookmark bookmark() const = 0;
   /// Changes nothing if it is refused.
   virtual void load(const SavedState& saved, bool remix) = 0;
 

@@ -274,6 +274,25 @@ void Loader::set_epoch(int64_t epoch) {
   self.reposition(had_delivered, retired);
 }
 
+Bookmark Loader::bookmark() const {
+  Implementation& self = *implementation_;
+  const auto lock = self.lock();
+  Bookmark bookmark = self.course->bookmark();
+  const SavedState& state = bookmark.state;
+  const int64_t rank_slots = state.order.global_batch_size / state.world_size;
+  const int64_t end = state.position.batch > 0 ? state.position.batch * state.batch_size : rank_slots;
+  bookmark.slot = self.settings.world.rank * rank_slots + end - state.batch_size;
+  return bookmark;
+}
+
+void Loader::return_to(const Bookmark& bookmark) {
+  Implementation& self = *implementation_;
+  Retired retired;
+  const auto lock = self.lock();
+  self.retire(retired);
+  bookmark.restore(*self.course);
+}
+
 LoaderStatistics Loader::statistics() const {
   Implementation& self = *implementation_;
   const auto lock = self.lock();

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "headrace/dataset/dataset.h"
+#include "headrace/loader/bookmark.h"
 #include "headrace/loader/forecast.h"
 #include "headrace/loader/settings.h"
 #include "headrace/loader/statistics.h"
@@ -58,6 +59,10 @@ class Loader {
   /// Any one rank's is enough. Where rows are not counted, all of them together spare reading up to the position.
   void load_state(std::span<const std::string> states, bool remix = false);
   void set_epoch(int64_t epoch);
+
+  Bookmark bookmark() const;
+  /// Stops the iteration, and forgets that anything was delivered after the bookmark.
+  void return_to(const Bookmark& bookmark);
 
   LoaderStatistics statistics() const;
 

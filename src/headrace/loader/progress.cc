@@ -38,10 +38,12 @@ std::optional<int64_t> Progress::length() const {
   return end_ ? std::optional(*end_ * batches_in_step_) : std::nullopt;
 }
 
-int64_t Progress::epochs_touched() const {
+Place Progress::last_place() const {
   const int64_t last_step = position_.batch > 0 ? position_.step : position_.step - 1;
-  return last_step < 0 ? 0 : schedule_->locate({position_.epoch, last_step}).epoch - position_.epoch + 1;
+  return last_step < 0 ? Place{position_.epoch - 1, 0} : schedule_->locate({position_.epoch, last_step});
 }
+
+int64_t Progress::epochs_touched() const { return last_place().epoch - position_.epoch + 1; }
 
 void Progress::finish_loop() { move_to({.epoch = position_.epoch + epochs_touched()}); }
 

@@ -23,6 +23,9 @@ class Progress {
   bool is_at_end() const { return end_ && position_.step >= *end_; }
   StepRange remaining() const { return {position_.epoch, position_.step, end_}; }
 
+  /// The epoch and step of the batch before the position.
+  Place last_place() const;
+
   void note_delivery() {
     if (++position_.batch == batches_in_step_) position_ = {position_.epoch, position_.step + 1, 0};
     has_delivered_ = true;

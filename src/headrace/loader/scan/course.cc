@@ -103,6 +103,19 @@ class ScanningCourse final : public Course {
     return state;
   }
 
+  Bookmark bookmark() const override {
+    auto restore = [plan = plan_, place = place_, batch = batch_, has_delivered = has_delivered_](Course& course) {
+      auto& self = dynamic_cast<ScanningCourse&>(course);
+      if (std::exchange(self.plan_, plan) != plan) self.census_ = std::make_shared<Census>();
+      self.place_ = place;
+      self.batch_ = batch;
+      self.has_delivered_ = has_delivered;
+    };
+    return {.state = state(),
+            .place = {present_epoch(), batch_ > 0 ? place_.step : place_.step - 1},
+            .restore = std::move(restore)};
+  }
+
   void load(const SavedState& saved, bool remix) override {
     const ScanState& scan = require_scan(saved);
     adopt(resumed_plan(saved, streams_, settings_, remix));
