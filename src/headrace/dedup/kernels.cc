@@ -62,23 +62,29 @@ HWY_INLINE uint64_t word_mask(const uint8_t* bytes) {
   return mask;
 }
 
-// Writes past the last bit, in groups of a fixed size, since a loop that stopped on it would mispredict each time.
-HWY_INLINE size_t list_bits(uint64_t bits, size_t base, size_t* out) {
-  constexpr size_t kGroup = 8;
-  const size_t count = std::popcount(bits);
-  const auto list_group = [&](size_t first) HWY_ATTR {
-    HWY_UNROLL(8)
-    for (size_t i = 0; i < kGroup; ++i) {
-      out[first + i] = base + std::countr_zero(bits);
-      bits &= bits - 1;
-      hwy::PreventElision(bits);  // Packing these into vectors is slower.
-    }
-  };
-  list_group(0);
-  list_group(kGroup);
-  list_group(2 * kGroup);
-  for (size_t first = 3 * kGroup; first < count; first += kGroup) list_group(first);
-  return count;
+using Places = std::array<uint16_t, 8>;
+
+constexpr auto kPlacesOfBits = [] {
+  std::array<Places, 256> table{};
+  for (unsigned byte = 0; byte < table.size(); ++byte) {
+    size_t count = 0;
+    for (unsigned bits = byte; bits != 0; bits &= bits - 1) table[byte][count++] = std::countr_zero(bits);
+  }
+  return table;
+}();
+
+// A byte of bits at a time, with no branch to mispredict. It writes up to eight entries past the end.
+HWY_INLINE uint16_t* list_bits(uint64_t bits, uint16_t base, uint16_t* out) {
+  const hn::Full128<uint16_t> tag;
+  auto offset = hn::Set(tag, base);
+  HWY_UNROLL(8)
+  for (int i = 0; i < 8; ++i, bits >>= 8) {
+    const size_t byte = bits & 0xff;
+    hn::StoreU(hn::Add(hn::LoadU(tag, kPlacesOfBits[byte].data()), offset), tag, out);
+    out += std::popcount(byte);
+    offset = hn::Add(offset, hn::Set(tag, 8));
+  }
+  return out;
 }
 
 HWY_INLINE uint64_t hash_word(const uint8_t* word, size_t size) {
@@ -98,25 +104,42 @@ HWY_INLINE uint64_t hash_word(const uint8_t* word, size_t size) {
 }
 
 size_t hash_words(Bytes normalized, uint64_t* hashes) {
-  constexpr size_t kMostEdges = 1024;
-  // Where words start and end, by turns.
-  std::array<size_t, kMostEdges + 2 * kMaskBytes> edges;
-  const uint8_t* text = normalized.data();
-  size_t edge_count = 0;
-  size_t words = 0;
+  constexpr size_t kChunkBytes = 4096;
+  // Where a chunk's words start and end, by turns.
+  std::array<uint16_t, kChunkBytes + Places().size()> edges;
+  uint64_t* out = hashes;
   uint64_t in_word = 0;
-  for (size_t at = 0; at <= normalized.size();) {
-    for (; at <= normalized.size() && edge_count < kMostEdges; at += kMaskBytes) {
-      const uint64_t mask = word_mask(text + at);
-      edge_count += list_bits(mask ^ (mask << 1 | in_word), at, &edges[edge_count]);
+  // The start of a word that goes on past the chunks so far.
+  const uint8_t* open_word = nullptr;
+  for (size_t start = 0; start <= normalized.size(); start += kChunkBytes) {
+    const uint8_t* chunk = normalized.data() + start;
+    uint16_t* end = edges.data();
+    for (size_t at = 0; at < kChunkBytes && start + at <= normalized.size(); at += kMaskBytes) {
+      const uint64_t mask = word_mask(chunk + at);
+      end = list_bits(mask ^ (mask << 1 | in_word), at, end);
       in_word = mask >> 63;
     }
-    for (size_t i = 0; i + 1 < edge_count; i += 2)
-      hashes[words++] = hash_word(text + edges[i], edges[i + 1] - edges[i]);
-    if (in_word != 0) edges[0] = edges[edge_count - 1];
-    edge_count = in_word;
+    const uint16_t* edge = edges.data();
+    if (edge == end) continue;
+    if (open_word != nullptr) *out++ = hash_word(open_word, chunk + *edge++ - open_word);
+    open_word = in_word != 0 ? chunk + *--end : nullptr;
+    for (; edge < end; edge += 2) *out++ = hash_word(chunk + edge[0], size_t{edge[1]} - edge[0]);
   }
-  return words;
+  return out - hashes;
+}
+
+void hash_shingles(std::span<uint64_t> words, std::span<const uint32_t> weights) {
+  const hn::CappedTag<uint32_t, kLaneMultiple> tag;
+  const hn::Repartition<uint64_t, decltype(tag)> pairs;
+  for (size_t i = 0; i + weights.size() <= words.size(); i += hn::MaxLanes(pairs)) {
+    auto sum = hn::Zero(tag);
+    for (size_t k = 0; k < weights.size(); ++k) {
+      sum = hn::MulAdd(hn::BitCast(tag, hn::LoadU(pairs, words.data() + i + k)), hn::Set(tag, weights[k]), sum);
+    }
+    // The minima are of linear functions too, so without this the shingles of a small vocabulary would be correlated.
+    sum = hn::Mul(hn::Xor(sum, hn::ShiftRight<16>(sum)), hn::Set(tag, 0x85ebca6b));
+    hn::StoreU(hn::BitCast(pairs, hn::Xor(sum, hn::ShiftRight<15>(sum))), pairs, words.data() + i);
+  }
 }
 
 template <size_t Vectors>
@@ -184,6 +207,7 @@ namespace headrace::dedup {
 
 HWY_EXPORT(normalize_plain);
 HWY_EXPORT(hash_words);
+HWY_EXPORT(hash_shingles);
 HWY_EXPORT(take_minima);
 HWY_EXPORT(shorten_minima);
 HWY_EXPORT(count_equal_bytes);
@@ -193,6 +217,10 @@ PlainRun normalize_plain(Bytes text, const AsciiRules& rules, uint8_t* out) {
 }
 
 size_t hash_words(Bytes normalized, uint64_t* hashes) { return HWY_DYNAMIC_DISPATCH(hash_words)(normalized, hashes); }
+
+void hash_shingles(std::span<uint64_t> words, std::span<const uint32_t> weights) {
+  HWY_DYNAMIC_DISPATCH(hash_shingles)(words, weights);
+}
 
 void take_minima(std::span<const uint64_t> shingles, std::span<const uint32_t> multipliers, uint32_t* minima) {
   HWY_DYNAMIC_DISPATCH(take_minima)(shingles, multipliers, minima);

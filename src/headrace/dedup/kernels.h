@@ -44,6 +44,9 @@ PlainRun normalize_plain(Bytes text, const AsciiRules& rules, uint8_t* out);
 /// Hashes each run of bytes that are not zero, and returns how many there are. kKernelSlack zeros follow the text.
 size_t hash_words(Bytes normalized, uint64_t* hashes);
 
+/// Replaces each word by a hash of the shingle that it starts, which has a word for each of the odd `weights`.
+void hash_shingles(std::span<uint64_t> words, std::span<const uint32_t> weights);
+
 /// For each multiplier, the least of its products with the shingles: with their low halves for the even ones, and
 /// their high halves for the odd. A band thus depends on all 64 bits, where 32 would collide in a large corpus.
 void take_minima(std::span<const uint64_t> shingles, std::span<const uint32_t> multipliers, uint32_t* minima);

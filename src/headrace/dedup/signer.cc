@@ -8,8 +8,7 @@
 namespace headrace::dedup {
 namespace {
 
-/// A shingle is a polynomial in this, with its words as the coefficients.
-constexpr uint64_t kShingleBase = 0x9e3779b97f4a7c15;
+constexpr uint64_t kSeed = 0x9e3779b97f4a7c15;
 constexpr uint64_t kMixer = 0xd6e8feb86659fd93;
 
 Folds for_long_texts(Folds folds) {
@@ -18,7 +17,7 @@ Folds for_long_texts(Folds folds) {
 }
 
 uint64_t band_key(std::span<const uint32_t> minima) {
-  uint64_t key = kShingleBase;
+  uint64_t key = kSeed;
   size_t at = 0;
   for (; at + 1 < minima.size(); at += 2) {
     key = multiply_and_fold(key ^ (minima[at] | uint64_t{minima[at + 1]} << 32), kMixer);
@@ -31,14 +30,16 @@ uint64_t band_key(std::span<const uint32_t> minima) {
 Signer::Signer(const SignatureSettings& settings)
     : settings_(settings),
       normalizer_(for_long_texts(settings.folds)),
+      weights_(settings.ngram),
       multipliers_(round_up(settings.sketch_bytes(), kLaneMultiple)),
       minima_(multipliers_.size()),
       keys_(settings.band_count()),
       sketch_(multipliers_.size()) {
   if (settings.folds.punctuation && !settings.folds.symbols) keeping_symbols_.emplace(settings.folds);
-  Random random{kShingleBase};
-  for (uint32_t& multiplier : multipliers_) multiplier = static_cast<uint32_t>(random.next()) | 1;
-  for (int i = 0; i < settings.ngram; ++i) leaving_weight_ *= kShingleBase;
+  Random random{kSeed};
+  const auto odd_number = [&random] { return static_cast<uint32_t>(random.next()) | 1; };
+  std::ranges::generate(weights_, odd_number);
+  std::ranges::generate(multipliers_, odd_number);
 }
 
 Signature Signer::sign(Bytes text) {
@@ -65,7 +66,7 @@ std::span<uint64_t> Signer::words_of(Bytes text) {
 }
 
 std::span<uint64_t> Signer::split(Bytes normalized) {
-  const size_t most_words = normalized.size() / 2 + 1;
+  const size_t most_words = (normalized.size() + 1) / 2 + kKernelSlack / sizeof(uint64_t);
   if (words_.size() < most_words) words_.resize(most_words);
   return {words_.data(), hash_words(normalized, words_.data())};
 }
@@ -73,18 +74,8 @@ std::span<uint64_t> Signer::split(Bytes normalized) {
 // In place. A text of fewer words than a shingle has is one shingle.
 std::span<const uint64_t> Signer::shingles_of(std::span<uint64_t> words) const {
   const size_t width = std::min<size_t>(settings_.ngram, words.size());
-  const size_t count = words.size() - width + 1;
-  uint64_t sum = 0;
-  for (size_t i = 0; i + 1 < width; ++i) sum = sum * kShingleBase + words[i];
-  const uint64_t leaving_weight = leaving_weight_;
-  uint64_t leaving = 0;
-  for (size_t i = 0; i < count; ++i) {
-    sum = sum * kShingleBase + (words[i + width - 1] - leaving);
-    leaving = words[i] * leaving_weight;
-    // The hash functions are linear too, so without this the shingles of a small vocabulary would be correlated.
-    words[i] = multiply_and_fold(sum, kMixer);
-  }
-  return words.first(count);
+  hash_shingles(words, std::span(weights_).first(width));
+  return words.first(words.size() - width + 1);
 }
 
 void Signer::sign_whole(Bytes bytes) {

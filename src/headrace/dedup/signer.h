@@ -40,9 +40,10 @@ class Signer {
   Normalizer normalizer_;
   /// For short texts, where that differs.
   std::optional<Normalizer> keeping_symbols_;
+  /// One for each word of a shingle.
+  std::vector<uint32_t> weights_;
+  /// One for each hash function.
   std::vector<uint32_t> multipliers_;
-  /// The weight of a word that has just left a shingle.
-  uint64_t leaving_weight_ = 1;
   std::vector<uint64_t> words_;
   std::vector<uint32_t> minima_;
   std::vector<uint64_t> keys_;
