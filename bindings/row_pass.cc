@@ -8,8 +8,7 @@
 
 #include "batch.h"
 #include "capsules.h"
-#include "headrace/io/output_file.h"
-#include "headrace/job/record_copier.h"
+#include "headrace/job/record_joiner.h"
 
 namespace headrace::bindings {
 namespace {
@@ -43,7 +42,7 @@ std::optional<std::tuple<size_t, int64_t, uint64_t>> next_portion(PythonPass& se
   return std::tuple(*stretch, rows, digest ? pass.digest_records(*digest) : 0);
 }
 
-void copy_records(RecordCopier& self, PythonPass& from, const Choices& choices, nb::handle additions) {
+EncodedBlock join_records(RecordJoiner& self, PythonPass& from, const Choices& choices, nb::handle additions) {
   const std::optional<ImportedArray> added =
       additions.is_none() ? std::nullopt : std::optional(import_array_from(additions));
   const ReleasedGil released;
@@ -51,10 +50,11 @@ void copy_records(RecordCopier& self, PythonPass& from, const Choices& choices, 
   const std::span is_chosen(choices.data(), choices.size());
   if (is_chosen.size() != records.size()) fail(ErrorKind::Internal, "not one choice for each record");
   if (added) {
-    self.copy_with_fields(records, is_chosen, added->field, added->array);
+    self.add_with_fields(records, is_chosen, added->field, added->array);
   } else {
-    self.copy(records, is_chosen);
+    self.add_chosen(records, is_chosen);
   }
+  return self.take();
 }
 
 std::vector<std::string_view> format_names(const Dataset& dataset) {
@@ -79,15 +79,13 @@ void bind_row_pass(nb::module_& module) {
       .def_prop_ro("reads", [](const PythonPass& self) { return self.pass->counters().requests.value(); })
       .def_prop_ro("read_bytes", [](const PythonPass& self) { return self.pass->counters().bytes.value(); });
 
-  nb::class_<RecordCopier>(module, "RecordCopier")
-      .def(
-          "__init__",
-          [](RecordCopier* self, RecordFiles& files, OutputFile& output, const nb::bytes& header, bool has_lines) {
-            new (self) RecordCopier(files, output, as_bytes(from_bytes(header)), has_lines);
-          },
-          nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
-      .def("copy", &copy_records, nb::arg(), nb::arg(), nb::arg().none())
-      .def("finish", &RecordCopier::finish, nb::call_guard<ReleasedGil>());
+  nb::class_<RecordJoiner>(module, "RecordJoiner")
+      .def(nb::init<bool>())
+      .def("join", &join_records, nb::arg(), nb::arg(), nb::arg().none())
+      .def("alone", [](RecordJoiner& self, const nb::bytes& record) {
+        self.add(as_bytes(from_bytes(record)));
+        return self.take();
+      });
 
   module.def("format_names", &format_names);
   module.def("record_file_start", &record_file_start);

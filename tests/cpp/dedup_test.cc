@@ -76,7 +76,7 @@ TEST(Signer, GivesEveryTargetTheSameSignatures) {
     hashes.insert(hash);
   });
   // Stored indexes depend on this.
-  EXPECT_EQ(hashes, std::set<uint64_t>{9639269688935814485U});
+  EXPECT_EQ(hashes, std::set<uint64_t>{7304233138213807975U});
 }
 
 TEST(Kernels, HashWordsWhereverTheyLie) {

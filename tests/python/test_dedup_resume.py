@@ -1,5 +1,6 @@
 """The output of `dedup` is the same whoever does the work, and however often it is stopped."""
 
+import itertools
 import os
 import random
 import resource
@@ -68,9 +69,9 @@ def test_workers_and_memory_change_nothing(source, whole, out, options):
     assert not list(out.rglob("work"))
 
 
-def test_the_last_stage_may_have_other_workers_and_memory(source, whole, out):
+def test_signatures_outlast_a_change_of_memory(source, whole, out):
     run_until("write", source, out)
-    headrace.dedup(source, out, workers=5, **(SMALL | {"shuffle_bytes": None}))
+    headrace.dedup(source, out, executor=StopsAt("sign"), **(SMALL | {"shuffle_bytes": None}))
     assert results_in(out) == results_in(whole)
 
 
@@ -85,7 +86,7 @@ def test_kills_in_every_stage(source, whole, out):
     assert results_in(out) == results_in(whole)
 
 
-@pytest.mark.parametrize(("stage", "reader"), list(zip(STAGES, STAGES[1:], strict=False)))
+@pytest.mark.parametrize(("stage", "reader"), list(itertools.pairwise(STAGES)))
 def test_damaged_scratch_is_named_and_then_written_again(source, whole, out, stage, reader):
     run_until(reader, source, out)
     file = max(

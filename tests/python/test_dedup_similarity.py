@@ -1,6 +1,6 @@
 """What `dedup` takes for a duplicate. Most of these are mistakes that other tools have made."""
 
-import datetime
+import datetime as dt
 import functools
 import random
 
@@ -73,7 +73,7 @@ def test_combining_marks_count(keepers):
 
 
 def test_case_punctuation_and_composition_do_not(keepers):
-    texts = ["Café, s'il vous plaît!", "cafe\u0301 s il  vous\nplai\u0302t", "CAFÉ S’IL VOUS PLAÎT"]
+    texts = ["Café, s'il vous plaît!", "cafe\u0301 s il  vous\nplai\u0302t", "CAFÉ S\u2019IL VOUS PLAÎT"]
     assert keepers(texts) == {1: 0, 2: 0}
     assert keepers(texts, normalize="none") == {}
 
@@ -115,7 +115,7 @@ def test_exact(keepers, rng):
     assert keepers(texts, exact=True, normalize="case") == {1: 0, 3: 0, 5: 4}
 
 
-DAYS = [datetime.date(1960, 1, 1), None, datetime.date(2030, 1, 1), datetime.date(2001, 1, 1)]
+DAYS = [dt.date(1960, 1, 1), None, dt.date(2030, 1, 1), dt.date(2001, 1, 1)]
 
 
 @pytest.mark.parametrize(

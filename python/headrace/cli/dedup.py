@@ -21,8 +21,8 @@ from headrace.deduplication.settings import FOLDS, PRESETS
 from headrace.units import describe_count
 
 _PASSED_ON = (
-    "column exact preset ngram bands rows threshold normalize transitive keep annotate against against_column "
-    "save_index codec memory unit_bytes shuffle_bytes"
+    "column exact preset ngram bands rows threshold normalize transitive keep annotate against "
+    "against_column save_index codec memory unit_bytes shuffle_bytes"
 )
 
 

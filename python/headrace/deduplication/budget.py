@@ -26,8 +26,8 @@ _LEAST_LOAD = 8 << 20
 class Budget:
     unit_bytes: int
     """The most entries that a unit of the shuffle holds. It spills the rest."""
-    cluster_bytes: int
-    """The same for clustering, which runs alone."""
+    lone_bytes: int
+    """The same for a unit that runs alone."""
 
     @classmethod
     def of(cls, memory: int | None, shuffle_bytes: int | str | None) -> Budget:
@@ -52,8 +52,12 @@ class Budget:
     def held(self, entry_bytes: int) -> int:
         return min(entry_bytes, self.unit_bytes) + _BUFFERS
 
-    def held_by_clustering(self) -> int:
-        return self.cluster_bytes + _BUFFERS
+    def at_most(self, entry_bytes: int) -> int:
+        """For a unit that cannot be cut, such as a giant component. It may have to run alone."""
+        return min(max(entry_bytes, _LEAST_LOAD), self.lone_bytes)
+
+    def held_at_most(self, entry_bytes: int) -> int:
+        return self.at_most(entry_bytes) + _BUFFERS
 
 
 def checked_memory(memory: int | str | None) -> int | None:

@@ -1,7 +1,7 @@
 """From components to removals: the stages `gather`, `confirm` and `route`.
 
-`gather` sends each candidate's sketch to the unit of `confirm` that has its component. That sends each removal
-back to its block, by way of `route` if otherwise every block would read from many units.
+`gather` sends each candidate's sketch to the unit of `confirm` that has its component. That sends each
+removal back to its block, by way of `route` if otherwise every block would read from many units.
 """
 
 from __future__ import annotations
@@ -108,18 +108,19 @@ class Confirming:
             Task(
                 size := total_size(sections),
                 {"members": sections, "starts": starts, "first_own_row": numbering.first_own_row},
-                self.budget.held(size * _CONFIRM_GROWTH),
+                self.budget.held_at_most(size * _CONFIRM_GROWTH),
             )
             for sections in parts
         ]
 
     def confirm(self, unit: Unit) -> Json:
-        task, for_removals = unit.details, self.budget.unit_bytes // 8
+        task, memory = unit.details, self.budget.at_most(unit.size * _CONFIRM_GROWTH)
+        for_removals = memory // 8
         settings = _core.ConfirmSettings(
             self.settings.signing.native, self.settings.threshold, task["first_own_row"]
         )
         with ScratchOutput(unit) as out:
-            confirmer = _core.Confirmer(settings, unit.size, self.budget.unit_bytes - for_removals, out.spill)
+            confirmer = _core.Confirmer(settings, unit.size, memory - for_removals, out.spill)
             for members in read_entries(unit, task["members"], self._member_bytes):
                 confirmer.add_members(members)
             router = _core.RemovalRouter(task["starts"], for_removals, out.sink)

@@ -70,6 +70,7 @@ class Deduplication:
             inputs=stamp_files(self.source.dataset),
             beside=["removed", summary.NAME, *report.NAMES, *(["index"] if self.settings.save_index else [])],
             scratch_settings=asdict(self.budget),
+            lasting_stages=["sign"],
         )
 
     def stages(self) -> Sequence[Stage]:

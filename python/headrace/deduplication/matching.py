@@ -102,12 +102,12 @@ class Matching:
             "first_ids": [block.first_id for block in numbering.blocks],
             "file_starts": numbering.file_starts,
         }
-        return [Task(total_size(edges), details, self.budget.held_by_clustering())]
+        return [Task(total_size(edges), details, self.budget.held_at_most(self.budget.lone_bytes))]
 
     def cluster(self, unit: Unit) -> Json:
         task = unit.details
         with ScratchOutput(unit) as out:
-            components = _core.Components(task["ids"], self.budget.cluster_bytes, out.spill)
+            components = _core.Components(task["ids"], self.budget.lone_bytes, out.spill)
             for edges in read_entries(unit, task["edges"], EDGE_BYTES):
                 components.add_edges(edges)
             labels = components.finish(out.sink, task["first_ids"])

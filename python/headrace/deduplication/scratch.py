@@ -59,8 +59,14 @@ class ScratchOutput:
     """A unit's one scratch file, for the engine to write, and a spill on the same disk."""
 
     def __init__(self, unit: Unit) -> None:
-        self._file = unit.create_scratch()
-        self.sink = _core.CallbackSink(self._file.write)
+        self._file = file = unit.create_scratch()
+
+        def write(data: memoryview) -> None:
+            file.write(data)
+            # It lets a run that has stopped end a long call of the engine's.
+            unit.advance(0)
+
+        self.sink = _core.CallbackSink(write)
         self.spill = _core.SpillFile(os.fsencode(self._file.folder))
 
     def append(self, data: Bytes) -> tuple[int, int]:

@@ -6,17 +6,18 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from headrace import _core
 from headrace.deduplication.sources import Rows, Source
 from headrace.views.steps import Where
+from headrace.writing.ordered_work import OrderedWork
 from headrace.writing.record_files import record_files
 from headrace.writing.series import ShardSeries, WrittenShard
 from headrace.writing.settings import FORMATS, IPC_CODECS, MDS_MOST_BYTES, WriteSettings
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import NDArray
 
     from headrace.jobs.unit import Unit
@@ -56,13 +57,13 @@ class ShardFormat:
 
     @property
     def settings(self) -> WriteSettings:
-        """Copied records are compressed as JSONL is."""
-        return WriteSettings("jsonl" if self.copies_records else self.format, codec=self.codec)
+        """Lines of any kind are compressed as JSONL is."""
+        return WriteSettings(self.format if self.format in FORMATS else "jsonl", codec=self.codec)
 
     @property
     def suffix(self) -> str:
         suffix = self.settings.suffix
-        return _COPIED[self.format] + suffix.removeprefix(".jsonl") if self.copies_records else suffix
+        return suffix if self.format in FORMATS else _COPIED[self.format] + suffix.removeprefix(".jsonl")
 
     @property
     def has_headers(self) -> bool:
@@ -91,24 +92,35 @@ class Shard(Protocol):
 
 class CopiedShard:
     def __init__(self, unit: Unit, format: ShardFormat, header: bytes) -> None:
+        is_plain = format.codec in (None, "none")
         self._path = unit.next_shard()
-        self._output = _core.create_local_file(os.fsencode(self._path), False)
-        has_lines = format.format != "tfrecord"
-        self._copier = _core.RecordCopier(record_files(format.settings), self._output, header, has_lines)
+        # With nothing to do while the disk works, the page cache would only cost a copy and evict the input.
+        self._output = _core.create_local_file(os.fsencode(self._path), is_plain)
+        self._files = record_files(format.settings)
+        self._writer = self._files.start(self._output)
+        self._joiner = _core.RecordJoiner(format.format != "tfrecord")
+        self._work = OrderedWork(1 if is_plain else unit.threads)
         self._rows = 0
+        if header:
+            self._submit(self._joiner.alone(header))
 
     def write(self, rows: Rows, is_chosen: NDArray[np.bool_], additions: pa.RecordBatch | None) -> None:
-        self._copier.copy(rows.native, is_chosen, additions)
-        self._rows += int(is_chosen.sum())
+        self._submit(self._joiner.join(rows.native, is_chosen, additions))
+        self._rows += int(np.count_nonzero(is_chosen))
 
     def commit(self) -> list[WrittenShard]:
-        self._copier.finish()
+        self._work.wait()
+        self._writer.finish()
         self._output.commit()
         fingerprint = _core.fingerprint_file(os.fsencode(self._path), self._rows)
         return [WrittenShard(self._path, self._rows, self._output.size, fingerprint, None)]
 
     def abort(self) -> None:
+        self._work.stop()
         self._output.discard()
+
+    def _submit(self, block: _core.EncodedBlock) -> None:
+        self._work.submit(block, self._files.compress, lambda _, compressed: self._writer.append(compressed))
 
 
 class EncodedShard:
@@ -121,6 +133,8 @@ class EncodedShard:
             format.settings,
             max_bytes=MDS_MOST_BYTES if format.format == "mds" else None,
             keep_empty=unit is not None and unit.index == 0,
+            threads=unit.threads if unit else 1,
+            bypass_cache=True,
         )
 
     def write(self, rows: Rows, is_chosen: NDArray[np.bool_], additions: pa.RecordBatch | None) -> None:

@@ -1,4 +1,4 @@
-"""`summary.json`: what was removed, and examples to check by eye. It is the same for any workers and memory."""
+"""`summary.json`: what was removed, and examples to check by eye. Workers and memory change none of it."""
 
 from __future__ import annotations
 

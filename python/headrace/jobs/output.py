@@ -355,7 +355,8 @@ class Output:
         records, store = self.records, self.store
         if self.plan.stages and not resume:
             store.remove(records.stages / name for name in store.names(records.stages) if "=" in name)
-            store.remove_folder(records.stages)
+            for name in list(self.plan.stages)[len(self.plan.lasting_stages) :]:
+                store.remove_folder(records.stages / name)
         store.make_folder(records.units)
         if places := records.file_places(self._labels):
             # Shards are numbered across units, so all go back before any unit is done again.

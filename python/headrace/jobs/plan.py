@@ -26,6 +26,8 @@ class Plan:
     """Files and folders that the output has besides its shards, which then lie in `data/`."""
     scratch_settings: Mapping[str, object] = field(default_factory=dict)
     """What decides the stages' units but not the output. If it changes, an unfinished job starts again."""
+    lasting_stages: Sequence[str] = ()
+    """The first stages, if they do not depend on `scratch_settings`. Their work then outlasts a change."""
     stages: Mapping[str, float] = field(default_factory=dict)
     """Their weights by name, if there are several. The runner fills them in."""
 

@@ -23,9 +23,9 @@ void offer(std::vector<Item>& least, const Item& item, const Key& key) {
 Confirmer::Confirmer(const ConfirmSettings& settings, int64_t expected_bytes, int64_t memory, Spill& spill)
     : settings_(settings),
       entry_bytes_(sizeof(Member) + settings.signature.sketch_bytes()),
+      memory_(memory),
       spill_(spill),
-      sorter_(settings.signature.sketch_bytes(), expected_bytes, memory / 3 * 2, spill),
-      keepers_(settings.signature, memory / 3) {
+      sorter_(settings.signature.sketch_bytes(), expected_bytes, memory / 2, spill) {
   const int sketch_bytes = settings.signature.sketch_bytes();
   while (least_equal_bytes_ < sketch_bytes &&
          estimate_similarity(least_equal_bytes_, sketch_bytes) < settings.threshold.value_or(0)) {
@@ -35,6 +35,7 @@ Confirmer::Confirmer(const ConfirmSettings& settings, int64_t expected_bytes, in
 
 ClusterSummary Confirmer::finish(RemovalRouter& removals) {
   removals_ = &removals;
+  keepers_ = std::make_unique<Keepers>(settings_.signature, memory_ - sorter_.close());
   std::vector<uint8_t> places(settings_.signature.band_count());
   std::optional<uint64_t> component;
   sorter_.drain([&](const uint8_t* entry) {
@@ -53,10 +54,10 @@ void Confirmer::visit(const uint8_t* entry, std::span<uint8_t> places) {
   // A reference stays, but is of no use as a keeper where an earlier one would always be found first.
   const bool is_reference = member.row < settings_.first_own_row;
   const int needed = is_reference && settings_.threshold ? settings_.signature.sketch_bytes() : least_equal_bytes_;
-  if (const std::optional<Keepers::Match> match = keepers_.find(sketch, needed, places)) {
+  if (const std::optional<Keepers::Match> match = keepers_->find(sketch, needed, places)) {
     if (!is_reference) remove(member, *match);
-  } else if (!keepers_.is_full()) {
-    keepers_.add(sketch, places);
+  } else if (!keepers_->is_full()) {
+    keepers_->add(sketch, places);
     clusters_.push_back({.keeper = member.row, .rows = member.twins, .example = member.row});
   } else {
     if (!deferred_) deferred_.emplace(spill_);
@@ -83,11 +84,11 @@ void Confirmer::finish_component() {
   while (deferred_) {
     SpillReader members(spill_, deferred_->finish(), static_cast<int64_t>(entry_bytes_ + bands), 256 * kKiB);
     deferred_.reset();
-    keepers_.start(false);
+    keepers_->start(false);
     while (uint8_t* entry = members.next()) visit(entry, {entry + entry_bytes_, bands});
     finish_generation();
   }
-  keepers_.start(true);
+  keepers_->start(true);
 }
 
 void Confirmer::finish_generation() {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -46,6 +47,7 @@ class Confirmer {
   Confirmer(const ConfirmSettings& settings, int64_t expected_bytes, int64_t memory, Spill& spill);
 
   void add_members(Bytes members) { sorter_.add(members); }
+  /// Call it once.
   ClusterSummary finish(RemovalRouter& removals);
 
  private:
@@ -57,9 +59,11 @@ class Confirmer {
   ConfirmSettings settings_;
   size_t entry_bytes_;
   int least_equal_bytes_ = 0;
+  int64_t memory_;
   Spill& spill_;
   MemberSorter sorter_;
-  Keepers keepers_;
+  /// Made once it is known how much memory the sorter leaves.
+  std::unique_ptr<Keepers> keepers_;
   /// One for each keeper.
   std::vector<Cluster> clusters_;
   /// The members, with their places, that resemble no keeper of a full generation.

@@ -9,12 +9,19 @@
 namespace headrace::dedup {
 namespace {
 
+/// The table is at most two thirds full.
+constexpr size_t slots_for(size_t entries) { return entries + entries / 2 + 1; }
+/// It grows by so much that the old one, which is held meanwhile, hardly counts.
+constexpr size_t kGrowth = 8;
+
 size_t fitting_keepers(const SignatureSettings& settings, int64_t memory) {
-  constexpr int64_t kMostSlots = int64_t{1} << 30;
-  // A keeper's sketch, its cluster and its slots, each while its vector is growing.
+  constexpr int64_t kMostEntries = int64_t{1} << 30;
+  // What the caller keeps for each, and what each of its entries takes of the table.
+  constexpr int64_t kClusterBytes = 64;
+  constexpr int64_t kEntryBytes = 14;
   const int64_t lists = settings.band_count() + 1;
-  const int64_t keeper_bytes = 3 * (int64_t{settings.sketch_bytes()} + 32) + lists * 48;
-  return std::max<size_t>(std::min(memory / keeper_bytes, kMostSlots / lists), Keepers::kUnindexed);
+  const int64_t keeper_bytes = settings.sketch_bytes() + kClusterBytes + lists * kEntryBytes;
+  return std::max<int64_t>(std::min(memory / keeper_bytes, kMostEntries / lists), Keepers::kUnindexed);
 }
 
 }  // namespace
@@ -23,19 +30,23 @@ Keepers::Keepers(const SignatureSettings& settings, int64_t memory)
     : bands_(settings.band_count()),
       band_bytes_(settings.band_bytes()),
       sketch_bytes_(settings.sketch_bytes()),
-      capacity_(fitting_keepers(settings, memory)) {}
+      capacity_(fitting_keepers(settings, memory)),
+      tags_(bands_ + 1) {}
 
 void Keepers::start(bool is_first_generation) {
   unindexed_ = is_first_generation ? kUnindexed : 0;
   count_ = 0;
   sketches_.clear();
-  slots_.clear();
+  slots_ = std::vector<Slot>();
   used_slots_ = 0;
 }
 
-uint32_t Keepers::tag_of(const uint8_t* sketch, size_t list) const {
-  const Bytes bytes = list < bands_ ? Bytes(sketch + list * band_bytes_, band_bytes_) : Bytes(sketch, sketch_bytes_);
-  return static_cast<uint32_t>(hash_bytes(bytes, list));
+void Keepers::find_tags(const uint8_t* sketch) {
+  for (size_t list = 0; list <= bands_; ++list) {
+    const Bytes bytes = list < bands_ ? Bytes(sketch + list * band_bytes_, band_bytes_) : Bytes(sketch, sketch_bytes_);
+    tags_[list] = static_cast<uint32_t>(hash_bytes(bytes, list));
+    __builtin_prefetch(slots_.data() + first_slot(tags_[list]));
+  }
 }
 
 std::optional<Keepers::Match> Keepers::find(const uint8_t* sketch, int least_equal_bytes, std::span<uint8_t> places) {
@@ -46,13 +57,12 @@ std::optional<Keepers::Match> Keepers::find(const uint8_t* sketch, int least_equ
     if (equal_bytes >= least_equal_bytes) first = Match{keeper, equal_bytes};
   };
   for (size_t keeper = 0; keeper < std::min(count_, unindexed_) && !first; ++keeper) compare(keeper);
-  if (first || slots_.empty()) return first;
+  if (first || count_ < unindexed_) return first;
 
-  const size_t mask = slots_.size() - 1;
-  for (size_t list = 0; list <= bands_; ++list) {
-    const uint32_t tag = tag_of(sketch, list);
-    for (size_t index = tag & mask; slots_[index].keeper != 0; index = (index + 1) & mask) {
-      if (slots_[index].tag != tag) continue;
+  find_tags(sketch);
+  for (size_t list = 0; list <= bands_ && !slots_.empty(); ++list) {
+    for (size_t index = first_slot(tags_[list]); slots_[index].keeper != 0; index = next_slot(index)) {
+      if (slots_[index].tag != tags_[list]) continue;
       compare(slots_[index].keeper - 1);
       if (list < bands_ && places[list] > 0) --places[list];
     }
@@ -65,19 +75,24 @@ void Keepers::add(const uint8_t* sketch, std::span<const uint8_t> places) {
   if (++count_ <= unindexed_) return;
   for (size_t list = 0; list <= bands_; ++list) {
     if (list < bands_ && places[list] == 0) continue;
-    if (2 * ++used_slots_ > slots_.size()) {
-      for (const Slot slot : std::exchange(slots_, std::vector<Slot>(std::max<size_t>(2 * slots_.size(), 256)))) {
-        if (slot.keeper != 0) insert(slot);
-      }
-    }
-    insert({tag_of(sketch, list), static_cast<uint32_t>(count_)});
+    if (slots_for(++used_slots_) > slots_.size()) grow();
+    insert({tags_[list], static_cast<uint32_t>(count_)});
+  }
+}
+
+void Keepers::grow() {
+  constexpr size_t kFewestSlots = 256;
+  size_t size = slots_for(capacity_ * (bands_ + 1));
+  while (size / kGrowth > std::max(slots_for(used_slots_), kFewestSlots)) size /= kGrowth;
+  sketches_.reserve(std::min(kUnindexed + size / bands_, capacity_) * sketch_bytes_);
+  for (const Slot slot : std::exchange(slots_, std::vector<Slot>(size))) {
+    if (slot.keeper != 0) insert(slot);
   }
 }
 
 void Keepers::insert(Slot slot) {
-  const size_t mask = slots_.size() - 1;
-  size_t index = slot.tag & mask;
-  while (slots_[index].keeper != 0) index = (index + 1) & mask;
+  size_t index = first_slot(slot.tag);
+  while (slots_[index].keeper != 0) index = next_slot(index);
   slots_[index] = slot;
 }
 

@@ -47,14 +47,18 @@ class Keepers {
     uint32_t keeper = 0;
   };
 
-  /// The list after the last band's is that of the whole sketch.
-  uint32_t tag_of(const uint8_t* sketch, size_t list) const;
+  void find_tags(const uint8_t* sketch);
+  size_t first_slot(uint32_t tag) const { return (uint64_t{tag} * slots_.size()) >> 32; }
+  size_t next_slot(size_t index) const { return index + 1 == slots_.size() ? 0 : index + 1; }
+  void grow();
   void insert(Slot slot);
 
   size_t bands_;
   size_t band_bytes_;
   size_t sketch_bytes_;
   size_t capacity_;
+  /// Of the last sketch that was looked up: one for each band, and then that of the whole.
+  std::vector<uint32_t> tags_;
   size_t unindexed_ = kUnindexed;
   size_t count_ = 0;
   std::vector<uint8_t> sketches_;

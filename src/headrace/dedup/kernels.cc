@@ -187,13 +187,15 @@ void shorten_minima(std::span<const uint32_t> minima, uint8_t* sketch) {
 }
 
 int count_equal_bytes(const uint8_t* left, const uint8_t* right, size_t size) {
-  const hn::CappedTag<uint8_t, 16> tag;
-  constexpr size_t kStep = hn::MaxLanes(tag);
   size_t count = 0;
   size_t at = 0;
-  for (; at + kStep <= size; at += kStep) {
-    count += hn::CountTrue(tag, hn::Eq(hn::LoadU(tag, left + at), hn::LoadU(tag, right + at)));
-  }
+  const auto count_by = [&](auto tag) HWY_ATTR {
+    for (; at + hn::MaxLanes(tag) <= size; at += hn::MaxLanes(tag)) {
+      count += hn::CountTrue(tag, hn::Eq(hn::LoadU(tag, left + at), hn::LoadU(tag, right + at)));
+    }
+  };
+  count_by(ByteTag());
+  count_by(hn::Full128<uint8_t>());
   for (; at < size; ++at) count += static_cast<size_t>(left[at] == right[at]);
   return static_cast<int>(count);
 }

@@ -6,6 +6,9 @@
 namespace headrace::dedup {
 namespace {
 
+/// Merging takes this fraction of the memory, and leaves the rest to the visitor.
+constexpr size_t kMergingShare = 8;
+
 struct SortKey {
   uint64_t component;
   uint64_t rank;
@@ -61,7 +64,7 @@ void MemberSorter::spill_run() {
 }
 
 void MemberSorter::merge_runs(const std::function<void(const uint8_t*)>& visit) {
-  const int64_t buffer_bytes = std::min(static_cast<int64_t>(capacity_ / runs_.size()), kMiB);
+  const int64_t buffer_bytes = std::min(static_cast<int64_t>(capacity_ / kMergingShare / runs_.size()), kMiB);
   std::vector<SpillReader> readers;
   readers.reserve(runs_.size());
   std::priority_queue<SortKey, std::vector<SortKey>, std::greater<>> heads;
@@ -80,14 +83,19 @@ void MemberSorter::merge_runs(const std::function<void(const uint8_t*)>& visit) 
   }
 }
 
+int64_t MemberSorter::close() {
+  if (runs_.empty()) return static_cast<int64_t>(members_.size() / entry_bytes_ * (entry_bytes_ + sizeof(SortKey)));
+  spill_run();
+  members_.shrink_to_fit();
+  return static_cast<int64_t>(capacity_ / kMergingShare);
+}
+
 void MemberSorter::drain(const std::function<void(const uint8_t*)>& visit) {
   if (runs_.empty()) {
     visit_in_order(visit);
-    return;
+  } else {
+    merge_runs(visit);
   }
-  spill_run();
-  members_.shrink_to_fit();
-  merge_runs(visit);
 }
 
 }  // namespace headrace::dedup

@@ -16,6 +16,8 @@ class MemberSorter {
   MemberSorter(int sketch_bytes, int64_t expected_bytes, int64_t memory, Spill& spill);
 
   void add(Bytes members);
+  /// Ends the adding. Returns how much memory it holds from then on.
+  int64_t close();
   /// Visits each member, which its sketch follows. `visit` may write to the spill.
   void drain(const std::function<void(const uint8_t*)>& visit);
 
