@@ -233,6 +233,38 @@ def test_names_that_only_start_like_a_document_are_data(tmp_path):
     assert read(tmp_path, header=True) == names
 
 
+@pytest.mark.parametrize("data", ["a.json", "a.jsonl", "a.json.gz"])
+@pytest.mark.parametrize("side", ["metadata.jsonl", "stats.json", "vocab.json"])
+def test_a_description_is_data_only_on_its_own(tmp_path, data, side):
+    write_lines(tmp_path / side, ['{"text": "about the rows"}'])
+    assert read(tmp_path) == ["about the rows"]
+    write_lines(tmp_path / data, ['{"text": "a row"}'])
+    assert read(tmp_path) == ["a row"]
+
+
+@pytest.mark.parametrize(("first", "second"), [("a.json", "b.jsonl"), ("metadata.jsonl", "b.jsonl")])
+def test_much_data_is_never_left_out_by_a_guess(tmp_path, first, second):
+    for name in (first, second):
+        write_lines(tmp_path / name, ['{"text": "a row"}'] * 5000)
+    with pytest.raises(headrace.UsageError, match=f"{first}: it may be data, or only lie beside .*{second}"):
+        read(tmp_path)
+    assert len(read(tmp_path / "*.jsonl")) == 5000 * (1 + first.endswith(".jsonl"))
+
+
+def test_a_given_format_chooses_among_extensions(tmp_path):
+    write_lines(tmp_path / "a.csv", ["text", "a row"])
+    write_lines(tmp_path / "log.jsonl", ['{"loss": 1}'])
+    assert read(tmp_path, format="csv", header=True) == ["a row"]
+
+
+def test_a_decompressed_copy_does_not_repeat_the_rows(tmp_path):
+    for name in ("a.txt", "a.txt.gz"):
+        write_lines(tmp_path / name, ["a row"])
+    with pytest.raises(headrace.UsageError, match=r"a\.txt: it seems to be a copy of .*a\.txt\.gz"):
+        read(tmp_path)
+    assert read(tmp_path / "*.gz") == ["a row"]
+
+
 def test_text_beside_other_data_is_not_data(tmp_path):
     write_lines(tmp_path / "notes.txt", ["a note"])
     pq.write_table(pa.table({"text": ["a row"]}), tmp_path / "a.parquet")

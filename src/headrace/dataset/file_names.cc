@@ -19,6 +19,8 @@ constexpr auto kDocumentNames = std::to_array<std::string_view>(
     {"authors.txt", "changelog.txt", "requirements.txt", "config.json", "croissant.json", "dataset_dict.json",
      "dataset_info.json", "dataset_infos.json", "features.json", "index.json", "metadata.json", "state.json",
      "tokenizer.json", "tokenizer_config.json"});
+constexpr auto kDescriptionStems = std::to_array<std::string_view>(
+    {"added_tokens", "manifest", "merges", "metadata", "special_tokens_map", "statistics", "stats", "vocab"});
 constexpr auto kCompressionExtensions =
     std::to_array<std::string_view>({".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zlib", ".zz", ".lz4", ".zip"});
 
@@ -70,6 +72,11 @@ bool is_document(const std::filesystem::path& path) {
   const bool is_prose = name.ends_with(".txt") && (name.starts_with("readme") || name.starts_with("license-"));
   return is_prose || std::ranges::count(kDocumentNames, name) > 0 ||
          (std::ranges::count(kSideNames, stem) > 0 && is_side_file(path));
+}
+
+bool describes_data(const std::filesystem::path& path) {
+  return std::ranges::count(kDescriptionStems, to_lower_case(path.stem())) > 0 &&
+         (is_side_file(path) || extension_of(path) == ".jsonl");
 }
 
 std::string data_extension_of(std::string_view path) {

@@ -21,6 +21,10 @@ bool is_side_file(const std::filesystem::path& path);
 /// A README, a licence, or what a tool keeps beside its data. It is data only if it is named on its own.
 bool is_document(const std::filesystem::path& path);
 
+/// Whether the name is usual for a file about the data, such as "metadata.jsonl". It may also be the only data there
+/// is.
+bool describes_data(const std::filesystem::path& path);
+
 /// The extension that says what a file holds: ".json" of "a.json.gz", and ".tfrecord" of "a.tfrecord-00000-of-00008".
 std::string data_extension_of(std::string_view path);
 

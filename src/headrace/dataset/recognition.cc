@@ -1,6 +1,7 @@
 #include "headrace/dataset/recognition.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -14,6 +15,9 @@ namespace headrace {
 namespace {
 
 constexpr std::string_view kLfsPointerStart = "version https://git-lfs";
+// Files that are left out by a guess may hold this much, or a part of what the data does.
+constexpr int64_t kSmallSideBytes = 64 * kKiB;
+constexpr int64_t kDataToSideRatio = 4;
 
 template <class Predicate>
 std::shared_ptr<const Format> find_format(const Formats& formats, const Predicate& is_wanted) {
@@ -23,6 +27,69 @@ std::shared_ptr<const Format> find_format(const Formats& formats, const Predicat
 
 // Once side files are dropped: whether its extension is one that both they and data have, such as ".txt".
 bool is_lookalike(const FoundFile& file) { return !file.is_named && is_side_file(file.below_source); }
+
+int64_t total_bytes(const std::vector<FoundFile>& files) {
+  int64_t bytes = 0;
+  for (const FoundFile& file : files) bytes += file.status.size;
+  return bytes;
+}
+
+/// Moves the files that fit to `left_out`, unless all do.
+template <class Predicate>
+void set_aside(std::vector<FoundFile>& files, std::vector<FoundFile>& left_out, const Predicate& fits) {
+  if (std::ranges::all_of(files, fits)) return;
+  std::ranges::copy_if(files, std::back_inserter(left_out), fits);
+  std::erase_if(files, fits);
+}
+
+// Lookalikes are data only where nothing else is, and then only those of one extension: the largest.
+void choose_among_lookalikes(std::vector<FoundFile>& files, std::vector<FoundFile>& left_out) {
+  std::map<std::string, int64_t> claims;
+  bool has_other_data = false;
+  for (const FoundFile& file : files) {
+    if (!is_lookalike(file)) {
+      has_other_data = true;
+      continue;
+    }
+    claims[extension_of(file.below_source)] += file.status.size;
+  }
+  if (claims.empty()) return;
+  const auto& [extension, claim] =
+      *std::ranges::max_element(claims, {}, [](const auto& entry) { return entry.second; });
+  // Some of "a.json.gz" may have been decompressed.
+  const bool is_data = !has_other_data || std::ranges::any_of(files, [&](const FoundFile& file) {
+    return is_named_compressed(file.below_source.native()) &&
+           data_extension_of(file.below_source.native()) == extension;
+  });
+  set_aside(files, left_out, [&](const FoundFile& file) {
+    return is_lookalike(file) && (!is_data || extension_of(file.below_source) != extension);
+  });
+}
+
+void refuse_large_side_files(const std::vector<FoundFile>& files, const std::vector<FoundFile>& left_out) {
+  if (total_bytes(left_out) <= std::max(kSmallSideBytes, total_bytes(files) / kDataToSideRatio)) return;
+  const auto size_of = [](const FoundFile& file) { return file.status.size; };
+  throw Error(ErrorKind::Usage,
+              concat(std::ranges::max(left_out, {}, size_of).status.path, ": it may be data, or only lie beside ",
+                     std::ranges::max(files, {}, size_of).status.path),
+              "name the data with a glob that spells out its extension, or with a list of those");
+}
+
+void refuse_decompressed_copies(const std::vector<FoundFile>& files) {
+  std::map<std::string_view, const FoundFile*> by_plain_path;
+  for (const FoundFile& file : files) {
+    const std::string_view path = file.status.path;
+    if (is_named_compressed(path)) by_plain_path.emplace(path.substr(0, path.rfind('.')), &file);
+  }
+  for (const FoundFile& file : files) {
+    const auto found = by_plain_path.find(file.status.path);
+    if (found == by_plain_path.end()) continue;
+    throw Error(ErrorKind::Usage,
+                concat(file.status.path, ": it seems to be a copy of ", found->second->status.path,
+                       ", whose rows would come twice"),
+                "remove one, or name the data with a glob that spells out its extension");
+  }
+}
 
 }  // namespace
 
@@ -49,7 +116,20 @@ void Recogniser::keep_data_files(std::vector<FoundFile>& files, ScopedSession& s
   choose_token_files(files, session.storage(), *this);
   drop_side_files(files);
   if (!given_) drop_unrecognised(files, session, poll);
-  choose_among_lookalikes(files);
+  const bool has_given_extension = given_ && std::ranges::any_of(files, [&](const FoundFile& file) {
+                                     return by_extension(file.below_source) == given_;
+                                   });
+  if (has_given_extension) {
+    std::erase_if(files, [&](const FoundFile& file) {
+      const auto format = by_extension(file.below_source);
+      return !file.is_named && format && format != given_;
+    });
+  }
+  std::vector<FoundFile> left_out;
+  set_aside(files, left_out, [](const FoundFile& file) { return !file.is_named && describes_data(file.below_source); });
+  choose_among_lookalikes(files, left_out);
+  refuse_large_side_files(files, left_out);
+  refuse_decompressed_copies(files);
 }
 
 void Recogniser::drop_side_files(std::vector<FoundFile>& files) const {
@@ -57,33 +137,6 @@ void Recogniser::drop_side_files(std::vector<FoundFile>& files) const {
     if (file.is_named || !is_side_file(file.below_source)) return false;
     return !by_extension(file.below_source) || is_document(file.below_source) ||
            (given_ && given_->records() == nullptr);
-  });
-}
-
-// Lookalikes are data only where nothing else is, and then only those of one extension: the given format's, or the
-// largest.
-void Recogniser::choose_among_lookalikes(std::vector<FoundFile>& files) const {
-  std::map<std::string, std::pair<bool, int64_t>> claims;
-  bool has_other_data = false;
-  for (const FoundFile& file : files) {
-    if (!is_lookalike(file)) {
-      has_other_data = true;
-      continue;
-    }
-    auto& [is_given, bytes] = claims[extension_of(file.below_source)];
-    is_given = given_ && by_extension(file.below_source) == given_;
-    bytes += file.status.size;
-  }
-  if (claims.empty()) return;
-  const auto& [extension, claim] =
-      *std::ranges::max_element(claims, {}, [](const auto& entry) { return entry.second; });
-  // Some of "a.json.gz" may have been decompressed.
-  const bool is_data = !has_other_data || std::ranges::any_of(files, [&](const FoundFile& file) {
-    return is_named_compressed(file.below_source.native()) &&
-           data_extension_of(file.below_source.native()) == extension;
-  });
-  std::erase_if(files, [&](const FoundFile& file) {
-    return is_lookalike(file) && (!is_data || extension_of(file.below_source) != extension);
   });
 }
 

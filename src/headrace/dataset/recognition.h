@@ -47,7 +47,6 @@ class Recogniser {
  private:
   void drop_side_files(std::vector<FoundFile>& files) const;
   void drop_unrecognised(std::vector<FoundFile>& files, ScopedSession& session, const Poll& poll) const;
-  void choose_among_lookalikes(std::vector<FoundFile>& files) const;
 
   std::shared_ptr<const Format> by_content(Bytes head) const;
   std::shared_ptr<const Format> by_compressed_content(Bytes head, ByteSource& file, BufferPool& pool) const;
