@@ -88,6 +88,15 @@ def test_truncating_keeps_the_eos(source, documents):
     assert rows == [[[*document[: LENGTH - 1], EOS]] for document in documents]
 
 
+def test_what_is_cut_off_is_not_held(tmp_path):
+    line = json.dumps({"tokens": [7] * 50_000}, separators=(",", ":"))
+    (tmp_path / "books.jsonl").write_text(f"{line}\n" * 400)
+    pack = Pack(None, LENGTH, eos=EOS, truncate=True)
+    with headrace.Loader(tmp_path, 400, pack=pack, threads=1) as loader:
+        assert next(iter(loader)).num_rows == 400
+        assert loader.stats()["peak_buffer_bytes"] < 400 * 50_000 * 4
+
+
 def lay_out(tmp_path, documents, length, **settings):
     source = write_documents(tmp_path / "ids", documents)
     pack = Pack(None, length, method="first_fit", open_rows=1, **settings)

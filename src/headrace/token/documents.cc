@@ -66,6 +66,29 @@ void encode_each(std::span<const DocumentRef> documents, const DocumentEncoder::
   }
 }
 
+std::span<const TokenId> ids_of(const TokenRows& rows, int64_t row) {
+  return rows.ids().subspan(rows.offsets()[row], rows.offsets()[row + 1] - rows.offsets()[row]);
+}
+
+// A copy, or else a group of rows would hold all that was cut off from its documents.
+TokenRows truncated(const TokenRows& rows, const PackSettings& settings, BufferPool& pool) {
+  const auto kept_of = [&](int64_t row) {
+    return std::min<int64_t>(std::ssize(ids_of(rows, row)), settings.row_length);
+  };
+  int64_t total = 0;
+  for (int64_t row = 0; row < rows.rows(); ++row) total += kept_of(row);
+  TokenRows cut(pool);
+  cut.plan(total);
+  for (int64_t row = 0; row < rows.rows(); ++row) {
+    const std::span<const TokenId> ids = ids_of(rows, row);
+    TokenId* end = std::copy_n(ids.data(), kept_of(row), cut.extend(kept_of(row)));
+    // An answer that was cut off must not teach the model to stop there.
+    if (kept_of(row) < std::ssize(ids) && !settings.has_examples) end[-1] = settings.framing.eos.value_or(end[-1]);
+    cut.end_row();
+  }
+  return cut;
+}
+
 }  // namespace
 
 int64_t DocumentRef::weight() const {
@@ -120,17 +143,9 @@ std::shared_ptr<Documents> DocumentEncoder::encode(const Field& field, std::span
     idle_encoders_.push_back(std::move(encoder));
   }
 
-  const std::span<const int64_t> offsets = output.offsets();
+  if (settings_.truncates) output = truncated(output, settings_, pool);
   encoded->ids.reserve(documents.size());
-  for (size_t i = 0; i < documents.size(); ++i) {
-    std::span<TokenId> ids = output.ids().subspan(offsets[i], offsets[i + 1] - offsets[i]);
-    if (settings_.truncates && std::ssize(ids) > settings_.row_length) {
-      ids = ids.first(settings_.row_length);
-      // An answer that was cut off must not teach the model to stop there.
-      if (!settings_.has_examples) ids.back() = settings_.framing.eos.value_or(ids.back());
-    }
-    encoded->ids.emplace_back(ids);
-  }
+  for (int64_t row = 0; row < output.rows(); ++row) encoded->ids.push_back(ids_of(output, row));
   return encoded;
 }
 
