@@ -232,6 +232,38 @@ def test_a_loop_that_could_never_deliver_is_an_error(folder, tmp_path):
         next(iter(Loader(empty, 4, epochs=None, pack=Pack(None, 8))))
 
 
+@pytest.mark.parametrize("kind", ["null documents", "filtered streams"])
+def test_a_lane_that_finds_nothing_reads_anothers_share(tmp_path, kind):
+    options = {"steps": 12, "lanes": 4, "shuffle": True}
+    if kind == "null documents":
+        source = write_documents(tmp_path, [None] * 20 + numbered_documents([31] * 10))
+        options["pack"] = PACK
+    else:
+        paths = [write_lines(tmp_path / name, range(100, 140)) for name in ("a.jsonl", "b.jsonl")]
+        source = [Stream(headrace.open(path).where("id >= 135")) for path in paths]
+    steps, _ = run_world(source, 4, 8, **options)
+    assert [len(step) for step in steps] == [8] * 12
+    _, states = run_world(source, 2, 8, steps_taken=5, **options)
+    assert run_world(source, 1, 8, state=states, **options)[0] == steps[5:]
+
+
+def test_neither_an_index_nor_the_columns_change_a_mix(tmp_path):
+    rng = np.random.default_rng(0)
+    for name in ("a", "b"):
+        for file in range(3):
+            ids = rng.integers(10**9, size=100 * (file + 1))
+            write_lines(tmp_path / name / f"{file}.json.gz", ids, filler=int(rng.integers(3000)))
+
+    def order(**options):
+        streams = [Stream(tmp_path / name) for name in ("a", "b")]
+        return run_world(streams, 1, 8, shuffle=True, **options)[0]
+
+    expected = order()
+    assert order(columns=["id"]) == expected
+    headrace.index(tmp_path / "a")
+    assert order() == expected
+
+
 def test_skipping_keeps_the_steps_equal(tmp_path):
     path = write_lines(tmp_path / "a.jsonl", range(100))
     path.write_bytes(path.read_bytes().replace(b'{"id":9', b'{"id"?9'))

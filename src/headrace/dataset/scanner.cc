@@ -50,6 +50,32 @@ double sample_rows_per_byte(const CatalogFile& entry, ScopedSession& session) {
   return static_cast<double>(reader.records()) / decompressed * reader.compression_ratio();
 }
 
+int64_t sample_rows(const Dataset& dataset, bool uses_counts) {
+  /// Files of one format that are all compressed, or all plain. The largest stands for them.
+  struct Group {
+    const CatalogFile* largest = nullptr;
+    int64_t bytes = 0;
+  };
+  std::map<std::pair<std::string_view, bool>, Group> groups;
+  double rows = 0;
+  for (const CatalogFile& file : dataset.catalog()->files) {
+    if (file.rows != kUncounted && (uses_counts || file.format->records() == nullptr)) {
+      rows += static_cast<double>(file.rows);
+      continue;
+    }
+    Group& group = groups[{file.format->name(), is_named_compressed(file.status.path)}];
+    if (group.largest == nullptr || file.status.size > group.largest->status.size) group.largest = &file;
+    group.bytes += file.status.size;
+  }
+  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.catalog()->options.cache);
+  for (const auto& entry : groups) {
+    const Group& group = entry.second;
+    rows += static_cast<double>(group.bytes) *
+            at_place([&] { return sample_rows_per_byte(*group.largest, session); }, group.largest->status.path);
+  }
+  return std::llround(rows);
+}
+
 }  // namespace
 
 void check_stretch(const Dataset& dataset, Stretch stretch) {
@@ -87,30 +113,11 @@ std::vector<ScanExtent> scan_extents(const Dataset& dataset) {
 }
 
 int64_t estimate_rows(const Dataset& dataset) {
-  if (dataset.is_counted()) return dataset.rows();
-  /// Files of one format that are all compressed, or all plain. The largest stands for them.
-  struct Group {
-    const CatalogFile* largest = nullptr;
-    int64_t bytes = 0;
-  };
-  std::map<std::pair<std::string_view, bool>, Group> groups;
-  double rows = 0;
-  for (const CatalogFile& file : dataset.catalog()->files) {
-    if (file.rows != kUncounted) {
-      rows += static_cast<double>(file.rows);
-      continue;
-    }
-    Group& group = groups[{file.format->name(), is_named_compressed(file.status.path)}];
-    if (group.largest == nullptr || file.status.size > group.largest->status.size) group.largest = &file;
-    group.bytes += file.status.size;
-  }
-  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.catalog()->options.cache);
-  for (const auto& entry : groups) {
-    const Group& group = entry.second;
-    rows += static_cast<double>(group.bytes) *
-            at_place([&] { return sample_rows_per_byte(*group.largest, session); }, group.largest->status.path);
-  }
-  return std::llround(rows);
+  return dataset.is_counted() ? dataset.rows() : sample_rows(dataset, /*uses_counts=*/true);
+}
+
+int64_t nominal_rows(const Dataset& dataset) {
+  return dataset.is_whole() ? sample_rows(dataset, /*uses_counts=*/false) : dataset.rows();
 }
 
 }  // namespace headrace

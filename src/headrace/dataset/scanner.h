@@ -82,5 +82,7 @@ std::vector<ScanExtent> scan_extents(const Dataset& dataset);
 
 /// Exact for a counted dataset, and otherwise from a sample.
 int64_t estimate_rows(const Dataset& dataset);
+/// An estimate that an order may depend on: it is the same whether or not files of records have been counted.
+int64_t nominal_rows(const Dataset& dataset);
 
 }  // namespace headrace

@@ -12,6 +12,12 @@ constexpr int64_t kAnyRound = INT64_MAX;
 // A fraction of a pass may come up empty by chance.
 constexpr int64_t kMostEmptyRounds = 256;
 
+/// Whether a round reads all of a share, so that every round is empty if one is.
+bool is_read_whole(const ScanStream& stream) {
+  const double repeat = stream.given.weight.repeat.value_or(1);
+  return !stream.given.weight.choose && (repeat >= 1 || repeat == 0);
+}
+
 [[noreturn]] void refuse_empty(const std::string& what, int64_t lane) {
   throw Error(ErrorKind::Usage, concat(what, " nothing to deliver in lane ", lane, ", so the loop could never go on"),
               "its rows are null, empty or filtered out, or there are fewer than lanes");
@@ -55,18 +61,36 @@ int64_t Lane::available(size_t stream, int64_t round) {
   Tap& tap = taps_[stream];
   if (!tap.source) open(stream);
   if (!tap.group) tap.group = tap.source->next();
-  while (tap.mark.rows >= tap.group->rows) {
+  for (int64_t round_ends = 0; tap.mark.rows >= tap.group->rows;) {
     if (tap.group->ends_round) {
       if (tap.group->start.round >= round) return 0;
-      if (round == kAnyRound && ++tap.empty_rounds > kMostEmptyRounds) {
-        refuse_empty(concat(plan_.streams[stream].label, " has"), index_);
+      // The first end may be that of a round which had rows.
+      if (round == kAnyRound && ++round_ends > 1) {
+        const bool goes_on = is_read_whole(plan_.streams[stream]) ? borrow(stream) : round_ends <= kMostEmptyRounds;
+        if (!goes_on) refuse_empty(concat(plan_.streams[stream].label, " has"), index_);
       }
     }
     tap.group = tap.source->next();
     tap.mark.rows = 0;
   }
-  tap.empty_rounds = 0;
   return tap.group->rows - tap.mark.rows;
+}
+
+bool Lane::borrow(size_t stream) {
+  Tap& tap = taps_[stream];
+  const ReadMark& last = tap.group->start;
+  if (last.borrowed + 1 >= plan_.order.lanes) return false;
+  tap.mark.group = {.round = last.round + 1, .borrowed = last.borrowed + 1};
+  open(stream);
+  return true;
+}
+
+void Lane::pass_empty_round(int64_t empty_rounds) {
+  if (empty_rounds > kMostEmptyRounds) refuse_empty("the streams have", index_);
+  if (!std::ranges::all_of(plan_.streams, is_read_whole)) return;
+  for (size_t stream = 0; stream < taps_.size(); ++stream) {
+    if (weights()[stream] > 0 && !borrow(stream)) refuse_empty("the streams have", index_);
+  }
 }
 
 void Lane::take(size_t stream, int64_t rows, std::vector<GroupRun>& runs) {
@@ -128,7 +152,7 @@ std::optional<size_t> Lane::furthest_behind(bool& is_alone) {
 }
 
 void Lane::follow_weights(std::vector<GroupRun>& runs) {
-  int64_t empty_rounds = 0;
+  int64_t round_ends = 0;
   for (int64_t left = plan_.order.lane_slots(); left > 0;) {
     bool is_alone = true;
     if (const std::optional<size_t> stream = furthest_behind(is_alone)) {
@@ -136,10 +160,10 @@ void Lane::follow_weights(std::vector<GroupRun>& runs) {
       const int64_t rows = is_alone ? std::min(left, tap.group->rows - tap.mark.rows) : 1;
       take(*stream, rows, runs);
       left -= rows;
-      empty_rounds = 0;
+      round_ends = 0;
     } else {
       if (!plan_.is_endless) return;
-      if (++empty_rounds > kMostEmptyRounds) refuse_empty("the streams have", index_);
+      if (++round_ends > 1) pass_empty_round(round_ends);
       ++round_;
       start_afresh();
     }

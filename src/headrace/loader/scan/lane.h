@@ -41,13 +41,16 @@ class Lane {
     std::shared_ptr<const RowGroup> group;
     /// Without a group, where the first one starts.
     StreamMark mark;
-    int64_t empty_rounds = 0;
   };
 
   const std::vector<int64_t>& weights() const { return plan_.order.phases[phase_].rows; }
   void open(size_t stream);
   /// The rows that are left in the stream's present group. None if it has finished the round.
   int64_t available(size_t stream, int64_t round);
+  /// At the end of a round, turns to the next lane's share. False if all have been tried.
+  bool borrow(size_t stream);
+  /// After so many rounds in a row in which no stream had a row.
+  void pass_empty_round(int64_t empty_rounds);
   void take(size_t stream, int64_t rows, std::vector<GroupRun>& runs);
   void follow_pattern(std::vector<GroupRun>& runs);
   void follow_weights(std::vector<GroupRun>& runs);

@@ -98,7 +98,7 @@ std::vector<int64_t> weights_of(const ScanPlan& plan) {
       weights.push_back(std::llround(*proportion / total * kWeightScale));
     } else {
       const auto rows =
-          static_cast<double>(choose ? *choose : std::max<int64_t>(estimate_rows(stream.given.dataset), 1));
+          static_cast<double>(choose ? *choose : std::max<int64_t>(nominal_rows(stream.given.dataset), 1));
       weights.push_back(std::llround(std::min(std::ceil(rows * repeat.value_or(1)), kWeightScale)));
     }
   }
