@@ -1,4 +1,4 @@
-// The native parts of python/headrace/writing/examples.py and megatron.py.
+// The native parts of python/headrace/writing/arrayrecord.py, megatron.py and webdataset.py, and of TFRecord.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
@@ -9,6 +9,8 @@
 #include "headrace/format/example/encoder.h"
 #include "headrace/format/tfrecord/encoder.h"
 #include "headrace/format/tokens/megatron_writer.h"
+#include "headrace/format/webdataset/encoder.h"
+#include "headrace/format/webdataset/tar.h"
 #include "headrace/io/output_file.h"
 
 namespace headrace::bindings {
@@ -42,6 +44,19 @@ void bind_record_writers(nb::module_& module) {
       "start_arrayrecord",
       [](OutputFile& output, std::optional<int> zstd_level) { return arrayrecord::start_file(zstd_level, output); },
       nb::arg("output"), nb::arg("zstd_level").none(), nb::keep_alive<0, 1>());
+
+  module.attr("EMPTY_TAR_BYTES") = tar::kEndBytes;
+  nb::class_<webdataset::Encoder>(module, "WebDatasetEncoder")
+      .def("__init__",
+           [](webdataset::Encoder* self, nb::handle schema) {
+             new (self) webdataset::Encoder({.fields = import_field_from(schema).children});
+           })
+      .def(
+          "encode", [](webdataset::Encoder& self, const PythonBatch& block) { return self.encode(block.batch()); },
+          nb::call_guard<ReleasedGil>())
+      .def(
+          "start", [](webdataset::Encoder& self, OutputFile& output) { return self.start(output); },
+          nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>());
 
   using tokens::MegatronEncoder;
   nb::class_<MegatronEncoder>(module, "MegatronEncoder")

@@ -223,6 +223,10 @@ def _choose_encoder(schema: pa.Schema, settings: WriteSettings) -> Encoder[Any]:
         from headrace.writing.arrayrecord import ArrayRecordEncoder
 
         return ArrayRecordEncoder(schema, settings)
+    if settings.format == "webdataset":
+        from headrace.writing.webdataset import WebDatasetEncoder
+
+        return WebDatasetEncoder(schema)
     if settings.format == "megatron":
         from headrace.writing.megatron import MegatronEncoder
 

@@ -15,6 +15,7 @@ _SUFFIXES = {
     "jsonl": ".jsonl",
     "tfrecord": ".tfrecord",
     "arrayrecord": ".array_record",
+    "webdataset": ".tar",
     "megatron": ".bin",
 }
 # By the suffix of a shard: those of the files that lie beside it, under the same stem.
@@ -135,7 +136,7 @@ def _checked_codec(codec: str | None, format: str) -> str | None:
         return None
     if format in _WHOLE_FILE_CODECS:
         return _codec_with_level(codec, format, _WHOLE_FILE_CODECS[format])
-    codecs = {"parquet": CODECS, "megatron": ("none",)}.get(format, IPC_CODECS)
+    codecs = {"parquet": CODECS, "megatron": ("none",), "webdataset": ("none",)}.get(format, IPC_CODECS)
     arguments.choice(f"codec for {format}", codec, dict.fromkeys(codecs))
     return codec
 

@@ -13,7 +13,7 @@
 #include "headrace/column/schema.h"
 #include "headrace/format/format.h"
 
-// The seam to formats that are records end to end, with no index: lines, TFRecords. The dataset layer reads and
+// The seam to formats that are records end to end, with no index: lines, TFRecords, tar. The dataset layer reads and
 // decompresses a file, and the format frames and decodes the bytes. Errors name the cause, and callers add the place.
 namespace headrace {
 
@@ -63,6 +63,7 @@ class RecordFormat {
   /// Whether errors name a line, even though a record may span several.
   virtual bool is_text() const { return has_lines(); }
   /// See Format::recognises. It is asked about a file as it is stored, and then about what that decompresses to.
+  /// Once the format is chosen, it is shown a few kilobytes, to tell a plain file from a compressed one.
   virtual bool recognises(Bytes /*head*/) const { return false; }
 
   /// How much of each file `read_start` needs, up to 256 KiB.
@@ -74,6 +75,8 @@ class RecordFormat {
   /// between them take. With `is_end`, nothing follows, and a remainder is a record or an error. After an error,
   /// `records` holds those before it. Framing may start again at any record's first byte.
   virtual int64_t frame(Bytes bytes, bool is_end, std::vector<Bytes>& records) const = 0;
+  /// The same for bytes that end where a record starts or the file ends.
+  virtual void frame_block(Bytes bytes, std::vector<Bytes>& records) const { frame(bytes, /*is_end=*/true, records); }
 
   /// Whether a learner knows the schema before it is shown a record.
   virtual bool has_fixed_schema() const { return false; }

@@ -8,6 +8,7 @@
 #include "headrace/format/text/format.h"
 #include "headrace/format/tfrecord/format.h"
 #include "headrace/format/tokens/format.h"
+#include "headrace/format/webdataset/format.h"
 
 namespace headrace {
 
@@ -20,6 +21,7 @@ Formats all_formats(std::shared_ptr<const parquet::Delegate> parquet_delegate, m
       plain_text::make_format(),
       tfrecord::make_format(),
       arrayrecord::make_format(),
+      webdataset::make_format(),
       tokens::make_npy_format(),
       tokens::make_flat_format(),
       tokens::make_megatron_format(),

@@ -22,10 +22,8 @@ void fail_long_record() {
 }
 
 Wrapping wrapping_of(const RecordFormat& format, Bytes stored_head) {
-  // A TFRecord starts with a length, which may look like any mark.
-  if (format.recognises(stored_head.first(std::min(std::ssize(stored_head), Format::kMagicBytes)))) {
-    return Wrapping::None;
-  }
+  // A TFRecord starts with a length and a tar file with a name, which may look like any mark.
+  if (format.recognises(stored_head)) return Wrapping::None;
   return recognise_wrapping(stored_head, format.is_text());
 }
 
@@ -104,7 +102,7 @@ void add_place_after(const RecordFile& file, RecordRun run, Error& error) {
 
 void frame_whole(const RecordFile& file, RecordRun& run) {
   try {
-    file.format().frame(run.bytes.bytes(), /*is_end=*/true, run.records);
+    file.format().frame_block(run.bytes.bytes(), run.records);
   } catch (Error& error) {
     add_place_after(file, run, error);
     throw;
