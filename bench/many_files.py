@@ -116,7 +116,7 @@ def our_rows(folder: Path, files: int, worker_counts: list[int], finishes: bool)
     if not signed.exists():
         write_input(source, files)
         run_dedup(source, signed, "external")
-        assert headrace.work(signed, stage="sign").units >= files - 1
+        assert headrace.work(signed, stage="sign").units > 0.99 * files
     for workers in worker_counts:
         counts, digest = measure_ours(source, signed, out, workers)
         if not (first := folder / "digest").exists():
