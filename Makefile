@@ -68,7 +68,8 @@ test-python: build servers
 
 # Apart from `test`, because it installs gigabytes.
 test-frameworks: build servers frameworks
-	PYTHONPATH=$(CURDIR)/build/frameworks:$(CURDIR)/tests/python $(BIN)/pytest --quiet --timeout 600 $(FRAMEWORK_TESTS)
+	PYTHONPATH=$(CURDIR)/build/frameworks:$(CURDIR)/tests/python $(BIN)/pytest --quiet --timeout 600 \
+		--numprocesses $(JOBS) --dist loadfile $(FRAMEWORK_TESTS)
 
 lint: lint-python lint-cpp
 

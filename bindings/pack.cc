@@ -12,7 +12,7 @@ namespace {
 PythonBatch push(Tokenization& self, nb::handle column, const nb::callable& on_bad) {
   const ImportedArray given = import_array_from(column);
   const auto tell = [&](size_t row, const Error& error) {
-    if (error.kind() != ErrorKind::Corrupt) throw error;
+    if (error.kind() != ErrorKind::Corrupt) throw Error(error);
     const HeldGil held;
     on_bad(row, to_message(error.message()));
   };

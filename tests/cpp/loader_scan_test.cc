@@ -52,7 +52,9 @@ class ScanningLoader : public testing::Test {
 
   static LoaderSettings settings(int threads, bool packs) {
     LoaderSettings chosen{.batch_size = 12, .shuffle = Shuffle::Rows, .lanes = 3, .epochs = 2, .threads = threads};
-    if (packs) chosen.pack = {std::make_shared<ByteTokenizer>(), "text", {.eos = 256}, kRowLength};
+    if (packs)
+      chosen.pack = PackSettings{
+          .tokenizer = std::make_shared<ByteTokenizer>(), .framing = {.eos = 256}, .row_length = kRowLength};
     return chosen;
   }
 

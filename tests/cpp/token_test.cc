@@ -84,7 +84,7 @@ TEST(Search, FindsTheBytePairOrRangeAtEveryPlace) {
 
 TEST(Search, DropsRepeatsAsUniqueDoes) {
   on_each_vector_target([&] {
-    std::mt19937 random(1);
+    std::mt19937 random = seeded();
     for (int size = 0; size < 400; ++size) {
       std::string text;
       while (std::ssize(text) < size) text.append(random() % (1 + size % 90) + 1, "  ab"[random() % 4]);

@@ -10,7 +10,7 @@ constexpr size_t kMostMessages = 10;
 }  // namespace
 
 void SkippedRows::take(const Error& error, int64_t rows) {
-  if (limit_ == 0 || error.kind() != ErrorKind::Corrupt) throw error;
+  if (limit_ == 0 || error.kind() != ErrorKind::Corrupt) throw Error(error);
   const uint64_t place = hash_bytes(as_bytes(error.message()));
   const std::scoped_lock lock(mutex_);
   if (seen_.contains(place)) return;

@@ -91,6 +91,21 @@ bool are_names_true(std::span<FoundFile* const> files, ScopedSession& session, c
   return true;
 }
 
+void take_as_records(FoundFile& file, const std::shared_ptr<const Format>& format, DistinctKinds& kinds) {
+  if (file.status.size == 0 && is_named_compressed(file.below_source.native())) corrupt("the file is empty");
+  file.record = {.kind = kinds.add_records(format), .rows = kUncounted};
+}
+
+/// Removes the files whose names say that they hold records, and so need not be opened.
+void take_by_name(std::vector<FoundFile*>& files, const Recogniser& recogniser, DistinctKinds& kinds) {
+  std::erase_if(files, [&](FoundFile* file) {
+    const std::shared_ptr<const Format> format = recogniser.record_format_of(file->below_source);
+    if (!format || file->index || is_broken_link(file->status)) return false;
+    at_place([&] { take_as_records(*file, format, kinds); }, file->status.path);
+    return true;
+  });
+}
+
 }  // namespace
 
 uint64_t fingerprint_of(ByteSource& file, int64_t rows) { return fingerprint_of(file, read_head(file).bytes(), rows); }
@@ -111,18 +126,7 @@ void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser
     if (!file.record.kind) unknown.push_back(&file);
   }
   DistinctKinds kinds;
-  const auto take_as_records = [&](FoundFile& file, const std::shared_ptr<const Format>& format) {
-    if (file.status.size == 0 && is_named_compressed(file.below_source.native())) corrupt("the file is empty");
-    file.record = {.kind = kinds.add_records(format), .rows = kUncounted};
-  };
-  if (are_names_true(unknown, session, recogniser)) {
-    std::erase_if(unknown, [&](FoundFile* file) {
-      const std::shared_ptr<const Format> format = recogniser.record_format_of(file->below_source);
-      if (!format || file->index || is_broken_link(file->status)) return false;
-      at_place([&] { take_as_records(*file, format); }, file->status.path);
-      return true;
-    });
-  }
+  if (are_names_true(unknown, session, recogniser)) take_by_name(unknown, recogniser, kinds);
   const auto read_record = [&](size_t index) {
     FoundFile& file = *unknown[index];
     if (file.index) fail_stale(*file.index, "it is new");
@@ -136,7 +140,7 @@ void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser
         companion ? recogniser.format_named("megatron")
                   : recogniser.format_of(file.below_source, head.bytes(), *bytes, session.pool());
     if (format->records() != nullptr) {
-      take_as_records(file, format);
+      take_as_records(file, format, kinds);
       return;
     }
     const std::shared_ptr<File> beside = companion ? session.open(*companion) : nullptr;

@@ -34,8 +34,9 @@ Tokenization::Tokenization(std::shared_ptr<DocumentEncoder> encoder, int threads
 
 Schema Tokenization::schema_for(const PackSettings& settings) {
   if (settings.row_length > 0) return layout_schema(settings);
-  const int64_t largest = std::max<int64_t>({settings.tokenizer ? settings.tokenizer->description().vocabulary_size - 1 : INT32_MAX,
-                                             settings.framing.bos.value_or(0), settings.framing.eos.value_or(0)});
+  const auto largest =
+      std::max<int64_t>({settings.tokenizer ? settings.tokenizer->description().vocabulary_size - 1 : INT32_MAX,
+                         settings.framing.bos.value_or(0), settings.framing.eos.value_or(0)});
   return {{Field("tokens", "+l", {Field("item", largest <= UINT16_MAX ? "S" : "i")})}};
 }
 
@@ -60,7 +61,9 @@ Tokenization::Chunks Tokenization::encode(const Field& field, const Array& colum
   Chunks chunks(starts.size() - 1);
   std::vector<std::vector<std::pair<size_t, Error>>> bad(chunks.size());
   const auto encode_chunk = [&](size_t chunk) {
-    const auto note = [&](size_t document, Error error) { bad[chunk].emplace_back(starts[chunk] + document, std::move(error)); };
+    const auto note = [&](size_t document, Error error) {
+      bad[chunk].emplace_back(starts[chunk] + document, std::move(error));
+    };
     const auto own = std::span(documents).subspan(starts[chunk], starts[chunk + 1] - starts[chunk]);
     chunks[chunk] = encoder_->encode(field, own, note, pool_);
   };
@@ -85,7 +88,8 @@ Batch Tokenization::list(const Chunks& chunks, std::span<const uint8_t> is_valid
   std::vector<uint32_t> starts;
   int64_t tokens = 0;
   for (const auto& chunk : chunks) {
-    for (const std::span<const TokenId> ids : chunk->ids) starts.push_back(std::exchange(tokens, tokens + std::ssize(ids)));
+    for (const std::span<const TokenId> ids : chunk->ids)
+      starts.push_back(std::exchange(tokens, tokens + std::ssize(ids)));
   }
   ArrayBuilder builder(field, pool_);
   builder.expect(std::ssize(starts), tokens * width);

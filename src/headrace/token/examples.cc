@@ -11,20 +11,20 @@ void encode_example(const PackSettings& settings, const Array& lists, int64_t ro
                     BufferPool& pool, TokenRows& output) {
   const Array& texts = lists.children[0];
   const int64_t first = lists.offset_at(row);
-  const int64_t parts = lists.offset_at(row + 1) - first;
-  if (parts == 0) return;
-  if (texts.count_nulls(first, parts) > 0) corrupt(as_text(texts.bytes_at(first)));
+  const int64_t count = lists.offset_at(row + 1) - first;
+  if (count == 0) return;
+  if (texts.count_nulls(first, count) > 0) corrupt(as_text(texts.bytes_at(first)));
 
   TokenRows encoded(pool);
-  const auto encode_first = [&](int64_t count, Framing around) {
+  const auto encode_first = [&](int64_t parts, Framing around) {
     const int64_t start = texts.offset_at(first);
-    const std::string_view text = as_text(texts.values.bytes().subspan(start, texts.offset_at(first + count) - start));
+    const std::string_view text = as_text(texts.values.bytes().subspan(start, texts.offset_at(first + parts) - start));
     encoded.truncate(0);
     encoder.encode({&text, 1}, around, encoded);
     return encoded.ids();
   };
-  const Framing framing = parts % 2 == 0 ? settings.framing : Framing();
-  const std::span<const TokenId> whole = encode_first(parts, framing);
+  const Framing framing = count % 2 == 0 ? settings.framing : Framing();
+  const std::span<const TokenId> whole = encode_first(count, framing);
   if (std::ssize(whole) > settings.row_length && !settings.truncates) {
     throw Error(ErrorKind::Corrupt,
                 concat("the example has ", whole.size(), " tokens, and a row holds ", settings.row_length),
@@ -34,12 +34,12 @@ void encode_example(const PackSettings& settings, const Array& lists, int64_t ro
   std::ranges::copy(whole, ids.begin());
 
   const auto border = [&](int64_t part, bool is_answers_end) -> int64_t {
-    if (part >= parts) return std::ssize(ids);
+    if (part >= count) return std::ssize(ids);
     const std::span<const TokenId> before = encode_first(part, {.bos = framing.bos});
     const int64_t shared = std::ranges::mismatch(before, ids, {}, {}, id_of<TokenId>).in1 - before.begin();
     return std::min(shared + static_cast<int64_t>(is_answers_end && shared < std::ssize(before)), std::ssize(ids));
   };
-  for (int64_t part = 0; part < parts; part += 2) {
+  for (int64_t part = 0; part < count; part += 2) {
     const int64_t start = part == 0 ? 0 : border(part, true);
     for (int64_t at = start, end = border(part + 1, false); at < end; ++at) ids[at] = as_context(id_of(ids[at]));
   }

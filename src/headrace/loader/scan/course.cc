@@ -24,8 +24,8 @@ int64_t count_interruptibly(Census& census, Crew& crew, int64_t first_epoch, con
 
 class ScanningCourse final : public Course {
  public:
-  ScanningCourse(std::vector<Stream> streams, const LoaderSettings& settings, std::shared_ptr<StageCounters> counters)
-      : streams_(std::move(streams)), settings_(settings), resources_{std::move(counters)} {
+  ScanningCourse(std::vector<Stream> streams, LoaderSettings settings, std::shared_ptr<StageCounters> counters)
+      : streams_(std::move(streams)), settings_(std::move(settings)), resources_{std::move(counters)} {
     make_resources();
     adopt(ScanPlan::make(streams_, settings_, nullptr));
   }

@@ -7,6 +7,7 @@
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
 #include "headrace/loader/sizing.h"
+#include "headrace/order/fractions.h"
 #include "headrace/order/schedule.h"
 #include "headrace/token/documents.h"
 #include "headrace/token/layouts.h"
@@ -119,10 +120,9 @@ ScanSizes choose_sizes(const ScanPlan& plan) {
 
 int64_t window_portions(const ScanPlan& plan, const ScanStream& stream) {
   if (plan.order.shuffle_window == 0) return plan.sizes.window_portions;
-  const double share = static_cast<double>(plan.order.shuffle_window / std::ssize(plan.streams)) /
-                       static_cast<double>(std::max<int64_t>(estimate_rows(stream.given.dataset), 1));
-  return 1 + std::llround(std::min(share, 1.0 / static_cast<double>(plan.order.lanes)) *
-                          static_cast<double>(stream.line.bytes() / kMiB));
+  const int64_t rows = std::max<int64_t>(estimate_rows(stream.given.dataset), 1);
+  const int64_t window = std::min(plan.order.shuffle_window / std::ssize(plan.streams), rows / plan.order.lanes);
+  return 1 + part_start(window, rows, stream.line.bytes()) / kMiB;
 }
 
 int64_t least_memory(const ScanPlan& plan) {
