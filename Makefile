@@ -121,8 +121,8 @@ $(FIXTURES): $(addprefix tests/python/,write_cpp_fixtures.py random_files.py ran
 
 # -g1 gives profilers and sanitizers their line numbers.
 build/release/build.ninja: OPTIONS := -DHEADRACE_PYTHON=ON -DCMAKE_CXX_FLAGS=-g1
-build/asan/build.ninja: OPTIONS := -DHEADRACE_SANITIZE=address,undefined -DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
-build/tsan/build.ninja: OPTIONS := -DHEADRACE_SANITIZE=thread -DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
+build/asan/build.ninja: OPTIONS := -DHEADRACE_SANITIZE=address,undefined -DCMAKE_CXX_FLAGS_RELEASE='-Og -g1'
+build/tsan/build.ninja: OPTIONS := -DHEADRACE_SANITIZE=thread -DCMAKE_CXX_FLAGS_RELEASE='-Og -g1'
 build/tidy/build.ninja: OPTIONS := -DHEADRACE_PYTHON=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 build/asan/build.ninja build/tsan/build.ninja build/tidy/build.ninja: OPTIONS += -DHEADRACE_UNITY=ON
 build/%/build.ninja: | $(LIBRARIES)
