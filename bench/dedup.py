@@ -227,11 +227,12 @@ def main() -> None:
     add("--gigabytes", type=float, default=2, help="the least size of the copies (default: 2)")
     add("--documents", type=int, default=50_000_000, help="for `short` (default: 50 million)")
     add("--peers", default=sys.executable, metavar="PYTHON", help="one that has bench/dedup-requirements.txt")
+    add("--out", type=Path, metavar="DIR", help="where to write, if not in --data")
     add("--repeats", type=int, default=3, metavar="N", help="timed runs (default: 3)")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     print(f"{machine.hardware()}\n")
-    out, tables = options.data / "dedup-out", {}
+    out, tables = (options.out or options.data) / "dedup-out", {}
     try:
         for name in options.cases:
             _log.info("measuring %s", name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from headrace import arguments
 from headrace.dataset import as_dataset
@@ -132,7 +132,7 @@ def dedup(
         source, split=split, format=source_format, filesystem=filesystem, where=where, map=map
     )
     own = sources.Source(dataset, column)
-    given = [] if against is None else against if isinstance(against, list | tuple) else [against]
+    given: Any = [] if against is None else against if isinstance(against, list | tuple) else [against]
     references = [open_reference(each, against_column or column, settings.signing) for each in given]
     format = ShardFormat.like(own, codec, annotate=settings.annotate)
     job = Deduplication(own, references, settings, format, budget, unit_bytes)
@@ -153,7 +153,7 @@ def dedup(
     facts = dict.fromkeys(["documents", "duplicates", "skipped"], 0)
     if not result.pending:
         facts = json.loads(store.read(store.folder / summary.NAME))
-    fields = vars(result) | {"seconds": time.perf_counter() - start}
+    fields: dict[str, Any] = vars(result) | {"seconds": time.perf_counter() - start}
     return DedupResult(
         **fields, documents=facts["documents"], duplicates=facts["duplicates"], skipped_rows=facts["skipped"]
     )

@@ -88,7 +88,7 @@ class Deduplication:
         ]
 
     def conclude(self, results: Results) -> dict[str, bytes]:
-        files = self.file_names.to_pylist()
+        files = [str(name) for name in self.file_names.to_pylist()]
         facts = summary.summarize(
             results, self.settings.describe(), files, len(files) - len(self.source.files)
         )

@@ -29,6 +29,8 @@ from headrace.jobs.scratch import Section
 from headrace.jobs.stage import Json, Results, Task
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from headrace.deduplication.budget import Budget
     from headrace.jobs.unit import Unit
 
@@ -68,24 +70,13 @@ class Matching:
 
     def match(self, unit: Unit) -> Json:
         """Does a unit of either stage."""
-        task, memory = unit.details, self.budget.unit_bytes
-        edges, sections = [], []
         with ScratchOutput(unit) as out:
-            for keys in task.get("bands", [None]):
-                if keys is None:
-                    matcher = _core.KeyMatcher(unit.size // KEYED_ID_BYTES, 0, memory, out.spill)
-                    for entries in read_entries(unit, task["keyed_ids"], KEYED_ID_BYTES):
-                        matcher.add_keyed_ids(entries)
-                else:
-                    matcher = _core.KeyMatcher(
-                        total_size(keys) // KEY_BYTES, task["parts"], memory, out.spill
-                    )
-                    for entries, first_id in zip(read_apart(unit, keys), task["first_ids"], strict=True):
-                        matcher.add_keys(entries, first_id)
-                        unit.advance(len(entries))
-                offset, size, sections = matcher.finish(out.sink)
-                edges.append((offset, size))
-        return {"file": out.name, "edges": edges, "sections": sections}
+            outputs = [matcher.finish(out.sink) for matcher in self._filled_matchers(unit, out.spill)]
+        return {
+            "file": out.name,
+            "edges": [(offset, size) for offset, size, _ in outputs],
+            "sections": [section for _, _, sections in outputs for section in sections],
+        }
 
     def split_cluster(self, results: Results) -> list[Task]:
         numbering = Numbering.of(results)
@@ -114,6 +105,20 @@ class Matching:
             # Every unit of `write` needs these. In their tasks they would take the square of the space.
             file_starts = out.append(np.array(task["file_starts"], np.int64).view(np.uint8))
         return {"file": out.name, "labels": labels, "file_starts": file_starts}
+
+    def _filled_matchers(self, unit: Unit, spill: _core.SpillFile) -> Iterator[_core.KeyMatcher]:
+        task, memory = unit.details, self.budget.unit_bytes
+        if "keyed_ids" in task:
+            matcher = _core.KeyMatcher(unit.size // KEYED_ID_BYTES, 0, memory, spill)
+            for entries in read_entries(unit, task["keyed_ids"], KEYED_ID_BYTES):
+                matcher.add_keyed_ids(entries)
+            yield matcher
+        for sections in task.get("bands", []):
+            matcher = _core.KeyMatcher(total_size(sections) // KEY_BYTES, task["parts"], memory, spill)
+            for keys, first_id in zip(read_apart(unit, sections), task["first_ids"], strict=True):
+                matcher.add_keys(keys, first_id)
+                unit.advance(len(keys))
+            yield matcher
 
     def _parts(self, numbering: Numbering) -> int:
         band_bytes = numbering.ids * KEYED_ID_BYTES

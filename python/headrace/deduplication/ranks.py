@@ -67,4 +67,5 @@ def _ascending(values: pa.Array[Any]) -> NDArray[np.uint64]:
 
 
 def _filled(values: pa.Array[Any], kind: pa.DataType) -> NDArray[Any]:
-    return values.cast(kind).fill_null(0).to_numpy()  # type: ignore[arg-type]
+    cast: Any = values.cast(kind)
+    return np.asarray(cast.fill_null(0))

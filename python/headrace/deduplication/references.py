@@ -39,4 +39,4 @@ def _has_index(folder: Location, dataset: Dataset, column: str, signing: Signing
         return False
     stored = json.loads(store.read(store.folder / summary.NAME))
     wanted = {"column": column, **signing.describe()}
-    return stored.get("version") == summary.VERSION and wanted.items() <= stored["settings"].items()
+    return bool(stored.get("version") == summary.VERSION and wanted.items() <= stored["settings"].items())

@@ -92,7 +92,7 @@ class Source:
         selected = np.ones(batch.num_rows, np.bool_)
         for step in self.dataset.steps:
             if isinstance(step, Where):
-                passes = step.passes(batch).fill_null(False)  # type: ignore[arg-type]
+                passes: Any = step.passes(batch).fill_null(False)
                 selected[selected.copy()] = passes.to_numpy(zero_copy_only=False)
                 batch = batch.filter(passes)
             else:

@@ -23,21 +23,21 @@ _NO_SIGNATURE = 2**32 - 2
 _BATCH_ROWS = 1 << 15
 
 REMOVED = pa.schema(
-    {
-        "file": pa.string(),
-        "row": pa.int64(),
-        "keeper_file": pa.string(),
-        "keeper_row": pa.int64(),
-        "similarity": pa.float32(),
-    }
+    [
+        pa.field("file", pa.string()),
+        pa.field("row", pa.int64()),
+        pa.field("keeper_file", pa.string()),
+        pa.field("keeper_row", pa.int64()),
+        pa.field("similarity", pa.float32()),
+    ]
 )
 ANNOTATIONS = pa.schema(
-    {
-        "is_duplicate": pa.bool_(),
-        "keeper_file": pa.string(),
-        "keeper_row": pa.int64(),
-        "keeper_similarity": pa.float32(),
-    }
+    [
+        pa.field("is_duplicate", pa.bool_()),
+        pa.field("keeper_file", pa.string()),
+        pa.field("keeper_row", pa.int64()),
+        pa.field("keeper_similarity", pa.float32()),
+    ]
 )
 
 
@@ -85,7 +85,7 @@ class Places(NamedTuple):
         for start in range(0, len(removed), _BATCH_ROWS):
             rows = removed[start : start + _BATCH_ROWS]
             own, keepers = self.of(rows + verdicts.first_row), self.of(verdicts.keepers[rows])
-            yield pa.record_batch([*own, *keepers, verdicts.similarities[rows]], schema=REMOVED)  # type: ignore[list-item]
+            yield pa.record_batch([*own, *keepers, verdicts.similarities[rows]], schema=REMOVED)
 
     def annotations(self, verdicts: Verdicts) -> pa.RecordBatch:
         """For the rows that pass the filters. One that is no duplicate is its own keeper."""
@@ -93,7 +93,7 @@ class Places(NamedTuple):
         is_duplicate = verdicts.keepers[rows] >= 0
         keepers = self.of(np.where(is_duplicate, verdicts.keepers[rows], rows + verdicts.first_row))
         similarities = np.where(is_duplicate, verdicts.similarities[rows], np.float32(1))
-        return pa.record_batch([is_duplicate, *keepers, similarities], schema=ANNOTATIONS)  # type: ignore[list-item]
+        return pa.record_batch([is_duplicate, *keepers, similarities], schema=ANNOTATIONS)
 
 
 class JudgedBlock:
