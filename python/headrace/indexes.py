@@ -23,10 +23,12 @@ def locate_with_index(
 ) -> tuple[Locations, LocatedIndex]:
     """Together, since the index may lie in a store too."""
     if index is None or index is False:
-        return locate(source, filesystem), index
+        return locate(source, filesystem, expand=True), index
     if not isinstance(index, str | os.PathLike) or not os.fspath(index):
         raise UsageError("index must be the path of a file that `headrace index` wrote, False or None")
-    names, stores = locate([*(source if isinstance(source, list | tuple) else [source]), index], filesystem)
+    names, stores = locate(
+        [*(source if isinstance(source, list | tuple) else [source]), index], filesystem, expand=True
+    )
     return Locations(names[:-1], stores), names[-1]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
+from headrace.braces import expand_braces
 from headrace.errors import UsageError
 
 if TYPE_CHECKING:
@@ -35,13 +36,15 @@ class Locations(NamedTuple):
         return [self.stores.shareable(name) if self.stores and _is_url(name) else name for name in names]
 
 
-def locate(source: object, filesystem: Filesystem = None) -> Locations:
-    """Makes no request."""
+def locate(source: object, filesystem: Filesystem = None, *, expand: bool = False) -> Locations:
+    """Makes no request. With `expand`, a pattern in braces gives each of its names."""
     if isinstance(source, Locations):
         return source
     texts = [_text_of(location) for location in (source if isinstance(source, list | tuple) else [source])]
     if filesystem is not None:
         filesystem, texts = _unwrap(filesystem, texts)
+    if expand:
+        texts = [name for text in texts for name in _expanded(text, filesystem)]
     if filesystem is None and not any(map(_is_url, texts)):
         return Locations([os.fsencode(_absolute_path(text)) for text in texts], None)
 
@@ -59,6 +62,16 @@ def _text_of(location: object) -> str:
     if not isinstance(location, str | bytes | os.PathLike):
         raise UsageError(f"source must be a path, folder, glob or URL, or a list of them, not {location!r}")
     return os.fsdecode(location)
+
+
+def _expanded(text: str, filesystem: Filesystem) -> list[str]:
+    """A local path that exists is literal, and so is a web URL's query."""
+    if "{" not in text or (
+        filesystem is None and not _is_url(text) and os.path.lexists(_absolute_path(text))
+    ):
+        return [text]
+    path, mark, query = text.partition("?") if text.startswith(("http://", "https://")) else (text, "", "")
+    return [name + mark + query for name in expand_braces(path)]
 
 
 def _is_url(text: str) -> bool:

@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include "array_text.h"
-#include "headrace/dataset/braces.h"
 #include "headrace/format/record_format.h"
 #include "headrace/format/webdataset/encoder.h"
 #include "headrace/format/webdataset/format.h"
@@ -12,19 +11,19 @@ namespace headrace {
 namespace {
 
 /// Of its exact size, so that AddressSanitizer sees any step past it.
-using File = std::vector<uint8_t>;
+using TarFile = std::vector<uint8_t>;
 
-struct MemorySink final : ByteSink {
+struct TarSink final : ByteSink {
   int64_t size() const override { return std::ssize(file); }
   void write_pieces(std::span<const Bytes> pieces) override {
     for (const Bytes piece : pieces) file.insert(file.end(), piece.begin(), piece.end());
   }
 
-  File file;
+  TarFile file;
 };
 
 /// Five samples, with names on both sides of the 100 bytes that a header holds.
-File sample_file() {
+TarFile sample_tar() {
   BufferPool pool;
   GrowingBuffer out(pool);
   for (const size_t size : {1, 96, 97, 300, 2}) {
@@ -32,12 +31,12 @@ File sample_file() {
     tar::append_file(key + ".cls", as_bytes(concat(size)), out);
     if (size != 97) tar::append_file(key + ".jpg", as_bytes(std::string(size * 2, '\xff')), out);
   }
-  File file(out.bytes().begin(), out.bytes().end());
+  TarFile file(out.bytes().begin(), out.bytes().end());
   file.resize(file.size() + tar::kEndBytes);
   return file;
 }
 
-Batch read(const File& file, BufferPool& pool) {
+Batch read_tar(const TarFile& file, BufferPool& pool) {
   const auto format = webdataset::make_format();
   std::vector<Bytes> records;
   format->records()->frame(file, /*is_end=*/true, records);
@@ -51,9 +50,9 @@ Batch read(const File& file, BufferPool& pool) {
           .rows = std::ssize(records) - std::ssize(bad)};
 }
 
-File write(const Batch& batch) {
+TarFile write_tar(const Batch& batch) {
   webdataset::Encoder encoder(*batch.schema);
-  MemorySink sink;
+  TarSink sink;
   const auto writer = encoder.start(sink);
   const EncodedBlock block = encoder.encode(batch);
   const int64_t promised = writer->size_with(block);
@@ -65,30 +64,30 @@ File write(const Batch& batch) {
 
 TEST(WebDataset, WhatIsReadIsWrittenAsTheSameBytes) {
   BufferPool pool;
-  const Batch batch = read(sample_file(), pool);
+  const Batch batch = read_tar(sample_tar(), pool);
   EXPECT_EQ(batch.rows, 5);
   EXPECT_EQ(batch.column(2).count_nulls(0, 5), 1);
-  EXPECT_TRUE(write(batch) == sample_file());
+  EXPECT_TRUE(write_tar(batch) == sample_tar());
 }
 
 TEST(WebDataset, RowsWithoutKeysAreNumbered) {
   BufferPool pool;
-  const Batch keyed = read(sample_file(), pool);
+  const Batch keyed = read_tar(sample_tar(), pool);
   const Schema schema{.fields = {keyed.schema->fields[1], keyed.schema->fields[2]}};
   const Batch batch =
-      read(write({.schema = std::make_shared<Schema>(schema),
-                  .arrays = std::make_shared<std::vector<Array>>(std::vector{keyed.column(1), keyed.column(2)}),
-                  .rows = 5}),
-           pool);
+      read_tar(write_tar({.schema = std::make_shared<Schema>(schema),
+                          .arrays = std::make_shared<std::vector<Array>>(std::vector{keyed.column(1), keyed.column(2)}),
+                          .rows = 5}),
+               pool);
   EXPECT_EQ(as_text(batch.column(0).bytes_at(4)), "000000000004");
   EXPECT_EQ(spell_rows(schema.fields[1], batch.column(2)), spell_rows(schema.fields[1], keyed.column(2)));
 }
 
 TEST(WebDataset, FramingGoesOnFromAnyCutAndNoCutIsTakenForTheEnd) {
-  const File file = sample_file();
+  const TarFile file = sample_tar();
   const auto format = webdataset::make_format();
   for (size_t size = 1; size < file.size() - tar::kBlockBytes; size += size % 64 == 0 ? 1 : 63) {
-    const File head(file.data(), file.data() + size);
+    const TarFile head(file.data(), file.data() + size);
     std::vector<Bytes> records;
     EXPECT_THROW(format->records()->frame(head, /*is_end=*/true, records), Error) << size;
     records.clear();
@@ -100,12 +99,12 @@ TEST(WebDataset, FramingGoesOnFromAnyCutAndNoCutIsTakenForTheEnd) {
 
 TEST(WebDataset, DamageUnderAValidChecksumIsReadOrRefused) {
   constexpr std::string_view kLikely{"0127 9xLKSg=\n./\x80\xff\0", 18};
-  const File whole = sample_file();
+  const TarFile whole = sample_tar();
   Random random({7});
   BufferPool pool;
   int refused = 0;
   for (int round = 0; round < 3000; ++round) {
-    File file = whole;
+    TarFile file = whole;
     uint8_t* block = &file[random.below(file.size() / tar::kBlockBytes) * tar::kBlockBytes];
     const bool was_header = tar::is_header(block);
     for (int change = 0; change < 3; ++change) {
@@ -115,22 +114,13 @@ TEST(WebDataset, DamageUnderAValidChecksumIsReadOrRefused) {
     }
     if (was_header) tar::rename(block, "");
     try {
-      EXPECT_LE(read(file, pool).rows, 8);
+      EXPECT_LE(read_tar(file, pool).rows, 8);
     } catch (const Error& error) {
       EXPECT_EQ(error.kind(), ErrorKind::Corrupt);
       ++refused;
     }
   }
   EXPECT_GT(refused, 300);
-}
-
-TEST(Braces, ExpandAsInAShell) {
-  using Names = std::vector<std::string>;
-  EXPECT_EQ(expand_braces("{a,}-{09..10}.tar"), (Names{"a-09.tar", "a-10.tar", "-09.tar", "-10.tar"}));
-  EXPECT_EQ(expand_braces("{10..9}"), (Names{"10", "9"}));
-  EXPECT_EQ(expand_braces("}{}{x}{1..}{{0..0}}{"), (Names{"}{}{x}{1..}{0}{"}));
-  EXPECT_THROW(expand_braces("{0..999999999999999999}"), Error);
-  EXPECT_THROW(expand_braces("{0..9999}{0..9999}"), Error);
 }
 
 }  // namespace

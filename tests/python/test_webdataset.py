@@ -13,6 +13,7 @@ import pytest
 from delivery import load_table, raises_naming
 
 import headrace
+from headrace.braces import expand_braces
 
 LONG_FOLDER = "f" * 90 + "/" + "g" * 40
 
@@ -211,18 +212,25 @@ def test_what_gnu_tar_makes(tmp_path, format):
 
 
 def test_braces(tmp_path, web):
-    folder = tmp_path / "files"
-    folder.mkdir()
     for shard in (8, 9, 10):
-        write_tar(folder / f"s-{shard:03}.tar", [(f"{shard}.cls", b"%d" % shard)])
-    for root in (folder, web.url):
+        write_tar(tmp_path / f"s-{shard:03}.tar", [(f"{shard}.cls", b"%d" % shard)])
+    for root in (tmp_path, web.url):
         assert [row["cls"] for row in rows_in(f"{root}/s-{{009..010}}.tar")] == [9, 10]
         assert [row["cls"] for row in rows_in(f"{root}/s-{{010,008}}.tar")] == [10, 8]
         with raises_naming(headrace.StorageError, "s-011.tar"):
             headrace.open(f"{root}/s-{{008..011}}.tar")
     assert len(rows_in(write_tar(tmp_path / "{a,b}.tar", [("a.cls", b"1")]))) == 1
-    with raises_naming(headrace.UsageError, "braces"):
-        headrace.index(f"{folder}/s-{{008..010}}.tar")
+    with raises_naming(headrace.UsageError, "list"):
+        headrace.index(f"{tmp_path}/s-{{008..010}}.tar")
+
+
+def test_braces_expand_as_in_a_shell():
+    assert expand_braces("{a,}-{09..10}.tar") == ["a-09.tar", "a-10.tar", "-09.tar", "-10.tar"]
+    assert expand_braces("{10..9}") == ["10", "9"]
+    assert expand_braces("}{}{x}{1..}{{0..0}}{") == ["}{}{x}{1..}{0}{"]
+    for pattern in ("{0..999999999999999999}", "{0..9999}{0..9999}"):
+        with raises_naming(headrace.UsageError, "million"):
+            expand_braces(pattern)
 
 
 def test_written_members(tmp_path):

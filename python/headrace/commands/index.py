@@ -48,7 +48,7 @@ def index(
         options: `schema`, and the others with which `headrace.open` describes the files.
     """
     start = time.perf_counter()
-    names, stores = locate(source, filesystem)
+    names, stores = locate(source, filesystem, expand=True)
     if len(names) != 1:
         raise UsageError("an index covers one folder or glob, not a list")
     described = format_options(**options)

@@ -7,7 +7,6 @@
 
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
-#include "headrace/dataset/braces.h"
 #include "headrace/dataset/file_names.h"
 #include "headrace/dataset/folder_search.h"
 #include "headrace/dataset/glob.h"
@@ -121,19 +120,6 @@ std::vector<FoundFile> files_of_source(const Discovery& discovery, const fs::pat
   return files;
 }
 
-/// A local path that exists is literal. A server is not asked for a name with braces, which it might refuse.
-std::vector<std::string> with_braces_expanded(const Storage& storage, const std::vector<std::string>& patterns) {
-  std::vector<std::string> sources;
-  for (const std::string& pattern : patterns) {
-    if (pattern.find('{') == std::string::npos || (!is_url(pattern) && storage.stat(absolute_path(pattern)))) {
-      sources.push_back(pattern);
-    } else {
-      std::ranges::move(at_place([&] { return expand_braces(pattern); }, pattern), std::back_inserter(sources));
-    }
-  }
-  return sources;
-}
-
 /// Which source first gave each file. A file is its folder and its name, so a link to a file counts as a copy of it.
 class FileOrigins {
  public:
@@ -167,10 +153,6 @@ class FileOrigins {
 }  // namespace
 
 SourcePlace Discovery::place_of(const std::string& source) const {
-  if (with_braces_expanded(storage, {source}) != std::vector{source}) {
-    throw Error(ErrorKind::Usage, concat(source, ": a list in braces has no index"),
-                "name a folder, or a glob in quotes");
-  }
   const fs::path path = absolute_path(source);
   if (const std::optional<FileStatus> status = storage.stat(path)) {
     if (status->is_directory) return {.root = status->path};
@@ -181,8 +163,7 @@ SourcePlace Discovery::place_of(const std::string& source) const {
   return {root->path, path.lexically_relative(prefix)};
 }
 
-std::vector<FoundFile> Discovery::find_files(const std::vector<std::string>& patterns) const {
-  const std::vector<std::string> sources = with_braces_expanded(storage, patterns);
+std::vector<FoundFile> Discovery::find_files(const std::vector<std::string>& sources) const {
   if (sources.empty()) fail(ErrorKind::Usage, "the list of sources is empty");
   if (index_choice.file && sources.size() > 1) fail(ErrorKind::Usage, "an index covers one folder or glob, not a list");
   if (index_choice.file) place_of(sources[0]);

@@ -31,7 +31,7 @@ struct Discovery {
   mutable Manifests manifests{storage, session, recogniser, poll};
 
   /// In order, with absolute paths. Every source gives at least one file, and no file comes twice.
-  std::vector<FoundFile> find_files(const std::vector<std::string>& patterns) const;
+  std::vector<FoundFile> find_files(const std::vector<std::string>& sources) const;
   /// Of a source that gives files. A single file has none, which is an error.
   SourcePlace place_of(const std::string& source) const;
 };
