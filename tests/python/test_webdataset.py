@@ -116,6 +116,15 @@ def test_ranks_share_shards_and_resume(tmp_path):
     assert sorted(seen) == list(range(210))
 
 
+def test_large_rows_are_shuffled_as_small_ones_are(tmp_path):
+    rows = images(120)
+    path = write_tar(tmp_path / "a.tar", members_of(rows))
+    order = load_table(path, 7, shuffle=True, shuffle_window=50, columns=["cls"])["cls"].to_pylist()
+    assert order != sorted(order)
+    shuffled = load_table(path, 7, shuffle=True, shuffle_window=50, columns=["jpg", "__key__", "cls"])
+    assert shuffled.to_pylist() == [rows[row] for row in order]
+
+
 def test_joined_and_empty_archives(tmp_path):
     parts = [images(2), [], images(3, 2)]
     (tmp_path / "a.tar").write_bytes(b"".join(tar_bytes(members_of(rows)) for rows in parts))

@@ -19,6 +19,20 @@ std::vector<PackedRow> packed_rows(std::span<const GroupRun> runs) {
   return rows;
 }
 
+/// Calls `action(array, first, rows)` for each stretch of the run that lies together.
+template <class Action>
+void for_each_stretch(const GroupRun& run, const ScanStream& stream, size_t column, const Action& action) {
+  const RowWindow* window = run.group->window.get();
+  if (window == nullptr) {
+    action(run.group->columns[column], run.first, run.rows);
+    return;
+  }
+  for (const auto& place : std::span(window->order).subspan(run.first, run.rows)) {
+    const Batch& part = window->parts[place.part]->rows;
+    action((*part.arrays)[stream.columns[column]], part.first_row + place.row, 1);
+  }
+}
+
 }  // namespace
 
 void Draft::add_step(std::span<const std::vector<GroupRun>> lanes) {
@@ -74,13 +88,17 @@ std::vector<Array> Draft::copy_rows(const Part& part, BufferPool& pool) const {
     const size_t column = arrays.size();
     int64_t variable_bytes = 0;
     for (const GroupRun& run : field.shape.layout == Layout::Fixed ? std::span<const GroupRun>() : part.runs) {
-      if (run.group) variable_bytes += run.group->columns[column].byte_size(run.first, run.rows);
+      if (!run.group) continue;
+      for_each_stretch(run, plan_->streams[run.stream], column, [&](const Array& array, int64_t first, int64_t rows) {
+        variable_bytes += array.byte_size(first, rows);
+      });
     }
     ArrayBuilder builder(field, pool);
     builder.expect(part.rows, variable_bytes);
     for (const GroupRun& run : part.runs) {
       if (run.group) {
-        builder.append(run.group->columns[column], run.first, run.rows);
+        for_each_stretch(run, plan_->streams[run.stream], column,
+                         [&](const Array& array, int64_t first, int64_t rows) { builder.append(array, first, rows); });
       } else {
         builder.append_empty(run.rows);
       }

@@ -8,6 +8,17 @@ namespace {
 
 // Below this it is faster to copy the parts together and gather from them than to append each row.
 constexpr int64_t kLeastAppendedBytes = 256;
+// From here up, a shuffled copy of the window would cost more than finding each row when its batch is made.
+constexpr int64_t kLeastUncopiedBytes = 8 * kKiB;
+
+int64_t mean_row_bytes(const RowWindow& window, std::span<const uint32_t> columns) {
+  int64_t bytes = 0;
+  for (const auto& part : window.parts) {
+    if (part->rows.rows == 0) continue;
+    for (const uint32_t column : columns) bytes += part->rows.column(column).byte_size(0, part->rows.rows);
+  }
+  return ceil_div(bytes, std::ssize(window.order));
+}
 
 /// Each row's place among those of all the parts.
 std::vector<uint32_t> places_in(const RowWindow& window) {
@@ -57,6 +68,10 @@ class PlainGroups final : public GroupSource {
     if (window->rows == 0) return group;
     if (window->order.empty()) {
       for (const uint32_t column : stream_.columns) group->columns.push_back(window->parts[0]->rows.column(column));
+    } else if (const int64_t row_bytes = mean_row_bytes(*window, stream_.columns); row_bytes >= kLeastUncopiedBytes) {
+      group->window = window;
+      group->row_bytes = row_bytes;
+      return group;
     } else {
       group->columns = permute_columns(window);
     }

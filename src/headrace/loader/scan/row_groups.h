@@ -21,6 +21,8 @@ struct RowGroup {
   /// Rows as they were read: the stream's columns of a batch.
   std::vector<Array> columns;
   int64_t row_bytes = 0;
+  /// In place of `columns`, for rows so large that they go from the shuffled window straight into batches.
+  std::shared_ptr<const RowWindow> window;
   /// Or else packed rows, and the ids that they point to.
   PackedRows packed;
   std::vector<std::shared_ptr<const Documents>> documents;
