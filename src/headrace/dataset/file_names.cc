@@ -34,10 +34,11 @@ bool is_cached_transform(std::string_view name) {
 
 /// Takes the last extension off a name, and returns it without any shard number.
 std::string take_extension(std::string_view& name) {
-  const size_t dot = std::min(name.rfind('.'), name.size());
+  const size_t dot = name.rfind('.');
+  if (dot == std::string_view::npos) return {};
+  const size_t dash = name.substr(dot).find('-');
   std::string extension = to_lower_case(std::string(name.substr(dot)));
   name = name.substr(0, dot);
-  const size_t dash = extension.find('-');
   const bool is_numbered = dash != std::string::npos && fnmatch("-[0-9]*-of-[0-9]*", &extension[dash], 0) == 0;
   return is_numbered ? extension.substr(0, dash) : extension;
 }
