@@ -222,6 +222,26 @@ def test_a_failing_map_stops_the_loop_in_its_turn(folder):
     assert len(seen) >= 480
 
 
+@pytest.mark.parametrize("later_rows", [2, 8])
+def test_a_map_that_changes_its_mind_is_an_error(tmp_path, later_rows):
+    kept = [4]
+    dataset = headrace.open(write_lines(tmp_path / "a.jsonl", range(100))).map(lambda rows: rows[: kept[0]])
+    loader = Loader(dataset, 2, world=World(1, 2))
+    assert len(loader) == 2
+    kept[0] = later_rows
+    with pytest.raises(headrace.UsageError, match="other rows than when it was counted"):
+        list(loader)
+
+
+def test_many_streams_share_one_bound_on_open_files(tmp_path):
+    paths = [write_lines(tmp_path / f"{stream}.jsonl", range(64)) for stream in range(8)]
+    before = len(os.listdir("/proc/self/fd"))
+    with Loader([Stream(path, proportion=1) for path in paths], 64, lanes=32, epochs=None) as loader:
+        batches = iter(loader)
+        next(batches)
+        assert len(os.listdir("/proc/self/fd")) - before < 128
+
+
 def test_a_loop_that_could_never_deliver_is_an_error(folder, tmp_path):
     nothing = headrace.open(folder).where("id < 0")
     assert list(Loader(nothing, 4)) == []

@@ -36,6 +36,10 @@ class LocalStorage final : public Storage {
 
 }  // namespace
 
-std::shared_ptr<const Storage> local_storage() { return std::make_shared<LocalStorage>(); }
+// There is one, so that a loader's streams share a session and its bound on open files.
+std::shared_ptr<const Storage> local_storage() {
+  static const auto storage = std::make_shared<const LocalStorage>();
+  return storage;
+}
 
 }  // namespace headrace

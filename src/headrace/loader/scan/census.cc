@@ -14,29 +14,29 @@ bool epochs_are_alike(const ScanPlan& plan) {
          (!plan.settings.pack && std::ranges::none_of(plan.streams, has_repeat));
 }
 
-int64_t count_steps(Crew& crew, int64_t epoch) {
+}  // namespace
+
+const std::vector<int64_t>& Census::rows_in(Crew& crew, int64_t epoch) {
+  if (epochs_are_alike(crew.plan())) epoch = 0;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = rows_.find(epoch); found != rows_.end()) return found->second;
+  }
+  std::vector<int64_t> rows(crew.plan().order.lanes);
+  for (int64_t lane = 0; lane < std::ssize(rows); ++lane) rows[lane] = Lane(crew, epoch, lane, {}).count_round();
+  const std::scoped_lock lock(mutex_);
+  return rows_.try_emplace(epoch, std::move(rows)).first->second;
+}
+
+int64_t Census::steps_in(Crew& crew, int64_t epoch) {
   const OrderSettings& order = crew.plan().order;
-  std::vector<int64_t> rows(order.lanes);
-  for (int64_t lane = 0; lane < order.lanes; ++lane) rows[lane] = Lane(crew, epoch, lane, {}).count_round();
+  const std::vector<int64_t>& rows = rows_in(crew, epoch);
   const bool drops = order.last_batch == LastBatch::Drop;
   if (crew.plan().has_proportions) {
     const int64_t total = std::reduce(rows.begin(), rows.end());
     return drops ? total / order.global_batch_size : ceil_div(total, order.global_batch_size);
   }
   return drops ? std::ranges::min(rows) / order.lane_slots() : ceil_div(std::ranges::max(rows), order.lane_slots());
-}
-
-}  // namespace
-
-int64_t Census::steps_in(Crew& crew, int64_t epoch) {
-  if (epochs_are_alike(crew.plan())) epoch = 0;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = steps_.find(epoch); found != steps_.end()) return found->second;
-  }
-  const int64_t steps = count_steps(crew, epoch);
-  const std::scoped_lock lock(mutex_);
-  return steps_[epoch] = steps;
 }
 
 int64_t Census::steps_in_loop(Crew& crew, int64_t first_epoch) {

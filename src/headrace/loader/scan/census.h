@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "headrace/loader/scan/crew.h"
 
@@ -12,6 +13,8 @@ namespace headrace {
 /// It remembers the answers, which hold for one plan. Thread-safe.
 class Census {
  public:
+  /// The rows that each lane has. They last as long as the census.
+  const std::vector<int64_t>& rows_in(Crew& crew, int64_t epoch);
   /// With proportions, an epoch is as long as all streams together.
   int64_t steps_in(Crew& crew, int64_t epoch);
   /// In a loop of whole epochs.
@@ -19,7 +22,7 @@ class Census {
 
  private:
   std::mutex mutex_;
-  std::map<int64_t, int64_t> steps_;
+  std::map<int64_t, std::vector<int64_t>> rows_;
 };
 
 }  // namespace headrace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "headrace/base/error.h"
+
 namespace headrace {
 namespace {
 
@@ -72,7 +74,12 @@ void Director::run_loop(Checkpoint place) {
   }
   for (; place.epochs_done < settings.epochs; place = {place.epoch, place.epochs_done + 1}) {
     const int64_t epoch = place.epoch + place.epochs_done;
-    run_steps(place, plan_.serves_every_lane() ? std::nullopt : std::optional(census_->steps_in(*crew_, epoch)));
+    if (plan_.serves_every_lane()) {
+      run_steps(place, std::nullopt);
+    } else {
+      counted_rows_ = census_->rows_in(*crew_, epoch);
+      run_steps(place, census_->steps_in(*crew_, epoch));
+    }
   }
 }
 
@@ -97,6 +104,23 @@ void Director::run_steps(const Checkpoint& start, std::optional<int64_t> end) {
     steps = std::min(2 * steps, most_steps);
     crew_->start_reading_ahead();
   }
+  if (counted_rows_.empty()) return;
+  // Rows past the counted end would be lost unseen.
+  for (size_t i = 0; i < lanes.size(); ++i) take_step(lanes[i], i);
+}
+
+int64_t Director::take_step(Lane& lane, size_t index) {
+  const int64_t slots = plan_.order.lane_slots();
+  const int64_t rows_before = lane.step() * slots;
+  lane_runs_[index].clear();
+  lane.take_step(lane_runs_[index]);
+  int64_t rows = 0;
+  for (const GroupRun& run : lane_runs_[index]) rows += run.rows;
+  if (counted_rows_.empty()) return rows;
+  const int64_t left = counted_rows_[plan_.seat.first_lane + index] - rows_before;
+  if (rows == std::clamp<int64_t>(left, 0, slots)) return rows;
+  throw Error(ErrorKind::Usage, "the epoch has other rows than when it was counted, so the ranks' steps may differ",
+              "a map must give the same result each time: base any random choice on a hash of the row");
 }
 
 bool Director::deliver(std::deque<Lane>& lanes, Checkpoint start, int64_t steps, std::optional<int64_t> end) {
@@ -118,11 +142,7 @@ bool Director::deliver(std::deque<Lane>& lanes, Checkpoint start, int64_t steps,
 bool Director::draft_step(std::deque<Lane>& lanes, std::optional<int64_t> end, Draft& draft) {
   if (end && lanes[0].step() >= *end) return false;
   int64_t rows = 0;
-  for (size_t i = 0; i < lanes.size(); ++i) {
-    lane_runs_[i].clear();
-    lanes[i].take_step(lane_runs_[i]);
-    for (const GroupRun& run : lane_runs_[i]) rows += run.rows;
-  }
+  for (size_t i = 0; i < lanes.size(); ++i) rows += take_step(lanes[i], i);
   const int64_t least_rows = plan_.order.last_batch == LastBatch::Drop ? plan_.order.global_batch_size : 1;
   if (!end && rows < least_rows) return false;
   draft.add_step(lane_runs_);

@@ -56,6 +56,8 @@ class Director final : public Iterating {
   /// Sends up to so many steps. These two return false if the steps have ended.
   bool deliver(std::deque<Lane>& lanes, Checkpoint start, int64_t steps, std::optional<int64_t> end);
   bool draft_step(std::deque<Lane>& lanes, std::optional<int64_t> end, Draft& draft);
+  /// Fills one of `lane_runs_`, and returns its rows.
+  int64_t take_step(Lane& lane, size_t index);
   void send(Checkpoint start, Draft draft);
   void finish(std::exception_ptr error);
   bool has_room() const;
@@ -65,6 +67,8 @@ class Director final : public Iterating {
   const ScanPlan& plan_;
   std::shared_ptr<Census> census_;
   std::vector<std::vector<GroupRun>> lane_runs_;
+  /// What each lane must give in this epoch. Empty unless it was counted.
+  std::vector<int64_t> counted_rows_;
 
   std::mutex mutex_;
   std::condition_variable has_room_;
