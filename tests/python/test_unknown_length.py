@@ -6,6 +6,7 @@ import json
 import os
 from collections import Counter
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
@@ -235,11 +236,11 @@ def test_a_map_that_changes_its_mind_is_an_error(tmp_path, later_rows):
 
 def test_many_streams_share_one_bound_on_open_files(tmp_path):
     paths = [write_lines(tmp_path / f"{stream}.jsonl", range(64)) for stream in range(8)]
-    before = len(os.listdir("/proc/self/fd"))
+    before = len(list(Path("/proc/self/fd").iterdir()))
     with Loader([Stream(path, proportion=1) for path in paths], 64, lanes=32, epochs=None) as loader:
         batches = iter(loader)
         next(batches)
-        assert len(os.listdir("/proc/self/fd")) - before < 128
+        assert len(list(Path("/proc/self/fd").iterdir())) - before < 128
 
 
 def test_a_loop_that_could_never_deliver_is_an_error(folder, tmp_path):
