@@ -70,11 +70,12 @@ class Corpus:
 
     def __init__(self, folder: Path, source: str | None, model: Path, peers_python: Path) -> None:
         self.folder = folder
+        self._peers_python = peers_python
         self.converted_model = folder / f"{model.name}.json"
         if not (folder / "parquet").exists():
             self._write_parquet(source)
         if not self.converted_model.exists():
-            subprocess.run([peers_python, "-m", "bench.peers.text_files", folder, model], check=True)
+            self._run("bench.peers.text_files", folder, model)
         documents = pq.read_table(folder / "parquet")["text"]
         tokenizer = headrace.Tokenizer(model)
         assert tokenizer.eos_id is not None
@@ -87,17 +88,22 @@ class Corpus:
             for ids in np.split(chunk.values.to_numpy(), chunk.offsets.to_numpy()[1:-1]):
                 self._by_ending[ids[-ENDING:].tobytes()].append(ids)
 
-    def files(self, format: str, ranks: int) -> Path:
-        """For several ranks, as many links to each file, so that a rank's share is as large as the corpus."""
-        if ranks == 1:
-            return self.folder / format
-        links = self.folder / f"{format}-{ranks}"
+    def files(self, contender: Contender, ranks: int) -> Path:
+        """A link to each file for each rank, so that a rank's share is as large as the corpus."""
+        is_indexed = contender.loader == "zephon"
+        links = self.folder / f"{contender.format}-{ranks}{'-indexed' * is_indexed}"
         if not links.exists():
             links.mkdir()
-            for path in (self.folder / format).iterdir():
+            for path in (self.folder / contender.format).iterdir():
                 for copy in range(ranks):
-                    (links / f"{copy:03}-{path.name}").hardlink_to(path)
+                    (links / f"text-{copy:03}-{path.name}").hardlink_to(path)
+            if is_indexed:
+                kind = "parquet" if contender.format == "parquet" else "jsonl"
+                self._run("zephon.build_index", kind, links)
         return links
+
+    def _run(self, *arguments: str | Path) -> None:
+        subprocess.run([self._peers_python, "-m", *arguments], stdout=sys.stderr, check=True)
 
     def wrong_share(self, sample: Ids) -> float:
         """Of the segments that end in EOS, those that are not the end of a document."""
@@ -137,8 +143,10 @@ def upload(files: Path, server: S3Endpoint) -> str:
 
 def measure(contender: Contender, corpus: Corpus, server: S3Endpoint | None, given: Any) -> dict[str, float]:
     is_ours = contender.loader == "headrace"
-    files = corpus.files(contender.format, given.ranks)
-    for path in corpus.files(contender.format, 1).iterdir():
+    # A cache of words is slow at first, which extrapolating would exaggerate.
+    runs_in_full = is_ours or contender.options.get("tokenizer") == "gigatoken"
+    files = corpus.files(contender, given.ranks)
+    for path in (corpus.folder / contender.format).iterdir():
         path.read_bytes()  # Into the page cache.
     with tempfile.TemporaryDirectory(dir=corpus.folder) as scratch:
         job = Job(
@@ -151,7 +159,7 @@ def measure(contender: Contender, corpus: Corpus, server: S3Endpoint | None, giv
             scratch=scratch,
             ranks=given.ranks,
             batches=given.batches,
-            patience=np.inf if is_ours else given.patience,
+            patience=np.inf if runs_in_full else given.patience,
         )
         environment = PEERS_ENVIRONMENT | {"HF_HOME": scratch}
         environment |= server.environment | {"AWS_ALLOW_HTTP": "true"} if server else {}
@@ -196,7 +204,7 @@ def main() -> None:
     add("--only", nargs="+", default=[""], metavar="TEXT", help="only pipelines whose label has one of these")
     add("--ranks", type=int, default=1, help="run as the first of this many, on as many times the data")
     add("--batches", type=int, default=1000)
-    add("--patience", type=float, default=8, help="seconds after which a peer's run is extrapolated")
+    add("--patience", type=float, default=5, help="seconds after which a peer's run is extrapolated")
     add("--repeats", type=int, default=1, help="interleaved runs, of which the median counts")
     add("--minio", action="store_true", help="read from a private MinIO, with no cache or an empty one")
     given = parser.parse_args()

@@ -164,7 +164,7 @@ def zephon_ids(job: Job) -> Iterable[Ids]:
     rows = work.StaticMixtureWorkSource(
         [io.Dataset.from_path("text", job.source)],
         {"text": 1.0},
-        shuffle_within_shard=True,
+        shuffle_block_size=SHUFFLED_DOCUMENTS,
         stop_after_passes=100,
     )
     pipeline = import_module("zephon").Pipeline(rows).fetch(1, max_batch=1024)
@@ -187,6 +187,8 @@ def headrace_batches(job: Job) -> Iterator[Batch]:
 
 
 PEERS = {"datasets": datasets_ids, "grain": grain_ids, "tensorflow-text": tf_data_ids, "zephon": zephon_ids}
+# What would otherwise be imported while it is timed.
+LATE_IMPORTS = {"zephon": ("pandas", "pyarrow.parquet")}
 
 
 def usage() -> tuple[float, int]:
@@ -205,6 +207,8 @@ def usage() -> tuple[float, int]:
 
 def measure(job: Job) -> dict[str, float]:
     for name in (job.loader.replace("-", "_"), job.options.get("tokenizer", "numpy")):
+        import_module(name)
+    for name in LATE_IMPORTS.get(job.loader, ()):
         import_module(name)
     cpu_start, start = usage()[0], time.perf_counter()
     is_ours = job.loader == "headrace"
