@@ -32,7 +32,7 @@ def import_pipeline() -> Any:
     assert spec
     sys.modules["maxtext"] = module_from_spec(spec)
     sys.modules.update({name: MagicMock() for name in UNUSED})
-    module = import_module("maxtext.input_pipeline.hf_data_processing")
+    module: Any = import_module("maxtext.input_pipeline.hf_data_processing")
     del sys.modules["jax"]
     module.resolve_tokenizer_path = str
     module.jax.process_count = lambda: 1

@@ -140,7 +140,7 @@ def grain_ids(job: Job) -> Iterable[Ids]:
     runs = runs.to_iter_dataset(grain.ReadOptions(num_threads=0, prefetch_buffer_size=0))
     if workers := job.options["workers"]:
         runs = runs.mp_prefetch(grain.MultiprocessingOptions(num_workers=workers))
-    return iter(runs)
+    return map(np.asarray, runs)
 
 
 def tf_data_ids(job: Job) -> Iterable[Ids]:
@@ -155,7 +155,7 @@ def tf_data_ids(job: Job) -> Iterable[Ids]:
     files = tf.data.Dataset.from_tensor_slices(job.paths).shard(job.ranks, 0).shuffle(len(job.paths)).repeat()
     records = files.interleave(tf.data.TFRecordDataset, cycle_length=4).shuffle(SHUFFLED_DOCUMENTS)
     runs = records.batch(DOCUMENTS_AT_ONCE).map(encode, num_parallel_calls=os.cpu_count())
-    return iter(runs.prefetch(2).as_numpy_iterator())
+    return map(np.asarray, runs.prefetch(2).as_numpy_iterator())
 
 
 def zephon_ids(job: Job) -> Iterable[Ids]:
@@ -183,7 +183,7 @@ def headrace_batches(job: Job) -> Iterator[Batch]:
 
     pack, world = headrace.Pack(job.model, SEQUENCE), headrace.World(0, job.ranks)
     loader = headrace.Loader(job.source, ROWS, pack=pack, shuffle=True, epochs=None, world=world, cache=False)
-    return ((batch["tokens"], batch["segment_ids"], batch["positions"]) for batch in loader)  # type: ignore[misc]
+    return ((batch["tokens"], batch["segment_ids"], batch["positions"]) for batch in loader)
 
 
 PEERS = {"datasets": datasets_ids, "grain": grain_ids, "tensorflow-text": tf_data_ids, "zephon": zephon_ids}
