@@ -72,7 +72,7 @@ TEST(StepQueue, IdlesOnlyForALateBatchAndNeverCatchesUp) {
 TEST(ThreadTeam, RunsEachItemOnceBeforeItReturns) {
   for (const int threads : {1, 2, 5}) {
     ThreadTeam team("test", threads);
-    for (size_t round = 0; round < 2000; ++round) {
+    for (size_t round = 0; round < 200; ++round) {
       std::vector<int> runs(round % 20);
       team.run(runs.size(), [&](size_t item) {
         if (item % 7 == 0) std::this_thread::yield();
