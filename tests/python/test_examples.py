@@ -169,6 +169,16 @@ def test_bad_tfrecords_can_be_skipped(tmp_path):
     ]
 
 
+def test_a_damaged_arrayrecord_chunk_can_be_skipped(tmp_path):
+    (good,) = write(tmp_path / "out", pa.table({"id": range(50)}), "arrayrecord")
+    data = bytearray(good.read_bytes())
+    data[400] ^= 1
+    (bad := tmp_path / "bad.array_record").write_bytes(data)
+    with pytest.raises(headrace.CorruptError, match=r"bad\.array_record"):
+        table_of([bad, good])
+    assert table_of(headrace.open([bad, good], skip_bad=50))["id"].to_pylist()[-50:] == list(range(50))
+
+
 def test_damage_to_an_arrayrecord_names_the_offset(tmp_path):
     (path,) = write(tmp_path / "out", pa.table({"id": range(50)}), "arrayrecord")
     data = bytearray(path.read_bytes())

@@ -14,7 +14,7 @@ constexpr int64_t kMostLearnedBytes = 8 * kSmallBytes;
 constexpr size_t kSampledFiles = 4;
 constexpr int64_t kLearnedBytes = 512 * kKiB;
 
-Schema learn(std::vector<FoundFile*> files, ScopedSession& session, const Poll& poll) {
+Schema learn(std::vector<FoundFile*> files, bool skips_bad, ScopedSession& session, const Poll& poll) {
   const Format& format = *files[0]->record.kind->format;
   std::erase_if(files, [](const FoundFile* file) { return file->record.rows == 0; });
   int64_t stored = 0;
@@ -28,7 +28,12 @@ Schema learn(std::vector<FoundFile*> files, ScopedSession& session, const Poll& 
       const std::shared_ptr<File> bytes = session.open(file);
       format.open(*bytes, session.pool())->teach(*learners[index], is_small ? kMostLearnedBytes : kLearnedBytes);
     };
-    at_place(teach, file.path);
+    try {
+      at_place(teach, file.path);
+    } catch (const Error& error) {
+      // Reading meets it again, and counts its rows.
+      if (!skips_bad || error.kind() != ErrorKind::Corrupt) throw;
+    }
   };
   parallel_for(learners.size(), kSampledFiles, learn_file, poll);
   const std::shared_ptr<SchemaLearner> all = format.start_learning();
@@ -45,7 +50,8 @@ void sample_shards(std::span<FoundFile> files, const OpenOptions& options, Scope
   }
   if (unstated.empty()) return;
   const std::optional<Schema>& stated = options.format_options.schema;
-  set_schema(unstated, stated ? *stated : learn(unstated, session, poll), /*needs_learning=*/false);
+  set_schema(unstated, stated ? *stated : learn(unstated, options.skip_bad > 0, session, poll),
+             /*needs_learning=*/false);
 }
 
 }  // namespace headrace

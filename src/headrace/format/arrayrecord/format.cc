@@ -43,11 +43,19 @@ class ArrayRecordShard final : public Shard {
   const Schema& schema() const override { return schema_; }
   int64_t count_rows() override { return count_records(file_, footer_range_); }
 
+  // Damage is reported last, so that a caller who skips it has learned from the other blocks.
   void teach(SchemaLearner& learner, int64_t bytes) override {
+    std::exception_ptr damage;
     for (size_t index = 0; bytes > 0 && block_rows(index); ++index) {
-      GroupBlock(blocks_[index].groups, nullptr, {}).teach(learner, bytes, file_, pool_);
-      bytes -= blocks_[index].decoded_bytes;
+      try {
+        GroupBlock(blocks_[index].groups, nullptr, {}).teach(learner, bytes, file_, pool_);
+        bytes -= blocks_[index].decoded_bytes;
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::Corrupt || damage) throw;
+        damage = std::current_exception();
+      }
     }
+    if (damage) std::rethrow_exception(damage);
   }
 
   void assume(const Schema& schema, bool is_every_column) override {
