@@ -127,6 +127,7 @@ DAYS = [dt.date(1960, 1, 1), None, dt.date(2030, 1, 1), dt.date(2001, 1, 1)]
         [False, None, True, True],
         DAYS,
         [day and f"{day}T10:00:00Z" for day in DAYS],
+        ["2024-01-01", None, "2024-01-01T00:00:01.123456789-01:00", "2024-01-01 00:30:00"],
     ],
 )
 def test_the_best_by_a_column_is_kept(keepers, rng, values):
@@ -134,6 +135,10 @@ def test_the_best_by_a_column_is_kept(keepers, rng, values):
     columns = {"text": [text, text, text + " more", text], "score": values}
     assert keepers(columns, keep="max:score") == {0: 2, 1: 2, 3: 2}
     assert keepers(columns, keep="min:score") == {1: 0, 2: 0, 3: 0}
+
+
+def test_a_null_ranks_below_an_unsigned_zero(keepers):
+    assert keepers({"text": ["a", "a"], "votes": pa.array([None, 0], pa.uint32())}, keep="max:votes") == {0: 1}
 
 
 def test_the_longest_is_kept(keepers, rng):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from headrace.errors import UsageError
 from headrace.views.condition import require_column
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 _SIGN = np.uint64(1 << 63)
 _WORST = np.iinfo(np.uint64).max
 _HINT = "keep by a column of numbers, booleans or times, which --map can make"
+# Drops nanoseconds, and takes a day or a time without an offset as UTC.
+_TIME_REPAIRS = ((r"(\.\d{6})\d+", r"\1"), (r"^(\d+-\d+-\d+)$", r"\1T00"), (r"([T ][\d:.]+)$", r"\1Z"))
 
 
 def check_rank_column(schema: pa.Schema, column: str) -> None:
@@ -43,12 +47,15 @@ def _is_text(kind: pa.DataType) -> bool:
 
 def _as_times(texts: pa.Array[Any], column: str) -> pa.Array[Any]:
     """JSON has no type for times."""
-    try:
-        return texts.cast(pa.timestamp("us", "UTC"))
-    except pa.ArrowInvalid:
-        pass
-    try:
+    in_utc = pa.timestamp("us", "UTC")
+    with suppress(pa.ArrowInvalid):
+        return texts.cast(in_utc)
+    with suppress(pa.ArrowInvalid):
         return texts.cast(pa.timestamp("us"))
+    for pattern, replacement in _TIME_REPAIRS:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)  # type: ignore[call-overload]
+    try:
+        return texts.cast(in_utc)
     except pa.ArrowInvalid as error:
         raise UsageError(f"column {column!r} has text that is not an ISO 8601 time: {error}", _HINT) from None
 
@@ -57,7 +64,7 @@ def _ascending(values: pa.Array[Any]) -> NDArray[np.uint64]:
     kind, types = values.type, pa.types
     if types.is_temporal(kind):
         values = values.view(pa.int64() if kind.bit_width == 64 else pa.int32())
-    elif types.is_unsigned_integer(kind):
+    elif types.is_uint64(kind):
         return _filled(values, pa.uint64())
     elif types.is_floating(kind) or types.is_decimal(kind):
         # Adding zero turns -0.0 into 0.0.
