@@ -226,6 +226,22 @@ def test_no_rows(source, tmp_path, out):
     assert headrace.dedup(source, tmp_path / "none", where="id < 0", against=out).rows == 0
 
 
+def test_a_run_that_found_nothing_new_is_a_reference_like_any(source, plain, tmp_path, out):
+    assert headrace.dedup(source, stale := tmp_path / "stale", against=plain, save_index=True).rows == 0
+    headrace.dedup(source, out, against=stale)
+    assert data_of(out) == data_of(plain)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [(b"", "it has no rows"), (b'{"text": "\xff"}\n', "line 1"), (b'{"body": "a"}\n', "there are body")],
+)
+def test_an_input_without_texts_is_explained(tmp_path, out, content, said):
+    (file := tmp_path / "a.jsonl").write_bytes(content)
+    assert said in run("dedup", file, out).err
+    assert not out.exists()
+
+
 def test_bad_lines_stop_the_run_unless_they_may_be_skipped(tmp_path, out):
     (file := tmp_path / "a.jsonl").write_text('{"text": "a"}\n{"text": \n{"text": "a"}\n{"text": "b"}\n')
     with pytest.raises(headrace.CorruptError, match=r"a\.jsonl: line 2"):

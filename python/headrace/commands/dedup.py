@@ -133,7 +133,8 @@ def dedup(
     )
     own = sources.Source(dataset, column)
     given: Any = [] if against is None else against if isinstance(against, list | tuple) else [against]
-    references = [open_reference(each, against_column or column, settings.signing) for each in given]
+    opened = (open_reference(each, against_column or column, settings.signing) for each in given)
+    references = [each for each in opened if each]
     format = ShardFormat.like(own, codec, annotate=settings.annotate)
     job = Deduplication(own, references, settings, format, budget, unit_bytes)
     job.check()

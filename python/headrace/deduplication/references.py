@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from headrace.deduplication.settings import Signing
 
 
-def open_reference(given: Location | Dataset, column: str, signing: Signing) -> Source:
+def open_reference(given: Location | Dataset, column: str, signing: Signing) -> Source | None:
+    """None for one without rows, such as the output of a run that found nothing new."""
     dataset = as_dataset(given)
     if not isinstance(given, Dataset) and _has_index(given, dataset, column, signing):
         index = as_dataset(f"{os.fspath(given).rstrip('/')}/index")
@@ -24,7 +25,9 @@ def open_reference(given: Location | Dataset, column: str, signing: Signing) -> 
         if len(index.files) == len(dataset.files):
             return Source(index, "signature", names=dataset.files)
     source = Source(dataset, column)
-    source.check_column()
+    if source.is_empty():
+        return None
+    source.check_column("against_column")
     return source
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -46,16 +47,26 @@ class Source:
     def files(self) -> Sequence[str]:
         return self.names or self.dataset.files
 
-    def check_column(self) -> None:
-        schema = self.dataset.schema
+    def is_empty(self) -> bool:
+        """Whether it has no row to learn columns from. If that is because all are bad, this names the first."""
+        if self.dataset.stored.columns:
+            return False
+        with closing(scan.scan(self.dataset.stored, [])) as batches:
+            return next(batches, None) is None
+
+    def check_column(self, option: str = "column") -> None:
+        if self.is_empty():
+            raise UsageError(f"{self.dataset.sources[0]}: it has no rows")
+        schema, hint = self.dataset.schema, f"name the texts with {option}="
         try:
             require_column(self.column, schema)
         except UsageError as error:
-            raise UsageError(f"{self.dataset.sources[0]}: {error}", "name the texts with column=") from None
+            hint += f"; {error.hint}" if schema.names else ""
+            raise UsageError(f"{self.dataset.sources[0]}: {error}", hint) from None
         kind = schema.field(self.column).type
         kind = kind.value_type if isinstance(kind, pa.DictionaryType) else kind
         if kind not in (*_TEXT_TYPES, pa.string_view(), pa.binary_view()):
-            raise UsageError(f"column {self.column!r} is {kind}, not text", "name the texts with column=")
+            raise UsageError(f"column {self.column!r} is {kind}, not text", hint)
 
     def units(self, unit_bytes: int | None, *, joins_files: bool = True) -> list[Task]:
         """Each has stretches as its details. They follow from the data alone, since each becomes a shard."""
