@@ -158,6 +158,14 @@ def test_a_map_applies_before_signing(source, out):
     assert {row["text"]: row["id"] for row in rows_of(out)} == firsts
 
 
+def test_a_field_that_the_sample_lacks_is_written_from_columns(tmp_path, out):
+    rows = [{"text": "a" * 10_000, "n": 1}] * 900 + [{"text": "b", "n": 1.5, "late": True}]
+    source = write_jsonl(tmp_path / "in", rows)
+    assert headrace.open(source).stored.has_sampled_schema
+    headrace.dedup(source, out, where="n > 0", map=lambda batch: batch)
+    assert rows_of(out) == [{**rows[0], "late": None}, rows[-1]]
+
+
 def test_a_map_that_does_not_repeat_itself_is_caught(source, out):
     calls = []
 

@@ -136,6 +136,8 @@ def dedup(
     opened = (open_reference(each, against_column or column, settings.signing) for each in given)
     references = [each for each in opened if each]
     format = ShardFormat.like(own, codec, annotate=settings.annotate)
+    if not format.copies_records:
+        own = sources.Source(dataset.with_full_schema(), column)
     job = Deduplication(own, references, settings, format, budget, unit_bytes)
     job.check()
 
