@@ -250,6 +250,13 @@ def test_an_input_without_texts_is_explained(tmp_path, out, content, said):
     assert not out.exists()
 
 
+def test_rows_without_a_text_are_kept_and_counted(tmp_path, out):
+    rows = [{"id": 0, "text": "a"}, *({"id": n, "content": "a"} for n in (1, 2, 3))]
+    said = run("dedup", write_jsonl(tmp_path / "in", rows, files=2), out, "--where", "id < 3").out
+    assert "kept 2 rows with no 'text'" in said
+    assert (ids_of(out), summary(out)["without_text"]) == ([0, 1, 2], 2)
+
+
 def test_bad_lines_stop_the_run_unless_they_may_be_skipped(tmp_path, out):
     (file := tmp_path / "a.jsonl").write_text('{"text": "a"}\n{"text": \n{"text": "a"}\n{"text": "b"}\n')
     with pytest.raises(headrace.CorruptError, match=r"a\.jsonl: line 2"):

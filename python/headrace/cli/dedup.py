@@ -77,5 +77,7 @@ def run(arguments: Namespace) -> Outcome:
     share = result.duplicates / max(result.documents, 1)
     verb = "marked" if arguments.annotate else "removed"
     found = f"{verb} {result.duplicates:,} of {describe_count(result.documents, 'document')} ({share:.1%})"
+    if result.without_text:
+        found += f"; kept {describe_count(result.without_text, 'row')} with no {arguments.column!r}"
     skipped = f"; skipped {describe_count(result.skipped_rows, 'bad row')}" if result.skipped_rows else ""
     return Outcome(result, [found + skipped, describe_result(result)])

@@ -32,6 +32,8 @@ class DedupResult(JobResult):
     """The rows of the input that passed the filters."""
     duplicates: int
     """Those that were removed, or annotated as duplicates."""
+    without_text: int
+    """Those that were kept unseen, since their text is null or missing."""
     skipped_rows: int
     """The bad ones that the dataset's `skip_bad` allowed."""
 
@@ -158,5 +160,9 @@ def dedup(
         facts = json.loads(store.read(store.folder / summary.NAME))
     fields: dict[str, Any] = vars(result) | {"seconds": time.perf_counter() - start}
     return DedupResult(
-        **fields, documents=facts["documents"], duplicates=facts["duplicates"], skipped_rows=facts["skipped"]
+        **fields,
+        documents=facts["documents"],
+        duplicates=facts["duplicates"],
+        without_text=facts.get("without_text", 0),
+        skipped_rows=facts["skipped"],
     )

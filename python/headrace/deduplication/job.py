@@ -111,6 +111,7 @@ class Deduplication:
         stored = source.with_columns([source.column]) if is_reference else self._signed_columns
         reading = Pass(source, stored, unit)
         is_ranked = self.settings.rank_column and not is_reference
+        without_text = 0
         with ScratchOutput(unit) as out:
             signer = _core.BlockSigner(
                 self.settings.signing.native, keep == "longest" and not is_reference, out.sink
@@ -123,7 +124,10 @@ class Deduplication:
                     signer.add_signed(texts)
                 else:
                     ranks = ranks_of(rows.batch, keep) if is_ranked else None
-                    signer.add(texts, source.selection_of(rows.batch), ranks)
+                    selection = source.selection_of(rows.batch)
+                    signer.add(texts, selection, ranks)
+                    if texts.null_count and not is_reference:
+                        without_text += (texts if selection is None else texts.filter(selection)).null_count
             blocks = signer.finish()
         skipped = 0 if is_reference else reading.skipped_rows
         unit.record_skipped(skipped, limit=stored.skip_bad)
@@ -136,6 +140,7 @@ class Deduplication:
             "file_rows": [(task["first_file"] + file, rows) for file, rows in reading.file_rows.items()],
             "digest": reading.digest,
             "skipped": skipped,
+            "without_text": without_text,
         }
 
     @cached_property

@@ -84,7 +84,12 @@ def _opening(summary: Json, subject: str, verb: str) -> Markup:
         "Distinct": documents - duplicates,
         "Clusters": sum(size["clusters"] for size in summary["cluster_sizes"]),
     }
-    others = {"Filtered out": "filtered_out", "Bad rows skipped": "skipped", "References": "references"}
+    others = {
+        "Kept without a text": "without_text",
+        "Filtered out": "filtered_out",
+        "Bad rows skipped": "skipped",
+        "References": "references",
+    }
     counts |= {title: summary[key] for title, key in others.items() if summary[key]}
     settings = {
         name: _visible(str(value)) for name, value in summary["settings"].items() if value is not None

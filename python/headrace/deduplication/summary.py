@@ -75,6 +75,7 @@ def summarize(
         "settings": settings,
         "documents": rows.total() - filtered_out,
         "duplicates": removed.total(),
+        "without_text": sum(signed.get("without_text", 0) for signed in results["sign"].results),
         "filtered_out": filtered_out,
         "skipped": sum(signed["skipped"] for signed in results["sign"].results),
         "references": numbering.first_own_row,
