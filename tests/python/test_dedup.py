@@ -208,6 +208,15 @@ def test_a_crawl_in_steps_is_the_same_with_an_index(tmp_path):
     assert all(jaccard(ROWS[row]["text"], ROWS[keeper]["text"]) > 0.5 for row, keeper in found[0].items())
 
 
+def test_workers_elsewhere_take_references_and_filters(source, tmp_path, out):
+    headrace.dedup(source, earlier := tmp_path / "earlier", where="id < 200", save_index=True)
+    options = {"against": [earlier, source / "01.jsonl"], "where": "score > 0", "keep": "max:score"}
+    headrace.dedup(source, out, executor="external", **options)
+    headrace.work(out)
+    headrace.dedup(source, local := tmp_path / "local", **options)
+    assert (data_of(out), removals(out), summary(out)) == (data_of(local), removals(local), summary(local))
+
+
 def test_an_index_spares_reading_the_data_unless_settings_differ(source, tmp_path, out):
     headrace.dedup(source, out, save_index=True)
     reference = open_reference(out, "text", checked_signing("safe", False, None, None, None, None))
@@ -235,7 +244,8 @@ def test_no_rows(source, tmp_path, out):
 
 
 def test_a_run_that_found_nothing_new_is_a_reference_like_any(source, plain, tmp_path, out):
-    assert headrace.dedup(source, stale := tmp_path / "stale", against=plain, save_index=True).rows == 0
+    stale = tmp_path / "stale"
+    assert headrace.dedup(source, stale, against=plain, save_index=True).rows == 0
     headrace.dedup(source, out, against=stale)
     assert data_of(out) == data_of(plain)
 
@@ -273,4 +283,5 @@ def test_the_command(source, plain, out):
     assert run("dedup", source, out, "--json").json()["duplicates"] == len(removals(plain))
     assert "threshold was 0.7 and is now 0.8" in run("dedup", source, out, "--threshold", "0.8").err
     assert "--column" in run("dedup", source, out, "--column", "body").err
+    assert "--against-column" in run("dedup", source, out, "--against", plain / "removed").err
     assert "part of the input" in run("dedup", source, source / "clean").err

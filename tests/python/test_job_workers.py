@@ -72,6 +72,18 @@ def test_the_printed_command_does_the_job(folder, out, tmp_path):
     assert contents(out) == contents(tmp_path / "local")
 
 
+@pytest.mark.parametrize("options", [["--keep", "id", "--where", "id > 5"], ["--format", "megatron"]])
+def test_workers_need_no_tokenizer_file(out, tmp_path, options):
+    (model := tmp_path / "tokenizer.model").write_bytes(sentence_piece("bpe").serialized_model_proto())
+    pq.write_table(pa.table({"id": range(90), "text": ["a few words", None, "more"] * 30}), "texts.parquet")
+    options = ["--tokenizer", model, "--max-rows", 30, *options]
+    assert run("tokenize", "texts.parquet", tmp_path / "local", *options).code == 0
+    printed = run("tokenize", "texts.parquet", out, "--executor", "external", *options).out
+    model.unlink()
+    assert run(*shlex.split(printed)[1:]).out.endswith("is finished\n")
+    assert contents(out) == contents(tmp_path / "local")
+
+
 def test_every_kind_of_job_travels(folder, tmp_path):
     view = headrace.open(folder).slice(7, 900).where(pc.field("id").isin([8, 9, 700]))
     texts, tokenizer = tmp_path / "texts.jsonl.gz", sentence_piece("bpe")

@@ -47,7 +47,7 @@ _COMMANDS = {
     "work": work,
 }
 # The engine's hints name Python's keyword arguments, which are options here.
-_KEYWORD_ARGUMENT = re.compile(r"(?<= )(split|format|column|columns|epochs)=(?=[ ,]|$)")
+_KEYWORD_ARGUMENT = re.compile(r"(?<= )(split|format|against_column|column|columns|epochs)=(?=[ ,]|$)")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -129,6 +129,6 @@ def _print_result(text: str) -> None:
 def _print_error(message: str, hint: str, log: Sequence[str] = ()) -> None:
     for line in log:
         print(styled(f"  {escape(line)}", Style.DIM, sys.stderr), file=sys.stderr)
-    hint = _KEYWORD_ARGUMENT.sub(r"--\1", hint)
+    hint = _KEYWORD_ARGUMENT.sub(lambda found: "--" + found[1].replace("_", "-"), hint)
     print(styled("error:", Style.RED, sys.stderr), escape(message), file=sys.stderr)
     print(styled("hint:", Style.CYAN, sys.stderr), escape(hint), file=sys.stderr)

@@ -27,7 +27,7 @@ def open_reference(given: Location | Dataset, column: str, signing: Signing) -> 
     source = Source(dataset, column)
     if source.is_empty():
         return None
-    source.check_column("against_column")
+    source.check_column("against_column=")
     return source
 
 

@@ -48,20 +48,20 @@ class Source:
         return self.names or self.dataset.files
 
     def is_empty(self) -> bool:
-        """Whether it has no row to learn columns from. If that is because all are bad, this names the first."""
+        """Whether it has no row to learn columns from. If all are bad, the first one's error is raised."""
         if self.dataset.stored.columns:
             return False
         with closing(scan.scan(self.dataset.stored, [])) as batches:
             return next(batches, None) is None
 
-    def check_column(self, option: str = "column") -> None:
+    def check_column(self, option: str = "column=") -> None:
         if self.is_empty():
             raise UsageError(f"{self.dataset.sources[0]}: it has no rows")
-        schema, hint = self.dataset.schema, f"name the texts with {option}="
+        schema, hint = self.dataset.schema, f"name the texts with {option}"
         try:
             require_column(self.column, schema)
         except UsageError as error:
-            hint += f"; {error.hint}" if schema.names else ""
+            hint = f"{hint} ({error.hint})" if schema.names else hint
             raise UsageError(f"{self.dataset.sources[0]}: {error}", hint) from None
         kind = schema.field(self.column).type
         kind = kind.value_type if isinstance(kind, pa.DictionaryType) else kind
