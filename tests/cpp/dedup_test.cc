@@ -76,7 +76,7 @@ TEST(Signer, GivesEveryTargetTheSameSignatures) {
     hashes.insert(hash);
   });
   // Stored indexes depend on this.
-  EXPECT_EQ(hashes, std::set<uint64_t>{7304233138213807975U});
+  EXPECT_EQ(hashes, std::set<uint64_t>{3555354001608130577U});
 }
 
 TEST(Kernels, HashWordsWhereverTheyLie) {

@@ -66,6 +66,11 @@ def test_numbers_and_operators_count(keepers):
     assert len(keepers(sums, preset="datatrove")) == len(keepers(sums, normalize="digits")) == len(sums) - 1
 
 
+def test_punctuation_counts_in_short_code(keepers):
+    texts = ["a != b", "a = b", "ok :)", "ok :(", "(1 + 2) * 3", "1 + (2 * 3)", "f(1.5)", "f(1, 5)", "A != B"]
+    assert keepers(texts) == {8: 0}
+
+
 def test_combining_marks_count(keepers):
     texts = ["कुल मेल", "कल मल", "かき", "かぎ", "côte", "cote"]
     assert keepers(texts) == {}
@@ -138,7 +143,9 @@ def test_the_best_by_a_column_is_kept(keepers, rng, values):
 
 
 def test_a_null_ranks_below_an_unsigned_zero(keepers):
-    assert keepers({"text": ["a", "a"], "votes": pa.array([None, 0], pa.uint32())}, keep="max:votes") == {0: 1}
+    assert keepers({"text": ["a", "a"], "votes": pa.array([None, 0], pa.uint32())}, keep="max:votes") == {
+        0: 1
+    }
 
 
 def test_the_longest_is_kept(keepers, rng):

@@ -16,6 +16,12 @@ Folds for_long_texts(Folds folds) {
   return folds;
 }
 
+/// A short text with a symbol may be code or mathematics, where "!=" is not "=".
+Folds for_short_texts_with_symbols(Folds folds) {
+  folds.punctuation = false;
+  return folds;
+}
+
 uint64_t band_key(std::span<const uint32_t> minima) {
   uint64_t key = kSeed;
   size_t at = 0;
@@ -35,7 +41,9 @@ Signer::Signer(const SignatureSettings& settings)
       minima_(multipliers_.size()),
       keys_(settings.band_count()),
       sketch_(multipliers_.size()) {
-  if (settings.folds.punctuation && !settings.folds.symbols) keeping_symbols_.emplace(settings.folds);
+  if (settings.folds.punctuation && !settings.folds.symbols) {
+    keeping_symbols_.emplace(for_short_texts_with_symbols(settings.folds));
+  }
   Random random{kSeed};
   const auto odd_number = [&random] { return static_cast<uint32_t>(random.next()) | 1; };
   std::ranges::generate(weights_, odd_number);

@@ -30,8 +30,8 @@ bool is_written_without_spaces(char32_t code) {
   return is_among(code, kScripts);
 }
 
-/// Unicode files these under punctuation, but they tell "6 - 2" from "6 / 2", and "C#" from "C".
-bool is_operator(char32_t code) { return std::u32string_view(U"#%&*-/").find(code) != std::u32string_view::npos; }
+/// Unicode files these under punctuation, but they tell "6 - 2" from "6 / 2", "C#" from "C", and ":)" from ":(".
+bool is_operator(char32_t code) { return std::u32string_view(U"#%&*-/()[]{}").find(code) != std::u32string_view::npos; }
 
 Spelling spelled(std::string_view text, Spelling::Kind kind) {
   Spelling spelling{.size = static_cast<uint8_t>(text.size()), .kind = kind};
