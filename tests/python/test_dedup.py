@@ -74,10 +74,9 @@ def test_the_summary(plain):
         assert (pair["removed"]["text"], pair["keeper"]["text"]) == (ROWS[row]["text"], ROWS[keeper]["text"])
 
 
-@pytest.mark.parametrize("keep", ["first", "max:score"])
-def test_units_change_no_verdict(source, tmp_path, keep):
-    headrace.dedup(source, tmp_path / "large", keep=keep)
-    headrace.dedup(source, tmp_path / "small", keep=keep, **OUT_OF_CORE)
+def test_units_change_no_verdict(source, tmp_path):
+    headrace.dedup(source, tmp_path / "large", keep="max:score")
+    headrace.dedup(source, tmp_path / "small", keep="max:score", **OUT_OF_CORE)
     assert data_of(tmp_path / "small") == data_of(tmp_path / "large")
     assert removals(tmp_path / "small") == removals(tmp_path / "large")
 

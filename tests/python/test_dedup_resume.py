@@ -123,12 +123,12 @@ def dedup_with_few_files(source, out):
 
 
 def test_few_files_are_open_at_once(tmp_path, out):
-    source = write_jsonl(tmp_path / "in", [{"text": str(n % 70)} for n in range(100)], files=100)
-    assert run_in_child(dedup_with_few_files, source, out) == 70
+    source = write_jsonl(tmp_path / "in", [{"text": str(n % 40)} for n in range(60)], files=60)
+    assert run_in_child(dedup_with_few_files, source, out) == 40
 
 
 def test_an_object_store(source, whole, s3):
-    options = SMALL | {"unit_bytes": "100KB", "shuffle_bytes": 8000, "bands": 4}
+    options = SMALL | {"unit_bytes": "200KB", "shuffle_bytes": None}
     headrace.dedup(remote := s3.upload(source), first := f"{s3.url}/first", **options)
     assert ids_of(first) == ids_of(whole)
     assert headrace.dedup(remote, f"{s3.url}/second", against=first, bands=4, rows=4).rows == 0

@@ -16,6 +16,8 @@ _RESERVE = 128 << 20
 _BUFFERS = 32 << 20
 # A block of signatures, or the rows on their way from a reader to a writer.
 ROW_UNIT_MEMORY = 128 << 20
+# The same where they are written from columns.
+ENCODING_UNIT_MEMORY = 224 << 20
 _UNITS_IN_MEMORY = 4
 # Small data is cut finer than memory requires, to keep every core busy.
 _WANTED_UNITS = 32

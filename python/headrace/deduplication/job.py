@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -76,6 +76,7 @@ class Deduplication:
     def stages(self) -> Sequence[Stage]:
         matching = Matching(self.settings.signing.bands, self.budget)
         confirming = Confirming(self.settings, self.budget)
+        split_last = partial(split_write, copies_records=self.format.copies_records)
         return [
             Stage("sign", self.split_sign, self.sign, weight=55),
             Stage("merge", matching.split_merge, matching.match, weight=3),
@@ -84,7 +85,7 @@ class Deduplication:
             Stage("gather", confirming.split_gather, confirming.gather, weight=2),
             Stage("confirm", confirming.split_confirm, confirming.confirm, weight=3),
             Stage("route", confirming.split_route, confirming.route, weight=1),
-            Stage("write", split_write, lambda unit: UnitWriter(self, unit).write(), weight=30),
+            Stage("write", split_last, lambda unit: UnitWriter(self, unit).write(), weight=30),
         ]
 
     def conclude(self, results: Results) -> dict[str, bytes]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
 # The formats whose records can be copied, and the suffix of each.
 _COPIED = {"jsonl": ".jsonl", "text": ".txt", "csv": ".csv", "tsv": ".tsv", "tfrecord": ".tfrecord"}
 _WITH_HEADERS = ("csv", "tsv")
+# A writer holds a block several times over, so one gets only about this much of the stored input.
+_WITH_LARGE_BLOCKS = ("parquet", "arrow", "arrow-stream")
+_BLOCK_BYTES = 4 << 20
+_MOST_BLOCK_ROWS = 1 << 16
 _WRAPPINGS = {"gzip": "gzip", "zlib": "gzip", "zstd": "zstd"}
 
 
@@ -124,13 +129,17 @@ class CopiedShard:
 
 
 class EncodedShard:
-    def __init__(self, unit: Unit | None, format: ShardFormat, schema: pa.Schema) -> None:
-        """Without a unit it only checks that the format can hold the schema."""
+    def __init__(self, unit: Unit | None, format: ShardFormat, schema: pa.Schema, rows: int = 0) -> None:
+        """`rows` are those of the unit's input. Without a unit, it only checks the schema."""
+        settings = format.settings
+        if unit and format.format in _WITH_LARGE_BLOCKS:
+            block_rows = min(max(rows * _BLOCK_BYTES // max(unit.size, 1), 1), _MOST_BLOCK_ROWS)
+            settings = dataclasses.replace(settings, block_rows=block_rows)
         self._schema = schema
         self._series = ShardSeries(
             lambda _: unit.next_shard() if unit else "",
             schema,
-            format.settings,
+            settings,
             max_bytes=MDS_MOST_BYTES if format.format == "mds" else None,
             keep_empty=unit is not None and unit.index == 0,
             threads=unit.threads if unit else 1,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headrace import _core
-from headrace.deduplication.budget import ROW_UNIT_MEMORY
+from headrace.deduplication.budget import ENCODING_UNIT_MEMORY, ROW_UNIT_MEMORY
 from headrace.deduplication.confirming import removals_by_block
 from headrace.deduplication.numbering import Numbering
 from headrace.deduplication.scratch import Block
@@ -41,11 +41,12 @@ _REMOVED_SETTINGS = WriteSettings(layout="general", block_rows=1 << 16, codec="z
 _INDEX_SETTINGS = WriteSettings(block_rows=1 << 14, dictionary=False)
 
 
-def split_write(results: Results) -> list[Task]:
+def split_write(results: Results, *, copies_records: bool) -> list[Task]:
     numbering = Numbering.of(results)
     removals = removals_by_block(results, numbering)
     (clustered,) = results["cluster"].results
     shown = Examples.of(results).rows()
+    memory = ROW_UNIT_MEMORY if copies_records else ENCODING_UNIT_MEMORY
     tasks = []
     for signed, numbers in zip(results["sign"].results, numbering.unit_blocks, strict=True):
         if signed["is_reference"]:
@@ -58,7 +59,7 @@ def split_write(results: Results) -> list[Task]:
             "file_starts": [clustered["file"], *clustered["file_starts"]],
             "shown": [row for b in blocks for row in shown if b.first_row <= row < b.first_row + b.rows],
         }
-        tasks.append(Task(signed["size"], details, ROW_UNIT_MEMORY))
+        tasks.append(Task(signed["size"], details, memory))
     return tasks
 
 
@@ -107,7 +108,8 @@ class UnitWriter:
             )
             shard = CopiedShard(self._unit, job.format, header)
         else:
-            shard = EncodedShard(self._unit, job.format, job.written_schema)
+            rows = sum(Block(*block).rows for block, _ in self._task["blocks"])
+            shard = EncodedShard(self._unit, job.format, job.written_schema, rows)
         self._cleanup.callback(shard.abort)
         return shard
 
