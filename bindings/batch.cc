@@ -2,11 +2,13 @@
 
 #include <nanobind/stl/optional.h>
 
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 
 #include "capsules.h"
+#include "headrace/base/error.h"
 #include "headrace/column/builder.h"
 #include "numpy_column.h"
 
@@ -16,14 +18,20 @@ namespace headrace::bindings {
 struct ColumnTable {
   explicit ColumnTable(const std::shared_ptr<const Schema>& described) : schema(described) {
     for (const Field& field : described->fields) {
-      places[to_name(field.name)] = numpy_columns.size();
-      numpy_columns.push_back(NumpyColumn::of(field));
+      places[names.emplace_back(to_name(field.name))] = numpy_columns.size();
+      const std::optional<NumpyColumn>& numpy = numpy_columns.emplace_back(NumpyColumn::of(field, false));
+      if (numpy && numpy->is_feature_major()) has_feature_major = true;
     }
   }
 
   std::weak_ptr<const Schema> schema;
   nb::dict places;
+  std::vector<nb::str> names;
+  bool has_feature_major = false;
   std::vector<std::optional<NumpyColumn>> numpy_columns;
+  /// Made on first use.
+  mutable std::vector<std::optional<NumpyColumn>> tensor_columns;
+  nb::object ragged_type = nb::module_::import_("headrace.batch").attr("Ragged");
 };
 
 namespace {
@@ -38,6 +46,16 @@ std::shared_ptr<const ColumnTable> table_of(const std::shared_ptr<const Schema>&
   std::erase_if(tables, [](const auto& entry) { return entry.second->schema.expired(); });
   tables[schema.get()] = table;
   return table;
+}
+
+template <class Wrap>
+nb::object convert(const Batch& batch, size_t place, const ColumnTable& table, const std::optional<NumpyColumn>& numpy,
+                   const Wrap& wrap) {
+  if (!numpy) return to_pyarrow(batch.schema->fields[place], batch.column(place));
+  const Array& array = (*batch.arrays)[place];
+  if (!numpy->is_ragged()) return wrap(numpy->convert(array, batch.first_row, batch.rows));
+  const auto [values, offsets] = numpy->convert_ragged(array, batch.first_row, batch.rows);
+  return table.ragged_type(wrap(values), wrap(offsets));
 }
 
 // Another library's memory may be read-only, so it cannot be delivered as it is.
@@ -65,7 +83,9 @@ nb::str describe(const PythonBatch& self) {
 }
 
 nb::object reduce(nb::pointer_and_handle<PythonBatch> self) {
-  return nb::module_::import_("headrace.batch").attr("reduce")(self.h, self.p->batch().real_rows);
+  const Batch& batch = self.p->batch();
+  return nb::module_::import_("headrace.batch")
+      .attr("reduce")(self.h, schema_capsule(*batch.schema), array_capsule(batch));
 }
 
 constexpr const char* kBatchDoc = R"(Some rows, as a mapping from column name to array.
@@ -89,11 +109,26 @@ nb::object PythonBatch::column(nb::handle name) {
   const size_t place = PyLong_AsSize_t(found);
   columns_.resize(table_->numpy_columns.size());
   if (!columns_[place].is_valid()) {
-    const std::optional<NumpyColumn>& numpy = table_->numpy_columns[place];
-    columns_[place] = numpy ? numpy->convert((*batch_.arrays)[place], batch_.first_row, batch_.rows)
-                            : to_pyarrow(batch_.schema->fields[place], batch_.column(place));
+    columns_[place] = convert(batch_, place, *table_, table_->numpy_columns[place], std::identity());
   }
   return columns_[place];
+}
+
+void PythonBatch::fill_with_tensors(const nb::dict& tensors, nb::handle wrap) const {
+  if (table_->tensor_columns.empty()) {
+    std::vector<std::optional<NumpyColumn>> columns;
+    for (const Field& field : batch_.schema->fields) columns.push_back(NumpyColumn::of(field, true));
+    // Making them may have let another thread do the same.
+    if (table_->tensor_columns.empty()) table_->tensor_columns = std::move(columns);
+  }
+  for (size_t place = 0; place < table_->names.size(); ++place) {
+    tensors[table_->names[place]] = convert(batch_, place, *table_, table_->tensor_columns[place], wrap);
+  }
+}
+
+const Batch& PythonBatch::arrow_batch() const {
+  if (!table_->has_feature_major) return batch_;
+  throw Error(ErrorKind::Usage, "a batch with a feature-major array has no Arrow form", "take its arrays by name");
 }
 
 nb::object PythonBatch::is_real() {
@@ -117,18 +152,21 @@ void bind_batch(nb::module_& module) {
       .def("__reduce__", &reduce)
       .def_prop_ro(
           "num_rows", [](const PythonBatch& self) { return self.batch().rows; }, "The rows, padding included.")
+      .def_prop_ro(
+          "num_real_rows", [](const PythonBatch& self) { return self.batch().real_rows; },
+          "The rows before the padding.")
       .def_prop_ro("is_real", &PythonBatch::is_real, "A boolean for each row, false on padding.")
       .def_prop_ro("stream", &stream_of, "The name of the stream that all its rows come from, or None.")
       .def("__arrow_c_schema__", [](const PythonBatch& self) { return schema_capsule(*self.batch().schema); })
       .def(
           "__arrow_c_array__",
           [](const PythonBatch& self, nb::handle /*requested_schema*/) {
-            return nb::make_tuple(schema_capsule(*self.batch().schema), array_capsule(self.batch()));
+            return nb::make_tuple(schema_capsule(*self.batch().schema), array_capsule(self.arrow_batch()));
           },
           requested_schema)
       .def(
           "__arrow_c_stream__",
-          [](const PythonBatch& self, nb::handle /*requested_schema*/) { return stream_capsule(self.batch()); },
+          [](const PythonBatch& self, nb::handle /*requested_schema*/) { return stream_capsule(self.arrow_batch()); },
           requested_schema);
 
   // A native type cannot inherit from Mapping, so it borrows the methods that it would have inherited.
@@ -138,6 +176,7 @@ void bind_batch(nb::module_& module) {
   }
   mapping.attr("register")(type);
 
+  module.def("fill_with_tensors", &PythonBatch::fill_with_tensors);
   module.def("copy_batch", &copy_batch, nb::arg("rows"), nb::arg("real_rows"), nb::arg("stream") = nb::none());
 }
 

@@ -21,6 +21,10 @@ class PythonBatch {
 
   nb::object column(nb::handle name);
   nb::object is_real();
+  /// Puts every column in the dictionary, with `wrap` called on each NumPy array. It must have no null among numbers.
+  void fill_with_tensors(const nb::dict& tensors, nb::handle wrap) const;
+  /// Refuses a batch whose memory is not in Arrow's order.
+  const Batch& arrow_batch() const;
 
  private:
   Batch batch_;

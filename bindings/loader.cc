@@ -150,6 +150,10 @@ void bind_loader(nb::module_& module) {
             self->load_state(states, remix);
           },
           released)
+      .def(
+          "has_delivered", [](const SharedLoader& self) { return self->has_delivered(); }, released)
+      .def(
+          "finish_loop", [](const SharedLoader& self) { self->finish_loop(); }, released)
       .def("set_epoch", [](const SharedLoader& self, int64_t epoch) { self->set_epoch(epoch); }, released);
 }
 

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <utility>
 
+#include "headrace/loader/features/settings.h"
+
 namespace headrace::bindings {
 namespace {
 
@@ -26,7 +28,7 @@ using Dimensions = std::span<npy_intp>;
 
 nb::object dtype_named(const char* name) { return nb::module_::import_("numpy").attr("dtype")(name); }
 
-nb::object bool_dtype() { return checked(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_BOOL))); }
+nb::object dtype_of(int type) { return checked(reinterpret_cast<PyObject*>(PyArray_DescrFromType(type))); }
 
 PyArrayObject* as_array(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
@@ -106,16 +108,27 @@ void import_numpy() {
   if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
 }
 
-std::optional<NumpyColumn> NumpyColumn::of(const Field& field) {
+std::optional<NumpyColumn> NumpyColumn::of(const Field& field, bool is_for_tensors) {
   NumpyColumn column;
   const Field* leaf = &field;
+  const std::string_view form = metadata_value(field, kFormKey);
+  if (form == kFeatureMajorForm && field.shape.layout == Layout::FixedList) {
+    column.features_ = field.shape.width;
+    leaf = leaf->children.data();
+  }
+  if (leaf->shape.layout == Layout::List && (is_for_tensors || !form.empty())) {
+    column.is_ragged_ = true;
+    leaf = leaf->children.data();
+  }
   for (; leaf->shape.layout == Layout::FixedList; leaf = leaf->children.data()) {
     append_list_shape(*leaf, column.row_shape_);
   }
   // What follows a colon is a time zone, and the values are in UTC.
-  const std::string_view format = std::string_view(leaf->format).substr(0, leaf->format.find(':'));
+  std::string_view format = std::string_view(leaf->format).substr(0, leaf->format.find(':'));
+  if (const std::optional<NumberType> type = number_type_of(*leaf); type && is_for_tensors) format = format_of(*type);
   const auto* found = std::ranges::find(kDtypeOfFormat, format, [](const auto& entry) { return entry.first; });
-  if (found == kDtypeOfFormat.end() || column.row_shape_.size() >= kMaxDimensions) return std::nullopt;
+  if (found == kDtypeOfFormat.end() || column.row_shape_.size() + (column.features_ > 0 ? 1 : 0) >= kMaxDimensions)
+    return std::nullopt;
   column.dtype_ = dtype_named(found->second);
   column.is_date32_ = format == "tdD";
   return column;
@@ -123,9 +136,10 @@ std::optional<NumpyColumn> NumpyColumn::of(const Field& field) {
 
 nb::object NumpyColumn::convert(const Array& array, int64_t start, int64_t rows) const {
   std::array<npy_intp, kMaxDimensions> lengths;
-  lengths[0] = rows;
-  std::ranges::copy(row_shape_, lengths.begin() + 1);
-  const Dimensions shape(lengths.data(), row_shape_.size() + 1);
+  npy_intp* end = lengths.data();
+  if (is_feature_major() && !is_ragged_) *end++ = features_;
+  *end++ = rows;
+  const Dimensions shape(lengths.data(), std::ranges::copy(row_shape_, end).out);
 
   const Rows outermost{.array = &array, .start = start, .count = rows};
   const Rows leaf = outermost.innermost();
@@ -144,14 +158,27 @@ nb::object NumpyColumn::convert(const Array& array, int64_t start, int64_t rows)
   }
   if (!outermost.has_null()) return values;
 
-  const nb::object mask = new_array(bool_dtype(), shape);
+  const nb::object mask = new_array(dtype_of(NPY_BOOL), shape);
   mark_nulls(outermost, {data_of<uint8_t>(mask), static_cast<size_t>(leaf.count)});
   return nb::module_::import_("numpy.ma").attr("MaskedArray")(values, mask);
 }
 
+std::pair<nb::object, nb::object> NumpyColumn::convert_ragged(const Array& array, int64_t start, int64_t rows) const {
+  Rows lists{.array = &array, .start = start, .count = rows};
+  if (is_feature_major()) lists = lists.elements();
+  std::array<npy_intp, 1> shape = {lists.count + 1};
+  nb::object offsets = new_array(dtype_of(NPY_INT64), shape);
+  const int64_t first = lists.array->offset_at(lists.start);
+  with_offset_type(lists.array->shape.width, [&]<class Offset>(Offset) {
+    const Offset* stored = lists.array->offsets.as<Offset>() + lists.first();
+    std::transform(stored, stored + shape[0], data_of<int64_t>(offsets), [first](Offset at) { return at - first; });
+  });
+  return {convert(lists.array->children[0], first, data_of<int64_t>(offsets)[lists.count]), std::move(offsets)};
+}
+
 nb::object leading_trues(int64_t length, int64_t true_count) {
   std::array<npy_intp, 1> shape = {length};
-  nb::object flags = new_array(bool_dtype(), shape);
+  nb::object flags = new_array(dtype_of(NPY_BOOL), shape);
   std::fill_n(std::fill_n(data_of<uint8_t>(flags), true_count, 1), length - true_count, 0);
   return flags;
 }

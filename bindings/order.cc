@@ -1,5 +1,6 @@
 // What decides a loader's order, and the forecast that is made from it.
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <memory>
@@ -29,7 +30,40 @@ Forecast forecast_described(size_t shards, int64_t rows, int64_t size, int64_t b
   return Forecast::make({&shape, 1}, settings);
 }
 
+void add_feature(LoaderSettings& self, const nb::bytes& name, const std::vector<nb::bytes>& columns, Feature::Form form,
+                 std::optional<NumberType> type, std::optional<Number> fill, std::vector<int64_t> buckets) {
+  Feature feature{from_bytes(name), {}, form, type, fill, std::move(buckets)};
+  for (const nb::bytes& column : columns) feature.columns.push_back(from_bytes(column));
+  self.shaping.features.push_back(std::move(feature));
+}
+
+void set_fill(LoaderSettings& self, const std::optional<nb::bytes>& name, Number fill) {
+  if (name) {
+    self.shaping.fills[from_bytes(*name)] = fill;
+  } else {
+    self.shaping.fill = fill;
+  }
+}
+
 void bind_choices(nb::module_& module) {
+  nb::enum_<Feature::Form>(module, "FeatureForm")
+      .value("AS_STORED", Feature::Form::AsStored)
+      .value("SINGLE", Feature::Form::Single)
+      .value("ROW_MAJOR", Feature::Form::RowMajor)
+      .value("FEATURE_MAJOR", Feature::Form::FeatureMajor);
+  nb::enum_<NumberType>(module, "NumberType")
+      .value("BOOL", NumberType::Bool)
+      .value("INT8", NumberType::Int8)
+      .value("INT16", NumberType::Int16)
+      .value("INT32", NumberType::Int32)
+      .value("INT64", NumberType::Int64)
+      .value("UINT8", NumberType::Uint8)
+      .value("UINT16", NumberType::Uint16)
+      .value("UINT32", NumberType::Uint32)
+      .value("UINT64", NumberType::Uint64)
+      .value("FLOAT16", NumberType::Float16)
+      .value("FLOAT32", NumberType::Float32)
+      .value("FLOAT64", NumberType::Float64);
   nb::enum_<Shuffle>(module, "Shuffle")
       .value("NONE", Shuffle::None)
       .value("BLOCKS", Shuffle::Blocks)
@@ -73,6 +107,13 @@ void bind_order(nb::module_& module) {
       .def_rw("prefetch", &LoaderSettings::prefetch)
       .def_rw("io", &LoaderSettings::io)
       .def_rw("cache", &LoaderSettings::cache)
+      .def("add_feature", &add_feature, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("set_fill", &set_fill, nb::arg().none(), nb::arg())
+      .def("expect_tensors",
+           [](LoaderSettings& self, bool narrows) {
+             self.shaping.refuses_nulls = true;
+             self.shaping.narrows = narrows;
+           })
       .def("set_world", [](LoaderSettings& self, int64_t rank, int64_t size, int64_t local_size) {
         self.world = {rank, size, local_size};
       });

@@ -1,7 +1,7 @@
 """Headrace reads the files that you already have, and delivers them as training batches."""
 
 from headrace._core import Digest
-from headrace.batch import Batch
+from headrace.batch import Batch, Ragged, TensorBatch
 from headrace.cache import Cache
 from headrace.commands.bench import Benchmark, bench
 from headrace.commands.convert import ConversionResult, convert
@@ -18,6 +18,7 @@ from headrace.commands.verify import Verification, verify
 from headrace.commands.work import WorkDone, work
 from headrace.dataset import Dataset, open
 from headrace.errors import CorruptError, Error, StorageError, UnsupportedError, UsageError
+from headrace.features import Feature
 from headrace.jobs.runner import JobResult
 from headrace.jobs.slurm import Slurm
 from headrace.loader import Loader
@@ -40,6 +41,7 @@ __all__ = [
     "DedupResult",
     "Digest",
     "Error",
+    "Feature",
     "GeneratedDataset",
     "Indexing",
     "Inspection",
@@ -48,10 +50,12 @@ __all__ = [
     "Loader",
     "Pack",
     "Plan",
+    "Ragged",
     "Shards",
     "Slurm",
     "StorageError",
     "Stream",
+    "TensorBatch",
     "Tokenizer",
     "Tuning",
     "UnsupportedError",

@@ -1,12 +1,58 @@
 """Batches. The type itself is native, and calls on this module for what is rare."""
 
+from __future__ import annotations
+
 import json
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from headrace import _core, arguments
 from headrace._core import Batch
 
-__all__ = ["Batch"]
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+__all__ = ["Batch", "Ragged", "TensorBatch"]
+
+
+class Ragged(NamedTuple):
+    """Lists of numbers, end to end. List `i` is `values[offsets[i] : offsets[i + 1]]`."""
+
+    values: Any
+    offsets: Any
+
+    @property
+    def lengths(self) -> Any:
+        return self.offsets[1:] - self.offsets[:-1]
+
+
+class TensorBatch(dict[str, Any]):
+    """A batch of a framework's arrays. It is a real dictionary, which every trainer knows how to move."""
+
+    num_rows: int
+    num_real_rows: int
+    stream: str | None
+    is_real: Any
+
+    @classmethod
+    def of(cls, wrap: Callable[[Any], Any], batch: Batch) -> Self:
+        tensors = cls()
+        _core.fill_with_tensors(batch, tensors, wrap)
+        tensors.num_rows = batch.num_rows
+        tensors.num_real_rows = batch.num_real_rows
+        tensors.stream = batch.stream
+        return tensors
+
+
+@dataclass
+class _Exported:
+    schema: object
+    array: object
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return self.schema, self.array
 
 
 def tensor_shape(extension_metadata: bytes, size: int) -> list[int]:
@@ -28,15 +74,15 @@ def tensor_shape(extension_metadata: bytes, size: int) -> list[int]:
         return [size]
 
 
-def reduce(batch: Batch, real_rows: int) -> tuple[object, ...]:
+def reduce(batch: Batch, schema: object, array: object) -> tuple[object, ...]:
     """Pickles through an IPC stream, which leaves out the rest of the buffers that the batch is cut from."""
     import pyarrow as pa
 
-    record_batch = pa.record_batch(batch)
+    record_batch = pa.record_batch(_Exported(schema, array))
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, record_batch.schema) as writer:
         writer.write_batch(record_batch)
-    return _restore, (sink.getvalue().to_pybytes(), real_rows, batch.stream)
+    return _restore, (sink.getvalue().to_pybytes(), batch.num_real_rows, batch.stream)
 
 
 def _restore(stream: bytes, real_rows: int, name: str | None) -> Batch:

@@ -186,12 +186,20 @@ class Dataset:
                 raise UsageError("a slice of a dataset cannot have a step", "use take(indices)")
             return self.slice(index.start or 0, index.stop)
 
+        return self.__getitems__([arguments.integer("index", index)])[0]
+
+    def __getitems__(self, indices: ArrayLike) -> list[dict[str, Any]]:
+        """Rows as Python values, read together. A torch `DataLoader` fetches a batch with this."""
         import pyarrow as pa
 
-        row = pa.record_batch(self.take([arguments.integer("index", index)]))
-        return {
-            name: _python_value(row.column(place)[0]) for place, name in enumerate(self._numbered.columns)
-        }
+        batch = self.take(indices)
+        rows: list[dict[str, Any]] = [{} for _ in range(batch.num_rows)]
+        for name, column in zip(self._numbered.columns, pa.record_batch(batch).columns, strict=True):
+            for row, value in zip(rows, _python_values(column), strict=True):
+                row[name] = value
+        return rows
+
+    _getitems = __getitems__  # Grain's name for it.
 
     def take(self, indices: ArrayLike) -> Batch:
         """The rows at `indices`, in that order. Indices may repeat, and negative ones count from the end."""
@@ -374,6 +382,13 @@ def as_dataset(
             raise UsageError(f"{name} cannot be given with an open dataset", "give it to headrace.open")
     source = source.with_full_schema() if full_schema else source
     return source if columns is None else source.select(columns)
+
+
+def _python_values(column: pa.Array[Any]) -> list[Any]:
+    try:
+        return column.to_pylist()
+    except (ValueError, OverflowError):
+        return [_python_value(scalar) for scalar in column]
 
 
 def _python_value(scalar: pa.Scalar[Any]) -> object:

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from headrace import _core, arguments
 from headrace.cache import CacheChoice, loader_cache
 from headrace.dataset import as_dataset
 from headrace.errors import UnknownLengthError, UsageError
+from headrace.features import Columns, FillNull, choose_columns, choose_fills, feature_major_names
+from headrace.frameworks.output import OutputName, choose_output
+from headrace.frameworks.workers import Noticeboard, Position, WorkerLoop, open_noticeboard, worker_id
 from headrace.latency import Latency
 from headrace.order import Batching, LastBatch, Shuffle, order_settings
 from headrace.pack import Pack
-from headrace.stream import Sources, open_streams
+from headrace.stream import Sources, open_streams, with_datasets
 from headrace.transforming import Transformer
 from headrace.units import describe_count
-from headrace.world import World, find_world
+from headrace.world import World, check_still_found, find_world
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -28,6 +31,8 @@ State: TypeAlias = Mapping[str, Any]
 
 _log = logging.getLogger("headrace")
 _NOTABLE_DUPLICATION = 1.005
+# What a copy of a loader does without, since it gets the open datasets.
+_SPENT_ARGUMENTS = ("self", "split", "format", "filesystem")
 _IO_MODES: dict[object, _core.IoMode] = {mode.name.lower(): mode for mode in _core.IoMode}
 
 
@@ -41,7 +46,8 @@ class Loader:
     Args:
         source: A dataset, whatever `headrace.open` takes, or a list of `Stream`s to mix.
         batch_size: The rows in a batch of this rank.
-        columns: Read only these.
+        columns: Read only these. A dictionary names each array of a batch, and gives its column or `Feature`.
+        fill_null: What a null among numbers becomes, or a dictionary of that by name.
         shuffle: `True` shuffles rows; `"blocks"` shuffles only files and row groups.
         seed: With the epoch, decides the shuffled order.
         shuffle_window: How many rows a lane shuffles together. By default it follows from the size of a row.
@@ -58,6 +64,8 @@ class Loader:
         transform: Turns each batch into what the loop receives, on threads and in order. If it has a
             parameter `rng`, that gets a NumPy generator which follows from the seed and the batch's place.
         transform_threads: How many batches are transformed at once. By default, as many as `threads`.
+        output: Whose arrays a batch holds. Tensors have no mask, so a null that is not filled is an error.
+        device: Where batches are sent ahead of the loop: a torch or JAX device, or a JAX `NamedSharding`.
         cache: Where downloads are kept, or `False`. By default the dataset's, or else `Cache.default()`.
         threads: By default, this rank's share of the cores.
         memory: The budget for buffers, in bytes or as text such as `"512MB"`.
@@ -73,7 +81,8 @@ class Loader:
         source: Sources,
         batch_size: int,
         *,
-        columns: Iterable[str] | None = None,
+        columns: Columns | None = None,
+        fill_null: FillNull = None,
         shuffle: Shuffle = False,
         seed: int = 0,
         shuffle_window: int | None = None,
@@ -87,6 +96,8 @@ class Loader:
         pack: Pack | None = None,
         transform: Callable[..., Any] | None = None,
         transform_threads: int | None = None,
+        output: OutputName = "numpy",
+        device: object = None,
         cache: CacheChoice = None,
         threads: int | None = None,
         memory: int | str | None = None,
@@ -96,7 +107,10 @@ class Loader:
         format: str | None = None,
         filesystem: Filesystem = None,
     ) -> None:
-        self.world, launcher = find_world() if world is None else (world, None)
+        given = {name: value for name, value in locals().items() if name not in _SPENT_ARGUMENTS}
+        self._output = choose_output(output, device, feature_major_names(columns))
+        self.world, self._launcher = _choose_world(world, self._output.world)
+        self._has_found_world = world is None and self._output.world is None
         settings = order_settings(
             batch_size=batch_size,
             shuffle=shuffle,
@@ -115,15 +129,14 @@ class Loader:
         settings.prefetch = arguments.optional_integer("prefetch", prefetch)
         settings.io = arguments.choice("io", io, _IO_MODES)
         self.batch_size = settings.batch_size
-        names = None if columns is None else arguments.listed_names(columns)
+        names = choose_columns(settings, columns)
+        choose_fills(settings, fill_null)
         self.pack = pack
         if pack is not None:
-            if not isinstance(pack, Pack):
-                raise UsageError(f"pack must be a headrace.Pack, not {pack!r}")
-            if names not in (None, pack.columns):
-                raise UsageError("columns cannot be given with pack", "name the column in Pack(column=...)")
+            _check_pack(pack, columns if isinstance(columns, Mapping) else names, fill_null)
             names = pack.columns
             settings.pack = pack.native()
+        self._output.configure(settings)
         self.datasets, streams = open_streams(
             source,
             lambda one: as_dataset(
@@ -134,11 +147,17 @@ class Loader:
         settings.cache = loader_cache(cache, self.datasets)
         self._native = _core.Loader(streams, settings)
         self._transformer = None
-        if transform is not None:
-            count = settings.decoding_threads() if transform_threads is None else transform_threads
-            self._transformer = Transformer(self._native, transform, count)
-        self._launcher = launcher
+        if (ahead := self._output.after(transform)) is not None:
+            if transform_threads is None:
+                transform_threads = 1 if transform is None else settings.decoding_threads()
+            self._transformer = Transformer(self._native, ahead, transform_threads)
         self._has_logged = False
+        self._noticeboard = open_noticeboard(Loader)
+        self._arguments = given | {
+            "source": with_datasets(source, self.datasets),
+            "columns": columns if isinstance(columns, Mapping) else names,
+            "world": self.world,
+        }
 
     @property
     def global_batch_size(self) -> int:
@@ -154,12 +173,32 @@ class Loader:
         return self._native.order().shuffle_window or None
 
     def __iter__(self) -> Iterator[Any]:
+        worker = worker_id()
+        if worker is not None:
+            return self._start_in_worker() if worker == 0 else iter(())
+        if self._has_found_world:
+            check_still_found(self.world)
+        self._catch_up()
+        self._post(None)
+        return self._start()
+
+    def _start_in_worker(self) -> Iterator[Any]:
+        if self._output.sends:
+            raise UsageError("a DataLoader's worker cannot send batches to a device", "pass num_workers=0")
+        self._catch_up()
+        batches = self._start()
+        return WorkerLoop(batches, self._save_state, self._noticeboard) if self._noticeboard else batches
+
+    def _start(self) -> Iterator[Any]:
         if not self._has_logged:
             self._has_logged = True
             self._log_start()
         if self._transformer:
-            return self._transformer.start(self._native.start)
-        return self._native.start()
+            return self._output.receive(self._transformer.start(self._start_engine))
+        return self._start_engine()
+
+    def _start_engine(self) -> Iterator[Any]:
+        return self._output.convert(self._native.start())
 
     def _log_start(self) -> None:
         """Not before the first loop, since a loaded state may bring other lanes."""
@@ -187,8 +226,18 @@ class Loader:
 
     def state_dict(self) -> dict[str, Any]:
         """What has been delivered so far, as a small dictionary that JSON can hold."""
-        state: dict[str, Any] = json.loads((self._transformer or self._native).save_state())
+        if self._board and worker_id() is None and self._board.read().is_from_worker:
+            raise UsageError(
+                "a DataLoader's worker has run this loader, and only the DataLoader knows what has arrived",
+                "save a StatefulDataLoader's state instead, or pass num_workers=0",
+            )
+        state: dict[str, Any] = json.loads(self._save_state())
+        # torch.distributed.checkpoint would load only as many phases as a fresh loader has.
+        state["phases"], state["remixes"] = state["phases"][:1], json.dumps(state["phases"][1:])
         return state
+
+    def _save_state(self) -> str:
+        return (self._transformer or self._native).save_state()
 
     def load_state_dict(self, state: State | Sequence[State], *, remix: bool = False) -> None:
         """Makes the next loop resume from any one rank's `state`, in any world that keeps the global batch.
@@ -199,16 +248,39 @@ class Loader:
         """
         states = state if isinstance(state, list | tuple) else [state]
         try:
-            texts = [json.dumps(dict(one)) for one in states]
-        except (TypeError, ValueError):
+            texts = [_state_text(dict(one)) for one in states]
+        except (KeyError, TypeError, ValueError):
             raise UsageError("state must be a dictionary from a loader's state_dict()") from None
         self._stop_transform()
         self._native.load_state(texts, bool(remix))
+        self._post(Position(self._save_state(), is_spent=False))
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop start at this epoch, counted from 0."""
         self._stop_transform()
+        self._catch_up()
         self._native.set_epoch(arguments.integer("epoch", epoch))
+        self._post(Position(self._save_state(), is_spent=False))
+
+    @property
+    def _board(self) -> Noticeboard | None:
+        return self._noticeboard if self._noticeboard and self._noticeboard.is_for_this_process else None
+
+    def _post(self, position: Position | None) -> None:
+        if self._board:
+            self._board.post(position)
+
+    def _catch_up(self) -> None:
+        """Takes the position that another copy of this loader has left."""
+        note = self._board.read() if self._board else None
+        if note and note.position and (note.is_from_worker or worker_id() is not None):
+            self._move_to(note.position)
+
+    def _move_to(self, position: Position) -> None:
+        self._stop_transform()
+        self._native.load_state([position.state], False)
+        if position.is_spent:
+            self._native.finish_loop()
 
     def _stop_transform(self) -> None:
         if self._transformer:
@@ -250,4 +322,45 @@ class Loader:
         return f"<headrace.Loader batch_size={self.batch_size} of {', '.join(map(repr, self.datasets))}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        raise TypeError("a loader cannot be pickled: pickle its dataset, and save its state_dict()")
+        from multiprocessing.context import get_spawning_popen
+
+        if get_spawning_popen() is None:
+            raise TypeError("a loader cannot be pickled: pickle its dataset, and save its state_dict()")
+        self._stop_transform()
+        position = Position(self._save_state(), self._native.has_delivered())
+        return _respawn, (self._arguments, position, self._noticeboard, self._has_found_world)
+
+
+def _respawn(
+    given: dict[str, Any], position: Position, board: Noticeboard | None, has_found_world: bool
+) -> Loader:
+    """The copy that a forked process would have had."""
+    loader = Loader(**given)
+    loader._move_to(position)
+    loader._noticeboard, loader._has_found_world = board, has_found_world
+    return loader
+
+
+def _choose_world(given: World | None, of_sharding: World | None) -> tuple[World, str | None]:
+    if of_sharding is None:
+        return find_world() if given is None else (given, None)
+    if given is None:
+        return of_sharding, "the sharding"
+    if isinstance(given, World) and (given.rank, given.size) != (of_sharding.rank, of_sharding.size):
+        raise UsageError(f"world is {given}, but the sharding's is {of_sharding}", "leave world out")
+    return given, None
+
+
+def _check_pack(pack: Pack, columns: object, fill_null: FillNull) -> None:
+    if not isinstance(pack, Pack):
+        raise UsageError(f"pack must be a headrace.Pack, not {pack!r}")
+    if columns not in (None, pack.columns):
+        raise UsageError("columns cannot be given with pack", "name the column in Pack(column=...)")
+    if fill_null is not None:
+        raise UsageError("fill_null cannot be given with pack, whose rows have no null")
+
+
+def _state_text(state: dict[str, Any]) -> str:
+    if remixes := json.loads(state.pop("remixes", "[]")):
+        state["phases"] = state["phases"] + remixes
+    return json.dumps(state)

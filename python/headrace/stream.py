@@ -47,6 +47,12 @@ def open_streams(
     ]
 
 
+def with_datasets(source: Sources, datasets: list[Dataset]) -> Sources:
+    """The same streams, of the datasets that were opened for them."""
+    streams = [replace(one, source=dataset) for one, dataset in zip(_listed(source), datasets, strict=True)]
+    return datasets[0] if streams[0].name is None else streams
+
+
 def _listed(source: Sources) -> list[Stream]:
     items = source if isinstance(source, list | tuple) else [source]
     streams = [item for item in items if isinstance(item, Stream)]

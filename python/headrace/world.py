@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -34,6 +35,16 @@ class World:
             self, "local_size", arguments.integer("local_size", local_size, range(1, size + 1))
         )
 
+    @classmethod
+    def from_mesh(cls, mesh: object, axes: str | Sequence[str] | None = None) -> World:
+        """The world along a torch `DeviceMesh`'s or a JAX `Mesh`'s data-parallel axes, outermost first.
+
+        Processes that differ only along other axes get the same batches. A mesh of one axis needs no name.
+        """
+        from headrace.frameworks.meshes import place_in_mesh
+
+        return cls(*place_in_mesh(mesh, axes, find_world()[0].local_size))
+
 
 class _Launcher(NamedTuple):
     name: str
@@ -60,6 +71,18 @@ def find_world() -> tuple[World, str | None]:
         return launched
     rank, size, framework = running
     return World(rank, size, launched[0].local_size if launched[0].size == size else 1), framework
+
+
+def check_still_found(world: World) -> None:
+    """A loader that was made before the process group would give every rank all the rows."""
+    running = _from_framework()
+    if running is not None and running[:2] != (world.rank, world.size):
+        rank, size, framework = running
+        raise UsageError(
+            f"the loader was made for rank {world.rank} of {world.size}, "
+            f"but {framework} has since made this rank {rank} of {size}",
+            "make the loader after the processes have joined, or pass world=",
+        )
 
 
 def _from_environment(launcher: _Launcher) -> tuple[World, str | None] | None:

@@ -37,6 +37,25 @@ int64_t Delivery::bytes_taken() const {
   return bytes;
 }
 
+Delivery Delivery::remade(int64_t least_rows, BufferPool& pool, const Remake& remake) && {
+  Delivery result;
+  while (!is_empty()) {
+    const Cut cut = cuts_[next_cut_];
+    const int64_t batch_rows = cut.rows + cut.padding;
+    if (batch_rows < least_rows) {
+      const size_t part = result.add_part(remake(padded(take(), least_rows, pool), least_rows));
+      result.add_batches(part, cut.rows, 1, least_rows - cut.rows);
+      continue;
+    }
+    Batch& rows = parts_[cut.part];
+    rows.rows = batch_rows * cut.batches;
+    result.add_batches(result.add_part(remake(rows, batch_rows)), cut.rows, cut.batches, cut.padding);
+    rows.first_row += rows.rows;
+    ++next_cut_;
+  }
+  return result;
+}
+
 Batch padded(const Batch& batch, int64_t rows, BufferPool& pool) {
   const auto arrays = std::make_shared<std::vector<Array>>();
   for (const Field& field : batch.schema->fields) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "headrace/base/buffer_pool.h"
@@ -19,6 +20,11 @@ class Delivery {
   bool is_empty() const { return next_cut_ == cuts_.size(); }
   Batch take();
   int64_t bytes_taken() const;
+
+  /// Gives other columns for some whole batches of `batch_rows`, as a part.
+  using Remake = std::function<Batch(const Batch& rows, int64_t batch_rows)>;
+  /// The same batches with other columns, each padded to `least_rows` first. None may have been taken.
+  Delivery remade(int64_t least_rows, BufferPool& pool, const Remake& remake) &&;
 
  private:
   struct Cut {

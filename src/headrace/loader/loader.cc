@@ -8,6 +8,7 @@
 #include "headrace/base/error.h"
 #include "headrace/base/process.h"
 #include "headrace/loader/counted_course.h"
+#include "headrace/loader/features/shaper.h"
 #include "headrace/loader/meter.h"
 #include "headrace/loader/scan/course.h"
 #include "headrace/loader/scan/forecast.h"
@@ -40,7 +41,9 @@ class Loader::Implementation {
       : streams(std::move(given_streams)),
         settings(std::move(given_settings)),
         is_scanning(needs_scan(streams, settings)),
-        course((is_scanning ? scanning_course : counted_course)(streams, settings, counters)) {}
+        course((is_scanning ? scanning_course : counted_course)(streams, settings, counters)) {
+    if (!settings.pack) check_shaping(settings.shaping, streams);
+  }
 
   std::unique_lock<std::mutex> lock() {
     if (!owner_.is_current()) [[unlikely]] {
@@ -262,6 +265,18 @@ void Loader::load_state(std::span<const std::string> states, bool remix) {
   const bool had_delivered = self.course->has_delivered();
   self.load(saved, remix);
   self.reposition(had_delivered, retired);
+}
+
+bool Loader::has_delivered() const {
+  const auto lock = implementation_->lock();
+  return implementation_->course->has_delivered();
+}
+
+void Loader::finish_loop() {
+  Retired retired;
+  const auto lock = implementation_->lock();
+  implementation_->retire(retired);
+  implementation_->course->finish_loop();
 }
 
 void Loader::set_epoch(int64_t epoch) {

@@ -59,6 +59,10 @@ class Loader {
   /// Any one rank's is enough. Where rows are not counted, all of them together spare reading up to the position.
   void load_state(std::span<const std::string> states, bool remix = false);
   void set_epoch(int64_t epoch);
+  /// Whether the next iteration would start by finishing the loop. These two carry a position to another process.
+  bool has_delivered() const;
+  /// Stops the iteration, and moves to the first epoch that it has not touched.
+  void finish_loop();
 
   Bookmark bookmark() const;
   /// Stops the iteration, and forgets that anything was delivered after the bookmark.

@@ -41,7 +41,8 @@ LoaderStatistics DeliveryMeter::report(const Delivery& current, const StageCount
                     {"shuffle", in_seconds(stages.shuffle.value())},
                     {"view", in_seconds(stages.view.value())},
                     {"tokenize", in_seconds(stages.tokenize.value())},
-                    {"pack", in_seconds(stages.pack.value())}};
+                    {"pack", in_seconds(stages.pack.value())},
+                    {"features", in_seconds(stages.features.value())}};
   const auto slowest = std::ranges::max_element(report.seconds, {}, [](const auto& stage) { return stage.second; });
   report.bottleneck = later_waits_ * 100 <= running_ * kWaitingPercent ? "consumer" : slowest->first;
   report.seconds["waiting"] = in_seconds(first_waits_ + later_waits_);

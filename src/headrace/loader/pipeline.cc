@@ -170,6 +170,7 @@ void Pipeline::work() {
       job.failed_task = task->index;
     }
     job.tasks[task->index] = Job::TaskState::Done;
+    if (job.unfinished == 1 && !job.error && !job.delivery.is_empty() && shaper_.is_needed()) shape(job, lock);
     if (--job.unfinished == 0) finish(job, lock);
   }
 }
@@ -185,6 +186,21 @@ std::exception_ptr Pipeline::run(Task task) {
     return std::current_exception();
   }
   return nullptr;
+}
+
+// On the thread that finished its last task, while the columns are in cache. What follows that task may start.
+void Pipeline::shape(Job& job, std::unique_lock<std::mutex>& lock) {
+  lock.unlock();
+  has_task_.notify_one();
+  std::exception_ptr error;
+  try {
+    const ScopedTimer timer(context_.counters->features);
+    shaper_.shape(job.delivery, *context_.pool);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  lock.lock();
+  job.error = error;
 }
 
 // Blocks and chunks are let go without the lock.

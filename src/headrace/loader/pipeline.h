@@ -9,6 +9,7 @@
 
 #include "headrace/exec/thread_pool.h"
 #include "headrace/loader/course.h"
+#include "headrace/loader/features/shaper.h"
 #include "headrace/loader/planner.h"
 
 namespace headrace {
@@ -42,11 +43,13 @@ class Pipeline final : public Iterating {
   std::optional<Task> find_delivery_task() const;
   static std::optional<Task> free_task_of(Job& job);
   static std::exception_ptr run(Task task);
+  void shape(Job& job, std::unique_lock<std::mutex>& lock);
   void finish(Job& job, std::unique_lock<std::mutex>& lock);
 
   bool is_front_finished() const { return !deliveries_.empty() && deliveries_.front()->unfinished == 0; }
 
   const LoaderContext context_;
+  Shaper shaper_{context_.settings};
   /// How many are planned before any is taken.
   size_t first_deliveries_;
   std::unique_ptr<Planner> planner_;

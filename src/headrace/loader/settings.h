@@ -7,6 +7,7 @@
 
 #include "headrace/dataset/dataset.h"
 #include "headrace/io/storage.h"
+#include "headrace/loader/features/settings.h"
 #include "headrace/order/settings.h"
 #include "headrace/token/pack_settings.h"
 
@@ -67,6 +68,7 @@ struct LoaderSettings {
   std::optional<PackSettings> pack;
 
   World world;
+  Shaping shaping;
 
   /// How long one iteration runs. Without either it is endless, and `steps`, of global batches, overrides `epochs`.
   std::optional<int64_t> epochs = 1;

@@ -18,6 +18,7 @@ struct StageCounters {
   Counter view;
   Counter tokenize;
   Counter pack;
+  Counter features;
 };
 
 /// A loader's totals, over all its iterations.

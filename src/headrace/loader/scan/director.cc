@@ -162,8 +162,7 @@ void Director::send(Checkpoint start, Draft draft) {
   const auto slot = std::make_shared<Slot>(Slot{{std::move(start)}, nullptr, draft.bytes(), draft.batches()});
   crew_->workers().submit([this, slot, draft = std::move(draft)] {
     try {
-      const ScopedTimer timer(plan_.settings.pack ? crew_->counters().pack : crew_->counters().shuffle);
-      slot->arrival.rows = draft.assemble(crew_->pool());
+      slot->arrival.rows = assemble(draft);
     } catch (...) {
       slot->error = std::current_exception();
     }
@@ -180,6 +179,20 @@ void Director::send(Checkpoint start, Draft draft) {
   if (slot->is_ready) front_ready_.notify_all();
   has_room_.wait(lock, [this] { return is_stopped_ || has_room(); });
   if (is_stopped_) fail_stopped();
+}
+
+ScanDelivery Director::assemble(const Draft& draft) {
+  StageCounters& counters = crew_->counters();
+  ScanDelivery rows;
+  {
+    const ScopedTimer timer(plan_.settings.pack ? counters.pack : counters.shuffle);
+    rows = draft.assemble(crew_->pool());
+  }
+  if (shaper_.is_needed()) {
+    const ScopedTimer timer(counters.features);
+    shaper_.shape(rows.delivery, crew_->pool());
+  }
+  return rows;
 }
 
 void Director::finish(std::exception_ptr error) {

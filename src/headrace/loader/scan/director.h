@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "headrace/loader/course.h"
+#include "headrace/loader/features/shaper.h"
 #include "headrace/loader/scan/census.h"
 #include "headrace/loader/scan/draft.h"
 
@@ -59,12 +60,14 @@ class Director final : public Iterating {
   /// Fills one of `lane_runs_`, and returns its rows.
   int64_t take_step(Lane& lane, size_t index);
   void send(Checkpoint start, Draft draft);
+  ScanDelivery assemble(const Draft& draft);
   void finish(std::exception_ptr error);
   bool has_room() const;
   bool is_front_ready() const { return !slots_.empty() && slots_.front()->is_ready; }
 
   std::unique_ptr<Crew> crew_;
   const ScanPlan& plan_;
+  Shaper shaper_{plan_.settings};
   std::shared_ptr<Census> census_;
   std::vector<std::vector<GroupRun>> lane_runs_;
   /// What each lane must give in this epoch. Empty unless it was counted.
