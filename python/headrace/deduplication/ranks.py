@@ -53,7 +53,7 @@ def _as_times(texts: pa.Array[Any], column: str) -> pa.Array[Any]:
     with suppress(pa.ArrowInvalid):
         return texts.cast(pa.timestamp("us"))
     for pattern, replacement in _TIME_REPAIRS:
-        texts = pc.replace_substring_regex(texts, pattern, replacement)  # type: ignore[call-overload]
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
     try:
         return texts.cast(in_utc)
     except pa.ArrowInvalid as error:

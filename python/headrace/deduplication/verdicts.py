@@ -23,7 +23,7 @@ _NO_SIGNATURE = 2**32 - 2
 _BATCH_ROWS = 1 << 15
 
 REMOVED = pa.schema(
-    [
+    [  # type: ignore[arg-type]
         pa.field("file", pa.string()),
         pa.field("row", pa.int64()),
         pa.field("keeper_file", pa.string()),
@@ -32,7 +32,7 @@ REMOVED = pa.schema(
     ]
 )
 ANNOTATIONS = pa.schema(
-    [
+    [  # type: ignore[arg-type]
         pa.field("is_duplicate", pa.bool_()),
         pa.field("keeper_file", pa.string()),
         pa.field("keeper_row", pa.int64()),
