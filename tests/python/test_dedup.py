@@ -224,6 +224,16 @@ def test_an_index_spares_reading_the_data_unless_settings_differ(source, tmp_pat
     assert 0 < headrace.dedup(source, tmp_path / "other", against=out, exact=True).rows < 300
 
 
+@pytest.mark.parametrize("format", ["jsonl", "parquet"])
+def test_an_index_is_used_though_units_kept_nothing(source, tmp_path, out, format):
+    headrace.convert(source, converted := tmp_path / "in", format=format, max_rows=100)
+    headrace.dedup(converted, out, where="300 <= id < 400 or id >= 800", save_index=True, unit_bytes=30_000)
+    assert open_reference(out, "text", checked_signing("safe", False, None, None, None, None)).names
+    headrace.dedup(source, tmp_path / "indexed", against=out)
+    headrace.dedup(source, tmp_path / "signed", against=headrace.open(out))
+    assert removals(tmp_path / "indexed") == removals(tmp_path / "signed")
+
+
 def test_a_reference_set_is_never_thinned_and_outranks_the_input(tmp_path, out):
     pq.write_table(pa.table({"question": ["b", "b", ROWS[0]["text"]]}), exam := tmp_path / "exam.parquet")
     rows = [{"id": n, "text": text} for n, text in enumerate(["a", "b", ROWS[0]["text"] + " longer", "a"])]
