@@ -246,7 +246,7 @@ class Loader:
         A state from other data or other settings is refused. With `remix`, this loader's weights take
         over, and each stream goes on where it was. Streams may then be added at the end of the list.
         """
-        states = state if isinstance(state, list | tuple) else [state]
+        states: Sequence[Any] = state if isinstance(state, list | tuple) else [state]
         try:
             texts = [_state_text(dict(one)) for one in states]
         except (KeyError, TypeError, ValueError):

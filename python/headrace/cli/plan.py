@@ -94,13 +94,16 @@ def _source(arguments: Namespace) -> Sources | Shards:
 
 def _lines(result: Plan) -> Iterator[str]:
     least, most = describe_size(min(result.node_bytes)), describe_size(max(result.node_bytes))
-    by_stream = f" ({' + '.join(f'{rows:,}' for rows in result.stream_rows)})" * (len(result.stream_rows) > 1)
+    by_stream = f" ({' + '.join(f'{count:,}' for count in result.stream_rows)})" * (
+        len(result.stream_rows) > 1
+    )
+    rows = "about " * result.is_estimate + describe_count(sum(result.stream_rows), "row")
     window = f"; windows of {describe_count(result.shuffle_window, 'row')}" if result.shuffle_window else ""
     return labelled(
         {
             "cluster": f"{describe_count(result.nodes, 'node')}, {describe_count(result.ranks, 'rank')}",
             "data": f"{describe_count(result.shards, 'shard')}, {describe_size(result.data_bytes)} an epoch",
-            "epoch": f"{'about ' * result.is_estimate}{describe_count(sum(result.stream_rows), 'row')}{by_stream} in "
+            "epoch": f"{rows}{by_stream} in "
             f"{describe_count(result.steps, 'step')} of {result.global_batch_size:,}, "
             f"over {describe_count(result.lanes, 'lane')}",
             "downloads": f"{least if least == most else f'{least} to {most}'} a node; "

@@ -28,7 +28,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("out", metavar="OUT", help="the folder to write")
     add("--tokenizer", required=True, metavar="T", help="a file, a folder or a name on the Hugging Face Hub")
     add("--column", default="text", metavar="NAME", help="the column to tokenize (default: text)")
-    add("--keep", type=lambda names: names.split(","), default=[], metavar="A,B", help="other columns to write")
+    add(
+        "--keep",
+        type=lambda names: names.split(","),
+        default=[],
+        metavar="A,B",
+        help="other columns to write",
+    )
     add("--bos", type=token, metavar="TOKEN", help="yes, no (the default), an id or a special token")
     add("--eos", type=token, metavar="TOKEN", help="yes (the default), no, an id or a special token")
     add("--format", choices=FORMATS, default="parquet", help="the format to write (default: parquet)")
@@ -57,7 +63,10 @@ def run(arguments: Namespace) -> Outcome:
         result = tokenize(
             source["source"],
             arguments.out,
-            **{name: getattr(arguments, name) for name in (*names, "format", "codec", "max_rows", "max_bytes")},
+            **{
+                name: getattr(arguments, name)
+                for name in (*names, "format", "codec", "max_rows", "max_bytes")
+            },
             split=source["split"],
             source_format=source["format"],
             progress=progress,

@@ -73,8 +73,24 @@ def tokenize(
         if kept or format == "megatron":
             what = "keep other columns" if kept else "be Megatron files, which Megatron packs itself"
             raise UsageError(f"packed rows cannot {what}", "leave seq_len out")
-        pack = Pack(loaded, seq_len, column, method=method, truncate=truncate, bos=bos, eos=eos, pad=pad, layout=layout)
-        packing = {"seq_len": pack.seq_len, "method": method, "truncate": pack.truncate, "pad": pad, "layout": layout}
+        pack = Pack(
+            loaded,
+            seq_len,
+            column,
+            method=method,
+            truncate=truncate,
+            bos=bos,
+            eos=eos,
+            pad=pad,
+            layout=layout,
+        )
+        packing = {
+            "seq_len": pack.seq_len,
+            "method": method,
+            "truncate": pack.truncate,
+            "pad": pad,
+            "layout": layout,
+        }
         rewrite = Tokenizing(loaded.definition, column, pack.bos_id, pack.eos_id, packing, [])
     dataset = as_dataset(
         source,

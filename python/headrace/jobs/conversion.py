@@ -1,4 +1,4 @@
-"""The job behind `convert` and `tokenize`. A unit is a part of the input, which becomes one shard or a few."""
+"""The job behind `convert` and `tokenize`. A unit is a part of the input, and becomes a few shards."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -91,7 +91,9 @@ class Conversion(Portable):
             skipped += 1
             if skipped > stored.skip_bad:
                 place = self._units.place_of(stored, unit.index, None if self._dataset.steps else row)
-                raise CorruptError(f"{place}: column {rewrite.column!r}: {cause}", "skip_bad passes over such rows")
+                raise CorruptError(
+                    f"{place}: column {rewrite.column!r}: {cause}", "skip_bad passes over such rows"
+                )
 
         yield from rewrite.apply(batches, self._threads, on_bad)
         unit.record_skipped(skipped, limit=stored.skip_bad, label="tokenizing")

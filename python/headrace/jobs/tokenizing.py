@@ -52,7 +52,7 @@ class Tokenizing:
     def apply(
         self, batches: Iterable[pa.RecordBatch], threads: int, on_bad: Callable[[int, str], None]
     ) -> Iterator[pa.RecordBatch]:
-        """`on_bad` gets a row, counted over all batches, and the cause. Null and skipped documents give no row."""
+        """`on_bad` gets a row, counted over all batches, and the cause. Nulls and bad ones give no row."""
         work = _core.Tokenization(self._engine, threads)
         for batch in batches:
             result = pa.record_batch(work.push(batch.column(self.column), on_bad))

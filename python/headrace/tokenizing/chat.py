@@ -47,8 +47,8 @@ def _shared_length(first: str, second: str) -> int:
     return len(commonprefix([first, second]))  # noqa: RUF071  # These are not paths.
 
 
-def _to_json(value: object, **options: Any) -> str:
-    return json.dumps(value, **{"ensure_ascii": False} | options)
+def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
 
 
 class ChatTemplate:

@@ -53,7 +53,8 @@ def _default_template(stated: Any) -> str | None:
     """Some tokenizers have several, by name."""
     if isinstance(stated, list):
         stated = {entry["name"]: entry["template"] for entry in stated}
-    return stated.get("default") if isinstance(stated, dict) else stated  # type: ignore[no-any-return]
+    template: str | None = stated.get("default") if isinstance(stated, dict) else stated
+    return template
 
 
 def _in_folder(folder: Path) -> _Find:

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from headrace.errors import UsageError
 from headrace.jobs.plan import digest
@@ -43,15 +42,13 @@ class Examples:
         examples = self._pair(*columns) if self._template is None else self._render(self._template, columns)
         return pa.record_batch([examples], schema=self.schema)
 
-    def _pair(self, prompts: "pa.Array[Any]", completions: "pa.Array[Any]") -> "pa.Array[Any]":
+    def _pair(self, prompts: Any, completions: Any) -> Any:
         texts = pa.concat_arrays(
-            [pc.fill_null(column.cast(pa.large_string()), "") for column in (prompts, completions)]
+            [column.cast(pa.large_string()).fill_null("") for column in (prompts, completions)]
         )
         in_turn = np.arange(len(texts)).reshape(2, -1).T.ravel()
-        starts = pa.array(np.arange(0, len(texts) + 1, 2))
-        return pa.LargeListArray.from_arrays(
-            starts, texts.take(pa.array(in_turn)), mask=completions.is_null()
-        )
+        starts: Any = np.arange(0, len(texts) + 1, 2)
+        return pa.LargeListArray.from_arrays(starts, texts.take(in_turn), mask=completions.is_null())
 
     def _render(self, template: "ChatTemplate", columns: "list[pa.Array[Any]]") -> "pa.Array[Any]":
         from headrace.tokenizing.chat import BadConversationError
