@@ -23,7 +23,7 @@ import headrace
 
 ROWS = 1 << 19
 NAMES = [f"c{column}" for column in range(40)]
-ROUNDS = 5
+ROUNDS = 11
 
 
 def ready_microseconds(path: Path, rows: int, **options: Any) -> float:
@@ -33,7 +33,7 @@ def ready_microseconds(path: Path, rows: int, **options: Any) -> float:
     with headrace.Loader(path, rows, epochs=None, prefetch=4 * count, **options) as loader:
         batches = iter(loader)
         names = list(next(batches))
-        for _ in range(3 * ROUNDS):
+        for _ in range(2 * ROUNDS):
             time.sleep(0.03)
             start = time.thread_time()
             for batch in itertools.islice(batches, count):
@@ -73,11 +73,11 @@ def gathering_seconds(path: Path, make: Callable[[Mapping[str, Any]], Any], **op
     return seconds
 
 
-def import_seconds() -> float:
+def import_seconds(bytecode: Path) -> float:
+    """With NumPy, and from bytecode as after an install. The first run writes that."""
     program = "import time; start = time.perf_counter(); import headrace; print(time.perf_counter() - start)"
-    return statistics.median(
-        float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(ROUNDS)
-    )
+    command = [sys.executable, "-E", "-X", f"pycache_prefix={bytecode}", "-c", program]
+    return statistics.median([float(subprocess.check_output(command)) for _ in range(ROUNDS + 1)][1:])
 
 
 def report_gathering(path: Path) -> None:
@@ -113,9 +113,8 @@ def main() -> None:
         for (label, columns), rows, output in itertools.product(
             choices.items(), (256, 4096), ("numpy", "torch")
         ):
-            print(
-                f"{label}, {rows} rows, {output}: {ready_microseconds(path, rows, columns=columns, output=output):.1f} µs"
-            )
+            microseconds = ready_microseconds(path, rows, columns=columns, output=output)
+            print(f"{label}, {rows} rows, {output}: {microseconds:.1f} µs")
         for label, columns in list(choices.items())[1:]:
             ratios = [
                 engine_seconds(path, is_python_busy=True, columns=columns)
@@ -124,7 +123,7 @@ def main() -> None:
             ]
             print(f"{label}, beside a busy thread: {statistics.median(ratios) - 1:+.1%} CPU time")
         report_gathering(path)
-    print(f"import headrace: {import_seconds():.3f} s")
+        print(f"import headrace: {import_seconds(Path(folder, 'bytecode')):.3f} s")
 
 
 if __name__ == "__main__":

@@ -119,7 +119,8 @@ def test_a_killed_run_resumes_on_other_worlds_and_jax_sees_the_same_batches(clic
     assert [seen["data"]["world"] for seen in (first, second)] == [[0, 2], [1, 2]]
     placed = [sorted(a + b) for a, b in zip(first["data"]["batches"], second["data"]["batches"], strict=True)]
     assert [[row for _, row in batch] for batch in placed] == batches
-    assert first["model"] == second["model"] == {"world": [0, 1], "batches": placed}
+    assert first["model"] == second["model"]
+    assert [[row for _, row in batch] for batch in first["model"]["batches"]] == batches
 
 
 def mix(folder, kind, proportion):

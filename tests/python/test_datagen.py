@@ -237,6 +237,7 @@ from pathlib import Path
 import headrace
 from headrace.cli import main
 disk, arguments = Path(sys.argv[1]), sys.argv[2:]
+import headrace.jobs.unit
 commit = headrace.jobs.unit.Unit.commit
 
 def commit_and_fill(unit, rows):

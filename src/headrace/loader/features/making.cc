@@ -51,7 +51,7 @@ class Maker {
   template <class Offset>
   void write_offsets() {
     offsets_ = pool_.allocate((rows_.rows * std::ssize(recipe_.sources) + 1) * int64_t{sizeof(Offset)});
-    Offset* next = offsets_.as<Offset>();
+    auto* next = offsets_.as<Offset>();
     Offset end = *next++ = 0;
     for_each_stretch([&](const Stretch& stretch) {
       const Array& array = stretch.array;

@@ -10,15 +10,15 @@ namespace {
 using Form = Feature::Form;
 
 template <class... Parts>
-[[noreturn]] void refuse(const char* hint, const Parts&... parts) {
+[[noreturn]] void refuse_feature(const char* hint, const Parts&... parts) {
   throw Error(ErrorKind::Usage, concat(parts...), hint);
 }
 
-std::string name_of(NumberType type) { return describe_type(Field("", format_of(type))); }
+std::string describe_number_type(NumberType type) { return describe_type(Field("", format_of(type))); }
 
 FeatureSource find_source(const std::string& name, const Schema& schema) {
   const auto field = std::ranges::find(schema.fields, name, &Field::name);
-  if (field == schema.fields.end()) refuse("", "there is no column '", name, "'");
+  if (field == schema.fields.end()) refuse_feature("", "there is no column '", name, "'");
   const Nest nest(*field);
   return {name, static_cast<size_t>(field - schema.fields.begin()), nest.is_ragged, nest.values,
           number_type_of(*nest.leaf)};
@@ -32,7 +32,7 @@ NumberType choose_type(const Feature& feature, const Shaping& shaping, const std
     type = sources[0].from.value_or(type);
     const auto other = std::ranges::find_if(sources, [&](const auto& source) { return source.from != type; });
     if (other != sources.end())
-      refuse("give a dtype", "'", sources[0].name, "' and '", other->name, "' differ in type");
+      refuse_feature("give a dtype", "'", sources[0].name, "' and '", other->name, "' differ in type");
   }
   if (!shaping.narrows) return type;
   if (type == NumberType::Int64) return NumberType::Int32;
@@ -44,22 +44,25 @@ void check_leaf(const FeatureSource& source, const Field& field) {
   const Field& leaf = *Nest(field).leaf;
   const bool is_string = leaf.shape.layout == Layout::Binary || leaf.format.starts_with("w:");
   if (source.buckets == 0 && !source.from) {
-    refuse(is_string ? "give hash_buckets to turn strings into ids" : "", "column '", source.name, "' is ",
-           describe_type(field), ", not numbers or lists of them");
+    refuse_feature(is_string ? "give hash_buckets to turn strings into ids" : "", "column '", source.name, "' is ",
+                   describe_type(field), ", not numbers or lists of them");
   }
   if (source.buckets > 0 && (source.from ? is_float(*source.from) : !is_string)) {
-    refuse("", "column '", source.name, "' is ", describe_type(field), ", and only integers and strings are hashed");
+    refuse_feature("", "column '", source.name, "' is ", describe_type(field),
+                   ", and only integers and strings are hashed");
   }
 }
 
 void check_conversion(const FeatureSource& source) {
   if (source.buckets > 0) {
     if (is_float(source.to) || !can_convert(NumberType::Int64, source.to) || !bits_of(source.buckets - 1, source.to)) {
-      refuse("use int32 or int64", "ids in ", source.buckets, " buckets cannot be ", name_of(source.to));
+      refuse_feature("use int32 or int64", "ids in ", source.buckets, " buckets cannot be ",
+                     describe_number_type(source.to));
     }
   } else if (source.from && !can_convert(*source.from, source.to)) {
-    refuse("any number can become a float, and an integer can become int32, uint32 or int64", "column '", source.name,
-           "' is ", name_of(*source.from), ", which cannot become ", name_of(source.to));
+    refuse_feature("any number can become a float, and an integer can become int32, uint32 or int64", "column '",
+                   source.name, "' is ", describe_number_type(*source.from), ", which cannot become ",
+                   describe_number_type(source.to));
   }
 }
 
@@ -69,7 +72,9 @@ std::optional<uint64_t> choose_fill(const Feature& feature, const Shaping& shapi
   if (!fill) fill = shaping.fill;
   if (!fill) return std::nullopt;
   const std::optional<uint64_t> bits = bits_of(*fill, type);
-  if (!bits) refuse("give fill_null as a dictionary, with a value for each", name_of(type), " cannot hold fill_null");
+  if (!bits)
+    refuse_feature("give fill_null as a dictionary, with a value for each", describe_number_type(type),
+                   " cannot hold fill_null");
   return bits;
 }
 
@@ -83,7 +88,7 @@ void set_leaf(Field& field, NumberType type) {
 }
 
 Field fixed_list_of(Field element, int64_t size) {
-  if (size > INT32_MAX) refuse("", "a row cannot have ", size, " values");
+  if (size > INT32_MAX) refuse_feature("", "a row cannot have ", size, " values");
   return {"", concat("+w:", size), {std::move(element)}};
 }
 
@@ -92,7 +97,7 @@ Field stacked_field(Form form, const std::vector<FeatureSource>& sources, const 
   const auto ragged = std::ranges::find_if(sources, &FeatureSource::is_ragged);
   if (form == Form::RowMajor) {
     if (ragged != sources.end()) {
-      refuse("pass feature_major=True", "column '", ragged->name, "' is ragged, so it cannot be part of a row");
+      refuse_feature("pass feature_major=True", "column '", ragged->name, "' is ragged, so it cannot be part of a row");
     }
     int64_t values = 0;
     for (const FeatureSource& source : sources) values += source.values;
@@ -100,8 +105,8 @@ Field stacked_field(Form form, const std::vector<FeatureSource>& sources, const 
   }
   for (const FeatureSource& source : sources) {
     if (ragged != sources.end() ? source.is_ragged && source.values != 1 : source.values != sources[0].values) {
-      refuse("make it a feature of its own", "column '", source.name, "' is ",
-             describe_type(schema.fields[source.column]), ", whose shape does not go with the others");
+      refuse_feature("make it a feature of its own", "column '", source.name, "' is ",
+                     describe_type(schema.fields[source.column]), ", whose shape does not go with the others");
     }
   }
   if (ragged != sources.end()) {
@@ -112,6 +117,25 @@ Field stacked_field(Form form, const std::vector<FeatureSource>& sources, const 
   Field field = fixed_list_of(element, std::ssize(sources));
   field.metadata = {{kFormKey, kFeatureMajorForm}};
   return field;
+}
+
+void choose_numbers(FeatureRecipe& recipe, const Feature& feature, const Shaping& shaping, const Schema& schema) {
+  const FeatureSource& first = recipe.sources[0];
+  const NumberType type = choose_type(feature, shaping, recipe.sources);
+  const std::optional<uint64_t> fill = choose_fill(feature, shaping, type);
+  for (FeatureSource& source : recipe.sources) {
+    source.to = type;
+    source.fill = fill;
+    check_conversion(source);
+  }
+  if (feature.form == Form::RowMajor || feature.form == Form::FeatureMajor) {
+    recipe.field = stacked_field(feature.form, recipe.sources, schema);
+  } else {
+    recipe.may_share = first.buckets == 0 && first.from == type;
+    recipe.always_shares = recipe.may_share && feature.form == Form::AsStored && !fill && !shaping.refuses_nulls;
+    if (!recipe.may_share || feature.type) set_leaf(recipe.field, type);
+    if (feature.form == Form::Single && first.is_ragged) recipe.field.metadata.emplace_back(kFormKey, kRaggedForm);
+  }
 }
 
 }  // namespace
@@ -128,24 +152,10 @@ FeatureRecipe FeatureRecipe::make(const Feature& feature, const Shaping& shaping
 
   if (feature.form == Form::AsStored && !first.from) {
     if (shaping.fills.contains(feature.name))
-      refuse("", "only numbers take fill_null, not ", describe_type(recipe.field));
+      refuse_feature("", "only numbers take fill_null, not ", describe_type(recipe.field));
     recipe.always_shares = true;
   } else {
-    const NumberType type = choose_type(feature, shaping, recipe.sources);
-    const std::optional<uint64_t> fill = choose_fill(feature, shaping, type);
-    for (FeatureSource& source : recipe.sources) {
-      source.to = type;
-      source.fill = fill;
-      check_conversion(source);
-    }
-    if (feature.form == Form::RowMajor || feature.form == Form::FeatureMajor) {
-      recipe.field = stacked_field(feature.form, recipe.sources, schema);
-    } else {
-      recipe.may_share = first.buckets == 0 && first.from == type;
-      recipe.always_shares = recipe.may_share && feature.form == Form::AsStored && !fill && !shaping.refuses_nulls;
-      if (!recipe.may_share || feature.type) set_leaf(recipe.field, type);
-      if (feature.form == Form::Single && first.is_ragged) recipe.field.metadata.emplace_back(kFormKey, kRaggedForm);
-    }
+    choose_numbers(recipe, feature, shaping, schema);
   }
   recipe.field.name = feature.name;
   return recipe;
