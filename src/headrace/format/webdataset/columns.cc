@@ -19,7 +19,7 @@ constexpr auto kTextExtensions = std::to_array<std::string_view>({"txt", "text",
 constexpr auto kIntegerExtensions =
     std::to_array<std::string_view>({"cls", "cls2", "class", "count", "index", "inx", "id"});
 
-bool is_utf8(Bytes bytes) { return simdutf::validate_utf8(as_text(bytes).data(), bytes.size()); }
+bool is_utf8(Bytes bytes) { return simdutf::validate_utf8(reinterpret_cast<const char*>(bytes.data()), bytes.size()); }
 
 std::string_view trimmed(Bytes bytes) {
   constexpr std::string_view kSpaces = " \t\r\n";

@@ -46,6 +46,17 @@ void check_apart(std::string_view previous, std::string_view key) {
               "give each row a key of its own, or leave out __key__");
 }
 
+std::string_view key_after(std::string_view previous, std::optional<Bytes> given) {
+  if (!given) fail(ErrorKind::Usage, "a row's __key__ is null");
+  check_key(as_text(*given));
+  check_apart(previous, as_text(*given));
+  return as_text(*given);
+}
+
+std::string describe_row(std::string_view key) {
+  return key == kUnnumbered ? "a row" : concat("the row with the key ", quoted(key));
+}
+
 /// A block's `index_entry` is its first and its last key, with a null between them.
 class TarWriter final : public ShardWriter {
  public:
@@ -184,29 +195,23 @@ EncodedBlock Encoder::encode(const Batch& block) {
   std::string key(keys ? "" : kUnnumbered);
   std::string name;
   for (int64_t row = 0; row < block.rows; ++row) {
-    if (keys) {
-      const std::optional<Bytes> given = keys->at(row);
-      if (!given) fail(ErrorKind::Usage, "a row's __key__ is null");
-      check_key(as_text(*given));
-      check_apart(key, as_text(*given));
-      key = as_text(*given);
-      if (row == 0) encoded.index_entry = key + '\0';
-    }
+    if (keys) key = key_after(key, keys->at(row));
+    if (row == 0) encoded.index_entry = key + '\0';
     piece.plan(kPieceBytes + kPieceBytes / 2);
     const int64_t start = piece.size();
-    const auto describe_row = [&] { return keys ? concat("the row with the key ", quoted(key)) : "a row"; };
     for (size_t member = 0; member < members_.size(); ++member) {
       const std::optional<Bytes> data = values[member].at(row);
       if (!data) continue;
       if (piece.size() - start + std::ssize(*data) > kMostSampleBytes) {
-        fail(ErrorKind::Unsupported, describe_row(), " has about 1 GiB or more, which could not be read back");
+        fail(ErrorKind::Unsupported, describe_row(key), " has about 1 GiB or more, which could not be read back");
       }
       name.assign(key).append(".").append(members_[member].extension);
       if (!keys && piece.size() == start) name[0] = TarWriter::kFirstMember;
       tar::append_file(name, *data, piece);
     }
     if (piece.size() == start) {
-      throw Error(ErrorKind::Usage, concat(describe_row(), " has only nulls, so it would have no member and be lost"),
+      throw Error(ErrorKind::Usage,
+                  concat(describe_row(key), " has only nulls, so it would have no member and be lost"),
                   "leave such rows out, or add a column that is never null");
     }
     if (piece.size() >= kPieceBytes) encoded.pieces.push_back(piece.finish());

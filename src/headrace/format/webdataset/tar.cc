@@ -90,6 +90,18 @@ void read_pax(std::string_view lines, Overrides& overrides) {
   }
 }
 
+int64_t data_size(const uint8_t* header, std::optional<int64_t> overriding) {
+  const std::optional<int64_t> size = overriding ? overriding : number_in(header, kSize);
+  if (!size) corrupt("a tar header is damaged: its size is not a number");
+  // Links, devices and folders may state a size, but have no data.
+  return header[kType] >= '1' && header[kType] <= '6' ? 0 : *size;
+}
+
+/// GNU's own format keeps other things where the prefix would be.
+std::string_view prefix_in(const uint8_t* header) {
+  return text_in(header, kMagic) == "ustar" ? text_in(header, kPrefix) : std::string_view();
+}
+
 Kind kind_of(char type) {
   switch (type) {
     case '\0':
@@ -145,27 +157,22 @@ std::optional<Entry> read_entry(Bytes bytes) {
     if (!is_header(header)) corrupt("a tar header is damaged: its checksum does not match");
     const auto type = static_cast<char>(header[kType]);
     const bool describes_next = std::string_view("LKxXg").find(type) != std::string_view::npos;
-    std::optional<int64_t> size = overrides.size && !describes_next ? overrides.size : number_in(header, kSize);
-    if (!size) corrupt("a tar header is damaged: its size is not a number");
-    // Links, devices and folders may state a size, but have no data.
-    if (type >= '1' && type <= '6') size = 0;
+    const int64_t size = data_size(header, describes_next ? std::nullopt : overrides.size);
     at += kBlockBytes;
     // An old GNU sparse file goes on with its map in further blocks, each of which says whether another follows.
     for (bool has_more = type == 'S' && header[482] != 0; has_more; at += kBlockBytes) {
       if (std::ssize(bytes) - at < kBlockBytes) return std::nullopt;
       has_more = bytes[at + 504] != 0;
     }
-    if (round_up(*size, kBlockBytes) > std::ssize(bytes) - at) break;
-    const Bytes data = bytes.subspan(at, *size);
-    at += round_up(*size, kBlockBytes);
+    if (round_up(size, kBlockBytes) > std::ssize(bytes) - at) break;
+    const Bytes data = bytes.subspan(at, size);
+    at += round_up(size, kBlockBytes);
 
     if (type == 'L') overrides.name = before_null(as_text(data));
     if (type == 'x' || type == 'X') read_pax(as_text(data), overrides);
     if (describes_next && type != 'g') continue;
-    // GNU's own format keeps other things where the prefix would be.
-    const bool has_prefix = !overrides.name && text_in(header, kMagic) == "ustar";
     return Entry{.kind = overrides.is_sparse ? Kind::Sparse : kind_of(type),
-                 .prefix = has_prefix ? text_in(header, kPrefix) : std::string_view(),
+                 .prefix = overrides.name ? std::string_view() : prefix_in(header),
                  .name = overrides.name.value_or(text_in(header, kName)),
                  .data = data,
                  .stored_bytes = at};
