@@ -132,6 +132,7 @@ def test_the_cache_is_measured(tmp_path):
 
 
 def test_accelerators_step_together_on_equal_shares(folder, tmp_path):
+    earlier = children_of(os.getpid())
     options = ["--accelerators", 3, "--batch-size", 50, "--step-seconds", 0.001, "--pass-mark", 0]
     result = run("bench", folder, *options, "--epochs", 2, "--summary", tmp_path, "--json").json()
     each = result["accelerators"]
@@ -140,7 +141,7 @@ def test_accelerators_step_together_on_equal_shares(folder, tmp_path):
     for total in ("rows", "batches", "bytes_read", "cpu_seconds", "peak_memory_bytes"):
         assert result[total] == sum(one[total] for one in each)
     assert result["wait_latency"]["max"] == max(one["wait_latency"]["max"] for one in each)
-    assert children_of(os.getpid()) == []
+    assert set(children_of(os.getpid())) <= set(earlier)
 
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert [summary[key] for key in ("num_accelerators", "num_hosts", "epochs")] == [3, 1, 2]
@@ -157,13 +158,14 @@ def test_an_open_dataset_is_shared_out(folder):
 
 
 def test_bad_data_in_one_share_stops_them_all(folder):
+    earlier = children_of(os.getpid())
     path = max(folder.iterdir())
     with path.open("r+b") as file:
         file.seek(path.stat().st_size // 2)
         file.write(b"\xff" * 4000)
     with pytest.raises(headrace.CorruptError, match=path.name):
         headrace.bench(folder, batch_size=10, accelerators=2)
-    assert children_of(os.getpid()) == []
+    assert set(children_of(os.getpid())) <= set(earlier)
 
 
 @needs_proc

@@ -36,7 +36,7 @@ def test_the_wheel_holds_types_private_libraries_and_their_licences(wheel):
         path.parts[3].removeprefix("lib") for path in paths if path.parts[1:3] == ("licenses", "bundled")
     }
     bundled = {name.removeprefix("headrace_lib").partition(".")[0] for name in libraries}
-    assert bundled | {"zstd", "bzip2", "lz4-c", "xxhash"} <= licensed
+    assert bundled - {"isal"} | {"isa-l", "zstd", "bzip2", "lz4-c", "xxhash"} <= licensed
 
 
 @pytest.mark.parametrize("age", ["oldest", "newest"])

@@ -233,7 +233,6 @@ def test_the_first_rows_of_a_map_give_its_schema(tmp_path):
         lambda view: view.take([]),
         headrace.inspect,
         headrace.verify,
-        headrace.bench,
     ],
 )
 def test_nothing_ignores_a_filter_or_a_map(folder, use):
@@ -242,6 +241,10 @@ def test_nothing_ignores_a_filter_or_a_map(folder, use):
         with pytest.raises(headrace.UsageError, match="known length") as raised:
             use(view)
         assert "convert" in raised.value.hint
+
+
+def test_bench_honours_views(folder):
+    assert headrace.bench(headrace.open(folder).where("id < 40"), batch_size=8).rows == 40
 
 
 def test_head_honours_views(folder):
