@@ -8,6 +8,7 @@
 
 #include "batch.h"
 #include "capsules.h"
+#include "headrace/dataset/catalog.h"
 #include "headrace/job/record_joiner.h"
 
 namespace headrace::bindings {
@@ -63,6 +64,11 @@ std::vector<std::string_view> format_names(const Dataset& dataset) {
   return names;
 }
 
+bool has_partitions(const Dataset& dataset) {
+  return std::ranges::any_of(dataset.catalog()->files,
+                             [](const CatalogFile& file) { return !file.partitions.empty(); });
+}
+
 nb::tuple record_file_start(const Dataset& dataset, size_t file) {
   const RecordFileStart start = without_gil([&] { return read_record_file_start(dataset, file); });
   return nb::make_tuple(wrapping_name(start.wrapping), nb::bytes(start.header.data(), start.header.size()));
@@ -88,6 +94,7 @@ void bind_row_pass(nb::module_& module) {
       });
 
   module.def("format_names", &format_names);
+  module.def("has_partitions", &has_partitions);
   module.def("record_file_start", &record_file_start);
 }
 

@@ -294,3 +294,12 @@ def test_the_command(source, plain, out):
     assert "--column" in run("dedup", source, out, "--column", "body").err
     assert "--against-column" in run("dedup", source, out, "--against", plain / "removed").err
     assert "part of the input" in run("dedup", source, source / "clean").err
+
+
+def test_partition_values_are_kept(tmp_path):
+    for lang, texts in {"de": ["eins", "same"], "en": ["same", "two"]}.items():
+        (folder := tmp_path / "raw" / f"lang={lang}").mkdir(parents=True)
+        (folder / "a.jsonl").write_text("".join(f'{{"text": "{text}"}}\n' for text in texts))
+    headrace.dedup(tmp_path / "raw", tmp_path / "out")
+    rows = [row for batch in headrace.open(tmp_path / "out").batches() for row in batch.to_pylist()]
+    assert [(row["text"], row["lang"]) for row in rows] == [("eins", "de"), ("same", "de"), ("two", "en")]

@@ -50,6 +50,8 @@ class ShardFormat:
             name in _COPIED
             and len(set(names)) == 1
             and not stored.has_chosen_columns
+            # Their values are in no record.
+            and not _core.has_partitions(stored)
             and all(isinstance(step, Where) for step in source.dataset.steps)
             and (name == "jsonl" or not annotate)
         )
