@@ -108,8 +108,8 @@ TEST(WebDataset, DamageUnderAValidChecksumIsReadOrRefused) {
     uint8_t* block = &file[random.below(file.size() / tar::kBlockBytes) * tar::kBlockBytes];
     const bool was_header = tar::is_header(block);
     for (int change = 0; change < 3; ++change) {
-      const int64_t places[] = {random_below(random, 12), 124 + random_below(random, 12), 156,
-                                random_below(random, 512)};
+      const std::array<int64_t, 4> places = {random_below(random, 12), 124 + random_below(random, 12), 156,
+                                             random_below(random, 512)};
       block[places[random.below(4)]] = kLikely[random.below(kLikely.size())];
     }
     if (was_header) tar::rename(block, "");

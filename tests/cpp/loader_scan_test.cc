@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "fixtures.h"
+#include "headrace/base/error.h"
 #include "headrace/base/random.h"
 #include "headrace/format/registry.h"
 #include "headrace/io/local_storage.h"
@@ -52,9 +53,10 @@ class ScanningLoader : public testing::Test {
 
   static LoaderSettings settings(int threads, bool packs) {
     LoaderSettings chosen{.batch_size = 12, .shuffle = Shuffle::Rows, .lanes = 3, .epochs = 2, .threads = threads};
-    if (packs)
+    if (packs) {
       chosen.pack = PackSettings{
           .tokenizer = std::make_shared<ByteTokenizer>(), .framing = {.eos = 256}, .row_length = kRowLength};
+    }
     return chosen;
   }
 

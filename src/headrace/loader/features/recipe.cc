@@ -72,9 +72,10 @@ std::optional<uint64_t> choose_fill(const Feature& feature, const Shaping& shapi
   if (!fill) fill = shaping.fill;
   if (!fill) return std::nullopt;
   const std::optional<uint64_t> bits = bits_of(*fill, type);
-  if (!bits)
+  if (!bits) {
     refuse_feature("give fill_null as a dictionary, with a value for each", describe_number_type(type),
                    " cannot hold fill_null");
+  }
   return bits;
 }
 
