@@ -55,7 +55,9 @@ class Contender:
 def contenders(is_remote: bool) -> Iterator[Contender]:
     yield from (Contender("headrace", format) for format in FORMATS)
     for format in ("parquet", "json.gz"):
-        yield Contender("datasets", format, {"tokenizer": "tokenizers", "threads": CORES})
+        # For JSON, datasets passes options of s3fs, which obstore refuses.
+        if format == "parquet" or not is_remote:
+            yield Contender("datasets", format, {"tokenizer": "tokenizers", "threads": CORES})
         yield Contender("zephon", format, {"tokenizer": "tokenizers", "threads": CORES})
     # None of them comes with it, but it is the fastest tokenizer that one could give them.
     yield Contender("datasets", "parquet", {"tokenizer": "gigatoken", "threads": CORES})
