@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <fstream>
 #include <numeric>
-#include <thread>
 
 #include "fixtures.h"
 #include "headrace/base/error.h"
@@ -13,6 +12,7 @@
 #include "headrace/io/local_storage.h"
 #include "headrace/loader/loader.h"
 #include "headrace/token/layouts.h"
+#include "watch_and_close.h"
 
 namespace headrace {
 namespace {
@@ -96,20 +96,7 @@ TEST_F(ScanningLoader, AnotherThreadMayWatchAndClose) {
     endless.epochs = std::nullopt;
     Loader loader({{.dataset = open(), .weight = {.proportion = 1}}, {.dataset = open(), .weight = {.proportion = 2}}},
                   endless);
-    const Loader::Iteration iteration = loader.start();
-    ASSERT_TRUE(loader.next(iteration));
-    const std::jthread watcher([&] {
-      for (int look = 0; look < 20 * round; ++look) {
-        loader.statistics();
-        loader.save_state();
-      }
-      loader.close();
-    });
-    const auto drain = [&] {
-      while (loader.next(iteration)) {
-      }
-    };
-    EXPECT_THROW(drain(), Error);
+    expect_closing_to_stop(loader, 20 * round);
   }
 }
 

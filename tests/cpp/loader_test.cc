@@ -4,12 +4,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "fixtures.h"
 #include "headrace/base/error.h"
 #include "headrace/format/registry.h"
 #include "headrace/io/local_storage.h"
+#include "watch_and_close.h"
 
 namespace headrace {
 namespace {
@@ -103,20 +103,7 @@ TEST(LoaderThreads, AnotherThreadMayWatchAndClose) {
   endless.epochs = std::nullopt;
   for (int round = 0; round < 5; ++round) {
     Loader loader(open_files(), endless);
-    const Loader::Iteration iteration = loader.start();
-    ASSERT_TRUE(loader.next(iteration));
-    const std::jthread watcher([&] {
-      for (int look = 0; look < 50 * round; ++look) {
-        loader.statistics();
-        loader.save_state();
-      }
-      loader.close();
-    });
-    const auto drain = [&] {
-      while (loader.next(iteration)) {
-      }
-    };
-    EXPECT_THROW(drain(), Error);
+    expect_closing_to_stop(loader, 50 * round);
   }
 }
 

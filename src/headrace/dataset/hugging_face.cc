@@ -7,20 +7,12 @@
 
 #include "headrace/base/error.h"
 #include "headrace/dataset/found_file.h"
+#include "headrace/dataset/json_file.h"
 
 namespace headrace::hugging_face {
 namespace {
 
 using simdjson::dom::element;
-
-constexpr int64_t kMaxManifestBytes = 64 * kMiB;
-
-simdjson::simdjson_result<element> parse(const FileStatus& manifest, ScopedSession& session,
-                                         simdjson::dom::parser& parser) {
-  if (manifest.is_directory || manifest.size <= 0 || manifest.size > kMaxManifestBytes) return simdjson::EMPTY;
-  const Buffer text = session.open(manifest)->read({0, manifest.size});
-  return parser.parse(text.data(), text.size());
-}
 
 // The entries that the array at `key` names. `name_pointer` is the JSON pointer from each item to its name.
 std::vector<FileStatus> listed_entries(simdjson::simdjson_result<element> manifest, std::string_view key,
@@ -56,7 +48,7 @@ std::optional<SavedDataset> read_saved_dataset(std::span<const FileStatus> entri
   const auto read = [&]() -> std::optional<SavedDataset> {
     constexpr std::string_view kFilesKey = "_data_files";
     simdjson::dom::parser parser;
-    const auto state = parse(*manifest, session, parser);
+    const auto state = read_json_file(*manifest, session, parser);
     // Other programs write a state.json too.
     if (state[kFilesKey].error() != simdjson::SUCCESS && find_entry(entries, "dataset_info.json") == nullptr) {
       return std::nullopt;
@@ -73,7 +65,7 @@ std::optional<std::vector<FileStatus>> read_split_folders(std::span<const FileSt
   const FileStatus* manifest = find_entry(entries, "dataset_dict.json");
   if (manifest == nullptr) return std::nullopt;
   simdjson::dom::parser parser;
-  return at_place([&] { return listed_entries(parse(*manifest, session, parser), "splits", "", entries); },
+  return at_place([&] { return listed_entries(read_json_file(*manifest, session, parser), "splits", "", entries); },
                   manifest->path);
 }
 

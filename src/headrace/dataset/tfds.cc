@@ -10,6 +10,7 @@
 #include "headrace/base/error.h"
 #include "headrace/column/tensor.h"
 #include "headrace/dataset/file_names.h"
+#include "headrace/dataset/json_file.h"
 #include "headrace/format/example/message.h"
 #include "headrace/format/tokens/array_file.h"
 #include "headrace/io/url.h"
@@ -21,13 +22,10 @@ using Json = simdjson::simdjson_result<simdjson::dom::element>;
 using Axes = std::vector<int64_t>;
 
 constexpr std::string_view kInfoName = "dataset_info.json";
-constexpr int64_t kMostBytes = 64 * kMiB;
 constexpr int64_t kAnyLength = -1;
 
 Json parse_json(const FileStatus& file, ScopedSession& session, simdjson::dom::parser& parser) {
-  if (file.is_directory || file.size <= 0 || file.size > kMostBytes) return simdjson::EMPTY;
-  const Buffer text = at_place([&] { return session.open(file)->read({0, file.size}); }, file.path);
-  return parser.parse(text.data(), text.size());
+  return at_place([&] { return read_json_file(file, session, parser); }, file.path);
 }
 
 bool has(Json json) { return json.error() == simdjson::SUCCESS; }

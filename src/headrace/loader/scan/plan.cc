@@ -25,12 +25,17 @@ constexpr int64_t kPatternSteps = int64_t{1} << 20;
 constexpr int64_t kPortionBytes = 2 * kMiB;
 constexpr int64_t kThreadBytes = 16 * kMiB;
 
-void check_pack(const PackSettings& pack, const LoaderSettings& settings, size_t streams) {
-  if (streams > 1 && settings.batching != Batching::Random && !pack.weighs_tokens) {
-    throw Error(
-        ErrorKind::Usage,
-        concat("batching=\"", name_of(settings.batching), "\" deals out whole rows, so it cannot weigh documents"),
-        "pass weights=\"tokens\" to Pack");
+/// Methods other than "random" follow a pattern of whole rows, which must be known without reading.
+void check_batching(const ScanPlan& plan) {
+  if (plan.streams.size() == 1 || plan.settings.batching == Batching::Random) return;
+  const std::string method = concat("batching=\"", name_of(plan.settings.batching), "\"");
+  if (!plan.has_proportions) {
+    throw Error(ErrorKind::Usage, concat(method, " needs proportions, since these streams' rows are not counted"),
+                "give every stream a proportion");
+  }
+  if (plan.settings.pack && !plan.settings.pack->weighs_tokens) {
+    throw Error(ErrorKind::Usage, concat(method, " deals out whole rows, so it cannot weigh documents"),
+                "pass weights=\"tokens\" to Pack");
   }
 }
 
@@ -38,14 +43,7 @@ void check_mix(const ScanPlan& plan) {
   if (plan.settings.epochs > INT32_MAX || plan.settings.steps > INT64_MAX / plan.batches_in_step()) {
     throw Error(ErrorKind::Usage, "epochs or steps is too large", "pass epochs=None for an endless loop");
   }
-  const std::optional<PackSettings>& pack = plan.settings.pack;
-  if (plan.streams.size() > 1 && plan.settings.batching != Batching::Random && !plan.has_proportions) {
-    throw Error(ErrorKind::Usage,
-                concat("batching=\"", name_of(plan.settings.batching),
-                       "\" needs proportions, since these streams' rows are not counted"),
-                "give every stream a proportion");
-  }
-  if (pack) check_pack(*pack, plan.settings, plan.streams.size());
+  check_batching(plan);
   for (const ScanStream& stream : plan.streams) {
     const Weight& weight = stream.given.weight;
     if (weight.repeat > kMostRepeats) fail(ErrorKind::Usage, stream.label, ": its repeat is too large");
