@@ -11,6 +11,7 @@ from duplicates import crawl, write_jsonl
 from job_outputs import contents, table_of
 from numbered_rows import write_table
 from servers.slurm import MAX_ARRAY_SIZE, running_slurm, why_not
+from small_tokenizers import sentence_piece
 
 import headrace
 from headrace.jobs import conversion
@@ -74,6 +75,15 @@ def test_more_workers_than_an_array_holds(cluster):
     cluster.wait_for(lambda: not cluster.queue())
     assert (cluster.folder / "jobs.log").read_text().count("TimeLimit=5 ") >= 5
     assert not any(Path("state/headrace").iterdir())
+
+
+@pytest.mark.usefixtures("cluster")
+def test_tokenize_gives_what_it_gives_on_one_machine():
+    source = write_jsonl(Path("crawl"), crawl(count=100), files=2)
+    options = {"tokenizer": sentence_piece("bpe"), "seq_len": 64, "max_rows": 40}
+    assert headrace.tokenize(source, "out", executor="slurm", workers=2, **options).rows > 40
+    headrace.tokenize(source, "local", **options)
+    assert contents(Path("out")) == contents(Path("local"))
 
 
 def test_dedup_with_a_killed_task(cluster):

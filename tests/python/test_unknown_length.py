@@ -367,6 +367,13 @@ def test_lanes_agree_under_every_batching_method(short_and_long, batching):
         )
 
 
+def test_a_pattern_of_rows_needs_proportions_of_tokens(short_and_long):
+    for share, message in [(None, "needs proportions"), (1, "cannot weigh documents")]:
+        streams = [Stream(source, proportion=share) for source in short_and_long]
+        with pytest.raises(headrace.UsageError, match=message):
+            Loader(streams, 4, pack=PACK, batching="per_stream", steps=1)
+
+
 def test_unweighted_repeated_and_chosen_streams_mix_evenly(tmp_path):
     streams = [
         Stream(write_lines(tmp_path / "a.jsonl", range(1000))),
