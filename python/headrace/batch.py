@@ -95,6 +95,5 @@ def read_batch(stream: Any, real_rows: int, name: str | None, is_writable: bool)
     """A stream that is writable becomes the batch's own memory."""
     import pyarrow as pa
 
-    encoded = None if name is None else arguments.encoded_name("name", name)
     rows = pa.ipc.open_stream(pa.py_buffer(stream)).read_next_batch()
-    return _core.import_batch(rows, real_rows, encoded, is_writable)
+    return _core.import_batch(rows, real_rows, arguments.optional_name("name", name), is_writable)

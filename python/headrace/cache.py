@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from headrace import _core, arguments
 from headrace.errors import UsageError, storage_errors
+from headrace.local_files import expand_home, user_cache_folder
 from headrace.portable import Portable
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Cache(Portable):
     def __init__(self, path: str | os.PathLike[str], limit: int | str = DEFAULT_LIMIT) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "://" in os.fsdecode(path):
             raise UsageError("a cache's path must be a local folder")
-        self.path = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (a name may start with a tilde)
+        self.path = expand_home(path).absolute()
         self.limit = arguments.byte_size("limit", limit)
         if self.limit <= 0:
             raise UsageError(f"limit must be positive, not {limit!r}", "pass cache=False to keep nothing")
@@ -39,7 +39,7 @@ class Cache(Portable):
     @classmethod
     def default(cls) -> Cache:
         """What remote data gets: `headrace` in the user's cache folder, up to half of the space there."""
-        cache = cls(Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "headrace"))
+        cache = cls(user_cache_folder() / "headrace")
         nearest = next(folder for folder in (cache.path, *cache.path.parents) if os.path.exists(folder))  # noqa: PTH110
         with storage_errors(nearest, "find its free space", "name a folder with cache=headrace.Cache(path)"):
             space = shutil.disk_usage(nearest).free

@@ -363,8 +363,8 @@ def origin_of(
     locations, located_index = locate_with_index(source, index, filesystem)
     return _Origin(
         locations=locations,
-        split=None if split is None else arguments.encoded_name("split", split),
-        format=None if format is None else arguments.encoded_name("format", format),
+        split=arguments.optional_name("split", split),
+        format=arguments.optional_name("format", format),
         columns=None if columns is None else arguments.column_names(columns),
         cache=cache,
         index_choice=located_index,

@@ -12,8 +12,6 @@ import numpy as np
 from headrace import _core, arguments
 from headrace.errors import UsageError
 
-_TYPES: dict[object, _core.NumberType] = {kind.name.lower(): kind for kind in _core.NumberType}
-
 
 @dataclass(frozen=True)
 class Feature:
@@ -53,9 +51,9 @@ def choose_columns(settings: _core.LoaderSettings, columns: Columns | None) -> l
 def choose_fills(settings: _core.LoaderSettings, fill_null: FillNull) -> None:
     if isinstance(fill_null, Mapping):
         for name, fill in fill_null.items():
-            settings.set_fill(arguments.encoded_name("each key of fill_null", name), _number(fill))
+            settings.set_fill(arguments.encoded_name("each key of fill_null", name), _fill(fill))
     elif fill_null is not None:
-        settings.set_fill(None, _number(fill_null))
+        settings.set_fill(None, _fill(fill_null))
 
 
 def feature_major_names(columns: Columns | None) -> set[str]:
@@ -86,7 +84,7 @@ def _add_feature(settings: _core.LoaderSettings, name: str, feature: str | Featu
         arguments.column_names(names),
         form,
         None if feature.dtype is None else _number_type(feature.dtype),
-        None if feature.fill_null is None else _number(feature.fill_null),
+        None if feature.fill_null is None else _fill(feature.fill_null),
         _buckets(name, feature.hash_buckets, len(names)),
     )
     return names
@@ -96,15 +94,13 @@ def _number_type(dtype: object) -> _core.NumberType:
     name = str(dtype).removeprefix("torch.")
     if isinstance(dtype, type):
         name = np.dtype(dtype).name
-    return arguments.choice("dtype", name, _TYPES)
+    return arguments.member("dtype", name, _core.NumberType)
 
 
-def _number(value: object) -> float:
+def _fill(value: object) -> float:
     if isinstance(value, numbers.Integral | np.bool_):
         return arguments.integer("fill_null", int(value))
-    if not isinstance(value, numbers.Real):
-        raise UsageError(f"fill_null must be a number, not {value!r}")
-    return float(value)
+    return arguments.number("fill_null", value)
 
 
 def _buckets(name: str, buckets: object, columns: int) -> list[int]:
@@ -113,4 +109,4 @@ def _buckets(name: str, buckets: object, columns: int) -> list[int]:
     each = list(buckets) if isinstance(buckets, Iterable) else [buckets] * columns
     if len(each) != columns:
         raise UsageError(f"feature {name!r} has {columns} columns, but {len(each)} hash_buckets")
-    return [arguments.integer("hash_buckets", size, range(1, 2**63)) for size in each]
+    return [arguments.integer("hash_buckets", size, arguments.POSITIVE) for size in each]

@@ -6,6 +6,8 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from headrace import _core, arguments
 from headrace.errors import UsageError
 
@@ -82,15 +84,10 @@ def _csv_settings(delimiter: object, header: object, quotes: object) -> dict[str
 
 
 def _spreadsheet_settings(skip_lines: object, decimal: object, **odd_rows: object) -> dict[str, str | None]:
-    if decimal not in (None, ".", ","):
-        raise UsageError(f"decimal must be '.' or ',', not {decimal!r}")
-    for name, choice in odd_rows.items():
-        if choice not in (None, "drop", "keep"):
-            raise UsageError(f"{name} must be 'drop' or 'keep', not {choice!r}")
     given = {
         "skip_lines": arguments.integer("skip_lines", skip_lines, range(2**31)),
-        "decimal": decimal,
-        **odd_rows,
+        "decimal": arguments.one_of("decimal", decimal, (".", ",", None)),
+        **{name: arguments.one_of(name, value, ("drop", "keep", None)) for name, value in odd_rows.items()},
     }
     return {name: str(value) for name, value in given.items() if value}
 
@@ -115,8 +112,6 @@ def _token_settings(
 
 
 def _dtype_name(dtype: DTypeLike) -> str:
-    import numpy as np
-
     with suppress(TypeError, ValueError):
         if (found := np.dtype(dtype)).kind in "iuf" and found.isnative:
             return found.name

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from headrace import _core
 from headrace.errors import UsageError
+from headrace.local_files import user_cache_folder
 from headrace.locations import Filesystem, Locations, locate
 
 IndexChoice: TypeAlias = str | os.PathLike[str] | Literal[False] | None
@@ -15,8 +16,7 @@ LocatedIndex: TypeAlias = bytes | Literal[False] | None
 
 def own_index_folder() -> Path:
     """For the indexes of data that cannot be written beside. Unlike the node cache, it is never evicted."""
-    home = os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache")  # noqa: PTH111 (there may be none)
-    return Path(home, "headrace-indexes").absolute()
+    return user_cache_folder() / "headrace-indexes"
 
 
 def is_trusted(folder: Path) -> bool:

@@ -28,12 +28,12 @@ if TYPE_CHECKING:
     from headrace.locations import Filesystem
 
 State: TypeAlias = Mapping[str, Any]
+IoMode: TypeAlias = Literal["auto", "mmap", "pread", "direct"]
 
 _log = logging.getLogger("headrace")
 _NOTABLE_DUPLICATION = 1.005
 # What a copy of a loader does without, since it gets the open datasets.
 _SPENT_ARGUMENTS = ("self", "split", "format", "filesystem")
-_IO_MODES: dict[object, _core.IoMode] = {mode.name.lower(): mode for mode in _core.IoMode}
 
 
 class Loader:
@@ -105,7 +105,7 @@ class Loader:
         threads: int | None = None,
         memory: int | str | None = None,
         prefetch: int | None = None,
-        io: Literal["auto", "mmap", "pread", "direct"] = "auto",
+        io: IoMode = "auto",
         split: str | None = None,
         format: str | None = None,
         filesystem: Filesystem = None,
@@ -127,10 +127,10 @@ class Loader:
         )
         settings.epochs = arguments.optional_integer("epochs", epochs)
         settings.steps = arguments.optional_integer("steps", steps)
-        settings.threads = None if threads is None else arguments.integer("threads", threads, range(2**31))
+        settings.threads = arguments.optional_integer("threads", threads, range(2**31))
         settings.memory = None if memory is None else arguments.byte_size("memory", memory)
         settings.prefetch = arguments.optional_integer("prefetch", prefetch)
-        settings.io = arguments.choice("io", io, _IO_MODES)
+        settings.io = arguments.member("io", io, _core.IoMode)
         self.batch_size = settings.batch_size
         names = choose_columns(settings, columns)
         choose_fills(settings, fill_null)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from headrace.braces import expand_braces
 from headrace.errors import UsageError
+from headrace.local_files import expand_home
 
 if TYPE_CHECKING:
     from headrace.remote.stores import Stores
@@ -81,8 +81,7 @@ def _is_url(text: str) -> bool:
 def _absolute_path(text: str) -> str:
     if text.startswith("file://"):
         text = unquote(text.removeprefix("file://").removeprefix("localhost"), errors="surrogateescape")
-    # Unlike Path.expanduser, this accepts a file whose name merely starts with a tilde.
-    return text and str(Path(os.path.expanduser(text)).absolute())  # noqa: PTH111
+    return text and str(expand_home(text).absolute())
 
 
 def _unwrap(filesystem: Filesystem, texts: list[str]) -> tuple[Filesystem, list[str]]:

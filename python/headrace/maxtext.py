@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, Any
 
+from headrace import arguments
 from headrace.errors import UsageError
 from headrace.loader import Loader
 from headrace.pack import Method, Pack
@@ -96,7 +97,11 @@ def _iterator(config: Any, mesh: Any, split: str, rows: int, options: dict[str, 
     if len(columns) != 1:
         raise UsageError(f"{split}_data_columns must name one column, not {columns}")
     is_text = getattr(config, f"tokenize_{split}_data")
-    method = _METHODS[config.grain_packing_type] if config.packing else "none"
+    method = (
+        arguments.choice("grain_packing_type", config.grain_packing_type, _METHODS)
+        if config.packing
+        else "none"
+    )
     pack = Pack(
         config.tokenizer_path,
         config.max_target_length,

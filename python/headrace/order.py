@@ -10,13 +10,7 @@ Shuffle: TypeAlias = bool | Literal["blocks"]
 Batching: TypeAlias = Literal["random", "stratified", "per_stream", "device_per_stream"]
 LastBatch: TypeAlias = Literal["short", "pad", "drop"]
 
-_SHUFFLES: dict[object, _core.Shuffle] = {
-    False: _core.Shuffle.NONE,
-    True: _core.Shuffle.ROWS,
-    "blocks": _core.Shuffle.BLOCKS,
-}
-_BATCHINGS: dict[object, _core.Batching] = {method.name.lower(): method for method in _core.Batching}
-_LAST_BATCHES: dict[object, _core.LastBatch] = {policy.name.lower(): policy for policy in _core.LastBatch}
+SHUFFLES = {False: _core.Shuffle.NONE, True: _core.Shuffle.ROWS, "blocks": _core.Shuffle.BLOCKS}
 
 
 def order_settings(
@@ -35,11 +29,11 @@ def order_settings(
         raise UsageError(f"world must be a headrace.World, not {world!r}")
     settings = _core.LoaderSettings()
     settings.batch_size = arguments.integer("batch_size", batch_size)
-    settings.shuffle = arguments.choice("shuffle", shuffle, _SHUFFLES)
+    settings.shuffle = arguments.choice("shuffle", shuffle, SHUFFLES)
     settings.seed = arguments.integer("seed", seed, range(2**64))
     settings.shuffle_window = arguments.optional_integer("shuffle_window", shuffle_window)
-    settings.batching = arguments.choice("batching", batching, _BATCHINGS)
-    settings.last_batch = arguments.choice("last_batch", last_batch, _LAST_BATCHES)
+    settings.batching = arguments.member("batching", batching, _core.Batching)
+    settings.last_batch = arguments.member("last_batch", last_batch, _core.LastBatch)
     settings.global_batch_size = arguments.optional_integer("global_batch_size", global_batch_size)
     settings.lanes = arguments.optional_integer("lanes", lanes)
     settings.set_world(world.rank, world.size, world.local_size)

@@ -14,9 +14,7 @@ Layout: TypeAlias = Literal["headrace", "maxtext", "hf", "shifted"]
 TokenChoice: TypeAlias = bool | int | str | None
 TokenizerSource: TypeAlias = str | os.PathLike[str] | object
 
-METHODS: dict[object, _core.Packing] = {method.name.lower(): method for method in _core.Packing}
-LAYOUTS: dict[object, _core.PackLayout] = {layout.name.lower(): layout for layout in _core.PackLayout}
-_WEIGHS_TOKENS: dict[object, bool] = {"documents": False, "tokens": True}
+_WEIGHS_TOKENS = {"documents": False, "tokens": True}
 _MOST_OPEN_ROWS = 1 << 16
 
 
@@ -101,9 +99,9 @@ class Pack:
         settings = document_settings(self.tokenizer, self.column, self.bos_id, self.eos_id)
         settings.has_examples = self.has_examples
         settings.row_length = self.seq_len
-        settings.method = arguments.choice("method", self.method, METHODS)
+        settings.method = arguments.member("method", self.method, _core.Packing)
         settings.truncates = self.truncate
-        settings.layout = arguments.choice("layout", self.layout, LAYOUTS)
+        settings.layout = arguments.member("layout", self.layout, _core.PackLayout)
         settings.pad = self.pad_id
         settings.weighs_tokens = arguments.choice("weights", self.weights, _WEIGHS_TOKENS)
         if self.open_rows is not None:

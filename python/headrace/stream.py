@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TypeAlias
@@ -83,7 +82,7 @@ def _native(stream: Stream, dataset: Dataset, pack: Pack | None) -> _core.Stream
         stored = needed_columns(stored, dataset.steps)
     native = _core.Stream(
         stored,
-        None if stream.name is None else arguments.encoded_name("a stream's name", stream.name),
+        arguments.optional_name("a stream's name", stream.name),
         _optional_number("proportion", stream.proportion),
         _optional_number("repeat", stream.repeat),
         arguments.optional_integer("choose", stream.choose),
@@ -96,8 +95,4 @@ def _native(stream: Stream, dataset: Dataset, pack: Pack | None) -> _core.Stream
 
 
 def _optional_number(name: str, value: object) -> float | None:
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise UsageError(f"{name} must be a number, not {value!r}")
-    return float(value)
+    return None if value is None else arguments.number(name, value)

@@ -40,7 +40,6 @@ _WAITING_SHARE = 0.05
 # used at least half of one, most likely queue for the GIL.
 _PATIENCE_SECONDS = 5.0
 _BUSY_SHARE = 0.75
-_COUNTS = range(1, 4097)
 
 _log = logging.getLogger("headrace")
 _live_runs: weakref.WeakSet[_Run] = weakref.WeakSet()
@@ -57,13 +56,21 @@ def choose_crew(threads: object, processes: object, usual_threads: int, local_ra
     # A launcher may have bound the rank to its share of the cores already.
     cores = max(min(_core.available_cores(), (os.cpu_count() or 1) // local_ranks), 1)
     if processes is None or processes == 0:
-        size = usual_threads if threads is None else arguments.integer("transform_threads", threads, _COUNTS)
+        size = (
+            usual_threads
+            if threads is None
+            else arguments.integer("transform_threads", threads, arguments.THREAD_COUNTS)
+        )
         return Crew(size, are_processes=False, cores=cores)
     if threads is not None:
         raise UsageError(
             "transform_threads cannot be given with transform_processes", "leave one of them out"
         )
-    size = cores if processes == "auto" else arguments.integer("transform_processes", processes, _COUNTS)
+    size = (
+        cores
+        if processes == "auto"
+        else arguments.integer("transform_processes", processes, arguments.THREAD_COUNTS)
+    )
     return Crew(size, are_processes=True, cores=cores)
 
 

@@ -10,6 +10,7 @@ from numbered_rows import ALL_IDS, numbered_table, write_numbered_folder, write_
 
 import headrace
 from headrace.arguments import byte_size
+from headrace.workload import load_workload
 
 
 @pytest.mark.parametrize(
@@ -95,3 +96,10 @@ def test_paths_need_not_be_utf8(folder):
 def test_an_error_survives_pickling_with_its_hint():
     copy = pickle.loads(pickle.dumps(headrace.CorruptError("the cause", "the remedy")))
     assert (type(copy), str(copy), copy.hint) == (headrace.CorruptError, "the cause", "the remedy")
+
+
+@pytest.mark.parametrize("read", [headrace.open, headrace.Tokenizer, load_workload])
+def test_a_name_that_merely_starts_with_a_tilde_is_a_name(tmp_path, monkeypatch, read):
+    monkeypatch.chdir(tmp_path)
+    with raises_naming(headrace.Error, "~$absent.json"):
+        read("~$absent.json")

@@ -8,6 +8,7 @@ from typing import Any
 
 from headrace.benchmark.results import Benchmark
 from headrace.errors import StorageError, UsageError
+from headrace.local_files import expand_home, write_whole
 from headrace.workload import Workload
 
 _MIB = 2**20
@@ -18,18 +19,18 @@ def summary_path(location: str | os.PathLike[str]) -> Path:
     """Checked before the run, which may take hours."""
     if not isinstance(location, str | os.PathLike):
         raise UsageError(f"summary must be a path, not {location!r}")
-    path = Path(location).expanduser()
+    path = expand_home(location)
     if path.is_dir() or os.fspath(location).endswith("/"):
         path /= "summary.json"
     if path.suffix != ".json":
         raise UsageError(f"{path}: the summary's name must end in .json", hint="or give a folder that exists")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise StorageError(f"{path}: cannot be written", hint="give a file in a folder that you can write to")
     return path
 
 
 def write_summary(result: Benchmark, workload: Workload | None, path: Path) -> None:
-    path.write_text(json.dumps(_summary(result, workload), indent=2) + "\n")
+    write_whole(path, (json.dumps(_summary(result, workload), indent=2) + "\n").encode())
 
 
 def _summary(result: Benchmark, workload: Workload | None) -> dict[str, Any]:

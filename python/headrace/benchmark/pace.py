@@ -1,16 +1,13 @@
 """How many rows a step takes, and how long."""
 
-from numbers import Real
 from typing import NamedTuple
 
 from headrace import arguments
-from headrace.errors import UsageError
-from headrace.workload import Accelerator, Workload, find_accelerator
+from headrace.workload import ACCELERATORS, Accelerator, Workload
 
 DEFAULT_BATCH_SIZE = 8192
 
-_SHORTEST_STEP_SECONDS = 1e-6
-_LONGEST_STEP_SECONDS = 3600
+_STEP_SECONDS = (1e-6, 3600)
 
 
 class PackedDefaults(NamedTuple):
@@ -34,21 +31,15 @@ def choose_pace(
     workload: Workload | None, accelerator: str | None, batch_size: int | None, step_seconds: float | None
 ) -> Pace:
     """What is given outranks the accelerator, which outranks the workload."""
-    model: Accelerator | Workload | None = workload if accelerator is None else find_accelerator(accelerator)
+    model: Accelerator | Workload | None = workload
+    if accelerator is not None:
+        model = arguments.choice("accelerator", accelerator, ACCELERATORS)
     if batch_size is None:
         batch_size = model.batch_size if model else DEFAULT_BATCH_SIZE
-    batch_size = arguments.integer("batch_size", batch_size, range(1, 2**63))
+    batch_size = arguments.integer("batch_size", batch_size, arguments.POSITIVE)
     if step_seconds is None and model and model.step_seconds:
         # Another batch size leaves the device's rows a second as they are.
         step_seconds = model.step_seconds * (batch_size / model.batch_size)
     if step_seconds is None or step_seconds == 0:
         return Pace(batch_size, None)
-    return Pace(
-        batch_size, number("step_seconds", step_seconds, _SHORTEST_STEP_SECONDS, _LONGEST_STEP_SECONDS)
-    )
-
-
-def number(name: str, value: object, least: float, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
-        raise UsageError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
-    return float(value)
+    return Pace(batch_size, arguments.number("step_seconds", step_seconds, _STEP_SECONDS))

@@ -11,16 +11,18 @@ examples:
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Literal, get_args
 
+from headrace.arguments import number
 from headrace.benchmark.mpi import is_follower
-from headrace.benchmark.pace import DEFAULT_BATCH_SIZE, PACKED, number
+from headrace.benchmark.pace import DEFAULT_BATCH_SIZE, PACKED
 from headrace.benchmark.results import Pacing
 from headrace.cache import DEFAULT_LIMIT, Cache
 from headrace.cli.arguments import SHUFFLES, add_columns, add_source, source_options
 from headrace.cli.bench_text import describe_benchmark
 from headrace.cli.outcome import ExitCode, Outcome
 from headrace.cli.terminal import progress_bar
-from headrace.commands.bench import IoMode, bench
+from headrace.commands.bench import bench
 from headrace.errors import Error, UsageError
+from headrace.loader import IoMode
 from headrace.pack import Layout
 from headrace.workload import ACCELERATORS, WORKLOADS
 
@@ -70,7 +72,7 @@ def thread_count(text: str) -> int | str:
 
 
 def percentage(text: str) -> float:
-    return number("--pass-mark", float(text.removesuffix("%")), 0, 100) / 100
+    return number("--pass-mark", float(text.removesuffix("%")), (0, 100)) / 100
 
 
 def _cache(arguments: Namespace) -> Cache | Literal[False]:

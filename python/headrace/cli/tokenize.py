@@ -9,6 +9,7 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
+from typing import get_args
 
 from headrace.cli.arguments import add_source, source_options
 from headrace.cli.convert import add_caps, describe_conversion
@@ -18,7 +19,7 @@ from headrace.cli.outcome import Outcome
 from headrace.cli.terminal import progress_bar
 from headrace.cli.view_options import add_view_options, view_options
 from headrace.commands.tokenize import tokenize
-from headrace.pack import LAYOUTS, METHODS
+from headrace.pack import Layout, Method
 from headrace.writing.settings import FORMATS
 
 
@@ -45,10 +46,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_job_options(parser)
     add = parser.add_argument_group("packing").add_argument
     add("--seq-len", type=int, metavar="L", help="pack into rows of this many tokens")
-    add("--method", choices=list(METHODS), default="best_fit", help="how rows are filled (default: best_fit)")
+    add(
+        "--method",
+        choices=get_args(Method),
+        default="best_fit",
+        help="how rows are filled (default: best_fit)",
+    )
     add("--truncate", action="store_true", help="cut long documents off, instead of splitting them")
     add("--pad", type=token, metavar="TOKEN", help="an id or a special token (default: the tokenizer's)")
-    add("--layout", choices=list(LAYOUTS), default="headrace", help="which arrays to write")
+    add("--layout", choices=get_args(Layout), default="headrace", help="which arrays to write")
 
 
 def token(text: str) -> bool | int | str:

@@ -11,7 +11,7 @@ from headrace import _core, arguments
 from headrace.benchmark.dlio_summary import summary_path, write_summary
 from headrace.benchmark.merge import median_run, merge_run, spread_of
 from headrace.benchmark.mpi import MpiJob, launched_ranks
-from headrace.benchmark.pace import PACKED, Pace, choose_pace, number
+from headrace.benchmark.pace import PACKED, Pace, choose_pace
 from headrace.benchmark.page_cache import (
     cached_share,
     evict_from_page_cache,
@@ -34,16 +34,14 @@ if TYPE_CHECKING:
     from headrace.benchmark.cluster import Cluster
     from headrace.cache import CacheChoice
     from headrace.commands import Progress
+    from headrace.loader import IoMode
     from headrace.locations import Filesystem
     from headrace.workload import Workload, WorkloadSource
 
-__all__ = ["Benchmark", "IoMode", "bench"]
-
-IoMode = Literal["auto", "mmap", "pread", "direct"]
+__all__ = ["Benchmark", "bench"]
 
 _ACCELERATORS_ON_A_HOST = range(1, 257)
 _STEP_THREADS = range(1, 1025)
-_POSITIVE = range(1, 2**63)
 
 
 class _Plan(NamedTuple):
@@ -150,7 +148,7 @@ def bench(
             batch_size=pace.batch_size,
             steps=_count_steps(share_rows, pace, passes, length),
             step_seconds=pace.step_seconds,
-            pacing=arguments.choice("pacing", pacing, {name: name for name in get_args(Pacing)}),
+            pacing=arguments.one_of("pacing", pacing, get_args(Pacing)),
             step_threads=arguments.integer("step_threads", readers, _STEP_THREADS),
             loader_options={
                 "shuffle": (chosen.shuffle if chosen else False) if shuffle is None else shuffle,
@@ -168,7 +166,7 @@ def bench(
             dataset=dataset,
             bytes_on_disk=sum(size for size, _, _ in dataset.stored.stamps),
             workload=chosen,
-            pass_mark=number("pass_mark", mark if pass_mark is None else pass_mark, 0, 1),
+            pass_mark=arguments.number("pass_mark", mark if pass_mark is None else pass_mark, (0, 1)),
             summary=summary_path(summary) if summary is not None and cluster.is_leader else None,
         )
 
@@ -200,7 +198,7 @@ def _choose_cluster(accelerators: int | None, mpi: bool | None, *, cold: bool) -
 def _check_runs(
     cluster: Cluster, accelerators: int | None, repeats: int, io: IoMode, *, cold: bool, warm: bool
 ) -> None:
-    arguments.integer("repeats", repeats, _POSITIVE)
+    arguments.integer("repeats", repeats, arguments.POSITIVE)
     if cold and warm:
         raise UsageError("a run cannot be both cold and warm")
     if accelerators not in (None, cluster.accelerators):

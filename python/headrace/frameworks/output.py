@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from headrace import _core, arguments
 from headrace.batch import Batch
@@ -36,7 +36,7 @@ class Output:
 
 
 def choose_output(name: OutputName, device: object, feature_major: set[str]) -> Output:
-    arguments.choice("output", name, dict.fromkeys(["numpy", "torch", "jax"]))
+    arguments.one_of("output", name, get_args(OutputName))
     if name == "numpy":
         if device is not None:
             raise UsageError("NumPy arrays have no device", 'pass output="torch" or output="jax"')

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from headrace.errors import CorruptError, StorageError, UnsupportedError, UsageError, storage_errors
+from headrace.local_files import expand_home
 from headrace.tokenizing.definition import ROLES, Definition, Roles, define
 
 _FILE_NAMES = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
@@ -25,7 +26,7 @@ _Find = Callable[[str], Path | None]
 def definition_of(source: object) -> Definition:
     if not isinstance(source, str | os.PathLike):
         return _from_object(source)
-    path = Path(source).expanduser()
+    path = expand_home(source)
     hub_name = isinstance(source, str) and not source.endswith(_FILE_SUFFIXES) and _HUB_NAME.fullmatch(source)
     try:
         if path.is_dir():

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace import _core
-from headrace.arguments import integer
+from headrace import _core, arguments
 from headrace.errors import CorruptError, UnsupportedError, UsageError
 from headrace.escaping import escape
 from headrace.tokenizing.definition import Definition, Roles
@@ -84,7 +83,7 @@ class Tokenizer:
 
         options = (
             *self._framing(bos, eos),
-            None if threads is None else integer("threads", threads, range(1, 4097)),
+            arguments.optional_integer("threads", threads, arguments.THREAD_COUNTS),
         )
         if hasattr(texts, "__arrow_c_array__"):
             chunks = self._engine.encode_arrays([texts], *options)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 from headrace import _core
-from headrace.commands.bench import IoMode
+from headrace.loader import IoMode
 from headrace.tuning.sample import Sample
 from headrace.tuning.setups import CODECS, FORMAT_NAMES, Setup
 from headrace.units import describe_count

@@ -12,6 +12,7 @@ from typing import Literal
 from headrace import arguments
 from headrace.dataset import Location
 from headrace.errors import StorageError, UsageError
+from headrace.local_files import expand_home
 from headrace.locations import Filesystem, Locations, locate
 from headrace.tuning.comparison import Cache
 from headrace.tuning.knobs import KNOBS
@@ -19,12 +20,11 @@ from headrace.tuning.sample import Limits
 from headrace.tuning.target import Target
 from headrace.workload import Workload
 
-_CACHES: dict[object, list[Cache]] = {"warm": ["warm"], "cold": ["cold"], "both": ["warm", "cold"]}
+_CACHES: dict[str, list[Cache]] = {"warm": ["warm"], "cold": ["cold"], "both": ["warm", "cold"]}
 _DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(s|sec|m|min|h)?\s*", re.IGNORECASE)
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600}
 _LONGEST_SECONDS = 7 * 24 * 3600
 _MOST_REPEATS = 1000
-_POSITIVE = range(1, 2**63)
 _DEFAULT_DISK_PER_SAMPLE = 16
 _LEAST_DEFAULT_DISK = 1 << 30
 _SCRATCH_HINT = "name a folder on the storage under test with --scratch"
@@ -65,8 +65,9 @@ def check_request(
         raise UsageError(
             f"repeats must be from 2 to {_MOST_REPEATS}, not {repeats}", "one repeat shows no noise"
         )
-    names: dict[object, str] = {name: name for name in KNOBS}
-    chosen = [arguments.choice("each of settings", name, names) for name in settings or KNOBS]
+    chosen = [arguments.one_of("each of settings", name, KNOBS) for name in settings or KNOBS]
+    if step_threads != "all":
+        step_threads = arguments.integer("step_threads", step_threads, arguments.POSITIVE)
     caches = arguments.choice("cache", cache, _CACHES)
     is_plain = scratch is None or (filesystem is None and "://" not in os.fsdecode(scratch))
     remote = None if is_plain else locate(scratch, filesystem)
@@ -84,9 +85,7 @@ def check_request(
         out=None if out is None else _report_folder(out, target),
         scratch=folder,
         remote=remote,
-        step_threads="all"
-        if step_threads == "all"
-        else arguments.integer("step_threads", step_threads, _POSITIVE),
+        step_threads=step_threads,
         caches=caches,
         settings=chosen,
         repeats=repeats,
@@ -96,7 +95,7 @@ def check_request(
 
 
 def _size(name: str, value: int | str) -> int:
-    return arguments.integer(name, arguments.byte_size(name, value), _POSITIVE)
+    return arguments.integer(name, arguments.byte_size(name, value), arguments.POSITIVE)
 
 
 def _seconds(budget: float | str) -> float:
@@ -119,7 +118,7 @@ def _disk_bytes(budget: int | str | None, sample_bytes: int, scratch: Path) -> i
 
 def _scratch_folder(scratch: Location | None, target: Target) -> Path:
     if scratch is not None:
-        folder = Path(scratch).expanduser().absolute()
+        folder = expand_home(scratch).absolute()
     elif target.is_remote:
         raise UsageError("the source is remote, and nothing is written to a store unasked", _SCRATCH_HINT)
     elif target.root is None:
@@ -138,7 +137,7 @@ def _scratch_folder(scratch: Location | None, target: Target) -> Path:
 
 
 def _report_folder(out: Location, target: Target) -> Path:
-    folder = Path(out).expanduser()
+    folder = expand_home(out)
     sources = () if isinstance(target.rows, Workload) else target.rows.sources
     for source in map(Path, sources):
         if source.is_dir() and folder.resolve().is_relative_to(source.resolve()):

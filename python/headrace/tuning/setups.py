@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from headrace.commands.bench import IoMode
+from headrace.loader import IoMode
 
 Format = Literal["parquet", "aligned-parquet", "arrow", "arrow-stream"]
 

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from headrace.benchmark.pace import DEFAULT_BATCH_SIZE
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
 from headrace.locations import Filesystem
-from headrace.order import Shuffle
+from headrace.order import SHUFFLES, Shuffle
 from headrace.workload import WORKLOADS, Workload, WorkloadSource, load_workload
 from headrace.workload.rows import VALUES
 
@@ -103,13 +102,13 @@ def choose_target(
     if shuffle is None:
         shuffle = chosen.shuffle if chosen else False
     batch_size = arguments.integer("batch_size", batch_size, range(1, 2**31))
-    arguments.choice("shuffle", shuffle, dict.fromkeys((False, True, "blocks")))
+    arguments.one_of("shuffle", shuffle, SHUFFLES)
 
     if generated and chosen:
         known = {column.name for column in chosen.columns}
         for name in (name for name in columns or () if name not in known):
             raise UsageError(f"{generated}: the workload has no column {name!r}")
-        values = arguments.choice("values", values or "random", {name: name for name in VALUES})
+        values = arguments.one_of("values", values or "random", VALUES)
         paths = [f"data/{Path(generated).stem}"]
         return Target(
             generated, chosen, paths, batch_size, columns, shuffle, overrides=overrides, values=values
@@ -151,9 +150,7 @@ def _open(
 def _beside_urls(dataset: Dataset) -> str:
     """A local folder for what fills a bucket, or lies where nothing can be written."""
     folders = [re.split(r"/[^/]*[*?[]", source)[0].split("/") for source in dataset.sources]
-    common = [
-        names[0] for names in takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
-    ]
+    common = os.path.commonprefix(folders)  # noqa: RUF071 (these are lists of names)
     is_writable = len(common) > 3 and common[0] not in ("http:", "https:", "hf:")
     return "/".join(common) + "-tuned" if is_writable else "data/tuned"
 

@@ -22,7 +22,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from headrace.errors import Error, StorageError
+from headrace.errors import Error, storage_errors
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -68,14 +68,10 @@ def open_workshop(
     parent: Path, deadline: float, tick: Callable[[], None], tidy: Callable[[], None] | None = None
 ) -> Iterator[Workshop]:
     """`tick` is called several times a second while work runs. The helper calls `tidy` at the end."""
-    try:
+    hint = "name a writable folder on the storage under test with --scratch"
+    with storage_errors(parent, "make a scratch folder", hint):
         # Readers skip a folder whose name starts with a dot, so a dataset around it stays as it was.
         scratch = tempfile.TemporaryDirectory(prefix=".headrace-tune-", dir=parent)
-    except OSError as error:
-        raise StorageError(
-            f"{parent}: cannot make a scratch folder: {error.strerror}",
-            hint="name a writable folder on the storage under test with --scratch",
-        ) from None
     ours, theirs = multiprocessing.Pipe()
     with scratch as folder, _start_helper(theirs, folder), ours:
         theirs.close()

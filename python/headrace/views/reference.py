@@ -7,6 +7,7 @@ from pathlib import Path
 
 from headrace.dataset import MapFunction
 from headrace.errors import UsageError
+from headrace.local_files import expand_home
 from headrace.views.identity import name_of
 
 _HINT = "give MODULE:FUNCTION, such as clean:drop_short for a function in clean.py"
@@ -19,7 +20,7 @@ def import_function(reference: str) -> MapFunction:
         raise UsageError(f"--map {reference}: it does not name a module and a function", _HINT)
     folder = Path.cwd()
     if module.endswith(".py"):
-        file = Path(module).expanduser().absolute()
+        file = expand_home(module).absolute()
         folder, module = file.parent, file.stem
     sys.path.insert(0, str(folder))
     try:

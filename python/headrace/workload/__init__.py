@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
-from headrace import arguments
 from headrace.errors import UsageError, storage_errors
+from headrace.local_files import expand_home
 from headrace.workload.description import Accelerator, Column, Workload
 from headrace.workload.dlio import apply_overrides, read_workload_file
 from headrace.workload.dlrm import ACCELERATORS, DLRM
@@ -19,7 +18,6 @@ __all__ = [
     "Column",
     "Workload",
     "WorkloadSource",
-    "find_accelerator",
     "find_workload",
     "host_memory",
     "load_workload",
@@ -45,7 +43,7 @@ def find_workload(name_or_path: WorkloadSource) -> Workload:
         raise UsageError(f"workload must be a name or a path, not {name_or_path!r}")
     if isinstance(name_or_path, str) and name_or_path in WORKLOADS:
         return WORKLOADS[name_or_path]
-    path = Path(name_or_path).expanduser()
+    path = expand_home(name_or_path)
     with storage_errors(path, "read"):
         is_there = path.exists()
     if not is_there:
@@ -54,7 +52,3 @@ def find_workload(name_or_path: WorkloadSource) -> Workload:
             hint=f"name one of {', '.join(WORKLOADS)}, or a DLIO workload file",
         )
     return read_workload_file(path)
-
-
-def find_accelerator(name: str) -> Accelerator:
-    return arguments.choice("accelerator", name, dict(ACCELERATORS.items()))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from headrace.errors import StorageError, UsageError
+from headrace.errors import UsageError, storage_errors
 from headrace.workload.description import DTYPES, Column, Workload
 from headrace.workload.yaml_value import YamlValue
 
@@ -102,11 +102,8 @@ _SECTIONS = {"", *(key.rpartition(".")[0] for key in _KEYS)}
 
 
 def read_workload_file(path: Path) -> Workload:
-    try:
-        with path.open("rb") as file:
-            text = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise StorageError(f"{path}: cannot read: {error.strerror}", "name a DLIO workload file") from error
+    with storage_errors(path, "read", "name a DLIO workload file"), path.open("rb") as file:
+        text = file.read(_MAX_FILE_BYTES + 1)
     if len(text) > _MAX_FILE_BYTES:
         raise UsageError(f"{path}: it is over 1 MiB, too large for a workload file")
     fields = dict(_read_fields(YamlValue.parse(text, source=str(path), in_file=True)))

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from headrace.errors import storage_errors
+from headrace.local_files import write_whole
 from headrace.tuning.report.page import as_html
 from headrace.tuning.report.spreadsheet import as_csv
 from headrace.tuning.result import Tuning
@@ -14,11 +16,7 @@ def write_reports(tuning: Tuning, folder: Path) -> None:
 
     # The byte order mark is what makes Excel read UTF-8.
     texts = (as_html(tuning), to_json(tuning) + "\n", "\N{BYTE ORDER MARK}" + as_csv(tuning))
-    folder.mkdir(parents=True, exist_ok=True)
+    with storage_errors(folder, "make the folder"):
+        folder.mkdir(parents=True, exist_ok=True)
     for name, text in zip(REPORT_NAMES, texts, strict=True):
-        draft = folder / f".{name}.draft"
-        try:
-            draft.write_bytes(text.encode(errors="backslashreplace"))
-            draft.replace(folder / name)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(folder / name, text.encode(errors="backslashreplace"))

@@ -1,0 +1,22 @@
+"""Local paths as users give them, and the small files that are written there."""
+
+import os
+from pathlib import Path
+
+from headrace import _core
+
+
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """Unlike `Path.expanduser`, this takes a name that merely starts with a tilde, and a missing home."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def user_cache_folder() -> Path:
+    return expand_home(os.environ.get("XDG_CACHE_HOME") or "~/.cache").absolute()
+
+
+def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
+    """The file appears whole or not at all, in place of any other of that name."""
+    output = _core.create_local_file(os.fsencode(path), False)
+    output.write(content)
+    output.commit()
