@@ -78,13 +78,6 @@ class Plan:
         return "the files are in another order"
 
 
-def digest(value: object) -> str:
-    """Stands for a value that JSON can hold."""
-    import hashlib
-
-    return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=8).hexdigest()
-
-
 def _label(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False)
     label = quote(text, safe=",=", errors="backslashreplace").replace(".", "%2E")
