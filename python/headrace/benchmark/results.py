@@ -95,11 +95,6 @@ class Spread:
     lowest: float
     highest: float
 
-    @property
-    def relative(self) -> float:
-        """Half the range, as a share of the median."""
-        return (self.highest - self.lowest) / 2 / self.median if self.median else 0.0
-
 
 @dataclass(frozen=True)
 class Benchmark(Run):

@@ -27,10 +27,11 @@ from headrace.cli import (
     work,
 )
 from headrace.cli.hints import with_options
-from headrace.cli.outcome import ExitCode, Outcome, to_json
+from headrace.cli.outcome import ExitCode, Outcome
 from headrace.cli.terminal import Style, styled
 from headrace.errors import CorruptError, Error, UsageError
 from headrace.escaping import escape
+from headrace.json_results import to_json
 from headrace.remote.credentials import redacted
 
 _COMMANDS = {

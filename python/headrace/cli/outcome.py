@@ -1,7 +1,6 @@
 """What a subcommand hands back to be printed."""
 
 import dataclasses
-import json
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -19,13 +18,3 @@ class Outcome:
     lines: Iterable[str]
     """Printed otherwise."""
     exit_code: ExitCode = ExitCode.SUCCESS
-
-
-def to_json(result: object) -> str:
-    """Dataclasses become objects. Paths and Arrow types become strings."""
-    return json.dumps(
-        result,
-        indent=2,
-        allow_nan=False,
-        default=lambda value: vars(value) if dataclasses.is_dataclass(value) else str(value),
-    )

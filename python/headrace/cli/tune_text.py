@@ -7,9 +7,9 @@ from headrace.cli.terminal import Style, styled
 from headrace.escaping import escape
 from headrace.tuning.comparison import Cache, Comparison, Trial
 from headrace.tuning.effect import Effect
-from headrace.tuning.figures import CPU, THROUGHPUT, describe_rate, describe_ratio, describe_time
+from headrace.tuning.figures import CPU, THROUGHPUT
 from headrace.tuning.result import Tuning
-from headrace.units import describe_size
+from headrace.units import describe_rate, describe_ratio, describe_size, describe_time
 
 _STAGE_TITLES = {
     "single": "Each setting alone",

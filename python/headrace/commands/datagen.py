@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from headrace import arguments
+from headrace.digests import digest
 from headrace.errors import UsageError
 from headrace.jobs.output import open_store
-from headrace.jobs.plan import Plan, digest
+from headrace.jobs.plan import Plan
 from headrace.jobs.runner import JobResult, run_job
 from headrace.jobs.uploads import in_temporary_folder
 from headrace.units import describe_count, describe_size

@@ -21,9 +21,10 @@ from headrace.deduplication.shards import EncodedShard, ShardFormat
 from headrace.deduplication.sources import Pass, Source
 from headrace.deduplication.verdicts import ANNOTATIONS
 from headrace.deduplication.writing import UnitWriter, split_write
+from headrace.digests import digest
 from headrace.errors import UsageError
 from headrace.jobs.dataset_input import describe_view, stamp_files
-from headrace.jobs.plan import Plan, digest
+from headrace.jobs.plan import Plan
 from headrace.jobs.stage import Json, Results, Stage, Task
 from headrace.views import scan
 

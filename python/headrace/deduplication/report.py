@@ -15,8 +15,7 @@ from headrace.deduplication.summary import EXCERPT_CHARACTERS
 from headrace.jobs.costs import StageCost, stage_costs
 from headrace.pages.markup import Content, Markup, tag
 from headrace.pages.page import definitions, table, whole_page
-from headrace.tuning.figures import describe_time
-from headrace.units import describe_count, describe_size
+from headrace.units import describe_count, describe_size, describe_time
 
 if TYPE_CHECKING:
     from headrace.jobs.stage import Json, Results

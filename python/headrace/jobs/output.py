@@ -22,9 +22,10 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from headrace.digests import digest
 from headrace.errors import Error, StorageError, UsageError, storage_errors
 from headrace.jobs.local_store import LocalStore
-from headrace.jobs.plan import Plan, digest
+from headrace.jobs.plan import Plan
 from headrace.jobs.records import (
     DATA_FOLDER,
     DATA_MARK,

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
+from headrace.digests import digest
+
 # A label is part of a file's name, which has 255 bytes.
 _LONGEST_LABEL = 180
 

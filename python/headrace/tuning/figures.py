@@ -4,25 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from headrace.benchmark.results import Benchmark
-from headrace.units import describe_size
-
-
-def three_figures(value: float) -> str:
-    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}" if value >= 0.001 else f"{value:.3f}"
-
-
-def describe_rate(bytes_per_second: float) -> str:
-    return f"{three_figures(bytes_per_second / 1e9)} GB/s"
-
-
-def describe_ratio(ratio: float) -> str:
-    return f"{ratio:.2f}×" if ratio < 9.995 else f"{ratio:.1f}×"  # noqa: RUF001
-
-
-def describe_time(seconds: float) -> str:
-    if seconds < 0.9995e-3:
-        return f"{seconds * 1e6:.3g} µs"
-    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{three_figures(seconds)} s"
+from headrace.units import describe_rate, describe_size, describe_time, three_figures
 
 
 @dataclass(frozen=True)

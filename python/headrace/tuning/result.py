@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace.tuning.comparison import Cache, Comparison, Omission, Trial
-from headrace.tuning.figures import describe_ratio
+from headrace.units import describe_ratio
 
 
 @dataclass(frozen=True)

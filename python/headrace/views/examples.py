@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from headrace.digests import digest
 from headrace.errors import UsageError
-from headrace.jobs.plan import digest
 from headrace.pack import Pack
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import inspect
 from functools import partial
 from types import CodeType
 
-from headrace.jobs.plan import digest
+from headrace.digests import digest
 from headrace.views.syntax import syntax_of
 
 _PLAIN_TYPES = (type(None), bool, int, float, str, bytes)

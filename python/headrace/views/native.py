@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from headrace import _core
 from headrace.dataset import Dataset
-from headrace.jobs.plan import digest
+from headrace.digests import digest
 from headrace.pack import Pack
 from headrace.views import scan
 from headrace.views.examples import Examples

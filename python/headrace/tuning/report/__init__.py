@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from headrace.errors import storage_errors
+from headrace.json_results import to_json
 from headrace.local_files import write_whole
 from headrace.tuning.report.page import as_html
 from headrace.tuning.report.spreadsheet import as_csv
@@ -12,8 +13,6 @@ REPORT_NAMES = ("tune.html", "tune.json", "tune.csv")
 
 
 def write_reports(tuning: Tuning, folder: Path) -> None:
-    from headrace.cli.outcome import to_json
-
     # The byte order mark is what makes Excel read UTF-8.
     texts = (as_html(tuning), to_json(tuning) + "\n", "\N{BYTE ORDER MARK}" + as_csv(tuning))
     with storage_errors(folder, "make the folder"):

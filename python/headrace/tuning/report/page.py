@@ -6,10 +6,10 @@ from headrace.pages.markup import Content, Markup, tag
 from headrace.pages.page import definitions, whole_page
 from headrace.tuning.comparison import Comparison, Stage
 from headrace.tuning.effect import SMALLEST_EFFECT
-from headrace.tuning.figures import CPU, FIGURES, THROUGHPUT, describe_rate, describe_time
+from headrace.tuning.figures import CPU, FIGURES, THROUGHPUT
 from headrace.tuning.report import plots, tables
 from headrace.tuning.result import Recommendation, Tuning
-from headrace.units import describe_count, describe_size
+from headrace.units import describe_count, describe_rate, describe_size, describe_time
 
 
 def as_html(tuning: Tuning) -> str:

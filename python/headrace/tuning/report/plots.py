@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from headrace.pages.markup import Content, Markup, tag
 from headrace.tuning.comparison import Cache, Comparison, Measurement, Trial
 from headrace.tuning.effect import Effect
-from headrace.tuning.figures import CPU, FIGURES, THROUGHPUT, describe_rate, describe_ratio
-from headrace.units import describe_size
+from headrace.tuning.figures import CPU, FIGURES, THROUGHPUT
+from headrace.units import describe_rate, describe_ratio, describe_size
 
 _WIDEST_DOUBLINGS = 5
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from headrace.pages.markup import Markup, tag
 from headrace.pages.page import table
 from headrace.tuning.comparison import Cache, Comparison, Trial
-from headrace.tuning.figures import FIGURES, THROUGHPUT, describe_time
-from headrace.units import describe_size
+from headrace.tuning.figures import FIGURES, THROUGHPUT
+from headrace.units import describe_size, describe_time
 
 _STAGE_SUFFIXES = {"refined": ", on the winner"}
 
