@@ -18,7 +18,7 @@ from headrace.latency import Latency
 from headrace.order import Batching, LastBatch, Shuffle, order_settings
 from headrace.pack import Pack
 from headrace.stream import Sources, open_streams, with_datasets
-from headrace.transforming import Transformer, choose_crew
+from headrace.transforms.transformer import Transformer, choose_crew
 from headrace.units import describe_count
 from headrace.world import World, check_still_found, find_world
 
@@ -297,7 +297,7 @@ class Loader:
             histogram = [(nanoseconds / 1e9, count) for nanoseconds, count in stats[name]]
             stats[name] = vars(Latency.of(histogram)) | {"histogram": histogram}
         if self._transformer:
-            self._transformer.add_statistics(stats)
+            self._transformer.times.add_to(stats)
         if self.pack is not None:
             slots = stats["rows"] * self.pack.seq_len
             stats["padding"] = 1 - stats["tokens"] / slots if slots else 0.0

@@ -25,7 +25,7 @@ from process_resources import open_descriptors
 from test_transform import ids, ids_and_draw, wait_until
 
 import headrace
-from headrace import transforming
+from headrace.transforms.times import Times
 
 LARGE = 100_000
 
@@ -330,7 +330,7 @@ def test_threads_that_ask_for_about_one_core_are_told_of_processes_once(
     caplog, monkeypatch, cores, queueing, is_advised
 ):
     monkeypatch.setattr(Path, "read_text", lambda _: f"{cores * 1e10:.0f} {queueing * 1e10:.0f} 99\n")
-    times = transforming._Times(usable_cores=8)
+    times = Times(usable_cores=8)
     times.running, times.later_waits, times.working, times.on_cpu = 10, 9, 80, 10 * cores
     with caplog.at_level(logging.WARNING, "headrace"):
         for _ in range(2):

@@ -26,7 +26,8 @@ import numpy as np
 import numpy.random
 
 from headrace.errors import Error, UsageError
-from headrace.shared_channel import Channel, EndedError
+from headrace.transforms.channel import Channel, EndedError
+from headrace.transforms.run import Key
 
 # Any later child closes these. While it held one, the other end would not see this process go.
 _private_sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
@@ -38,9 +39,9 @@ class WorkerError(Exception):
 
 
 class TransformProcess:
-    """`work` takes a batch and its key. `kill` is for any thread, and the rest for one at a time."""
+    """A `Hand`. `kill` is for any thread, and the rest for one at a time."""
 
-    def __init__(self, work: Callable[[Any, tuple[int, ...]], Any]) -> None:
+    def __init__(self, work: Callable[[Any, Key], Any]) -> None:
         self._parent = os.getpid()
         # Re-entrant, since the garbage collector may call `kill` anywhere.
         self._lock = threading.RLock()
@@ -65,8 +66,7 @@ class TransformProcess:
                     signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         self._channel = Channel(self._connection)
 
-    def begin(self, batch: Any, key: tuple[int, ...]) -> Callable[[], Any]:
-        """Gives what finishes the call, and holds the batch no longer."""
+    def begin(self, batch: Any, key: Key) -> Callable[[], Any]:
         self._channel.stage((batch, key))
         return self._finish
 
@@ -117,7 +117,7 @@ class TransformProcess:
 
 
 def _live(
-    work: Callable[[Any, tuple[int, ...]], Any],
+    work: Callable[[Any, Key], Any],
     connection: socket.socket,
     lifeline: socket.socket,
     blocked: set[int | signal.Signals],
@@ -165,7 +165,7 @@ def _leave_the_program() -> None:
         torch.set_num_threads(1)
 
 
-def _answer(work: Callable[[Any, tuple[int, ...]], Any], channel: Channel) -> None:
+def _answer(work: Callable[[Any, Key], Any], channel: Channel) -> None:
     batch, key = channel.receive()
     try:
         _seed_global_generators(key)
@@ -184,7 +184,7 @@ def _stage_result(result: object, channel: Channel) -> None:
         ) from error
 
 
-def _seed_global_generators(key: tuple[int, ...]) -> None:
+def _seed_global_generators(key: Key) -> None:
     """Or else every process would draw the same numbers, in every epoch."""
     seed, *place = key
     words = np.random.SeedSequence(seed, spawn_key=[*place, 0]).generate_state(6)
