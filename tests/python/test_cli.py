@@ -1,5 +1,6 @@
 """The rules that every command keeps."""
 
+import inspect
 import os
 import re
 import signal
@@ -13,6 +14,9 @@ from command_line import run, run_on_terminal, started, started_on_terminal
 from numbered_rows import numbered_table, write_table
 
 import headrace
+from headrace.cli import _COMMANDS, make_parser
+from headrace.cli.job_options import SLURM_KEYWORDS
+from headrace.cli.open_options import OPEN_KEYWORDS
 
 READING_COMMANDS = ["inspect", "head", "verify", "bench"]
 each_reading_command = pytest.mark.parametrize("command", READING_COMMANDS)
@@ -38,9 +42,42 @@ def test_help_has_an_example(command, capsys):
     assert re.search(f"examples?:\n  headrace {command} ", capsys.readouterr().out)
 
 
-def test_importing_leaves_pyarrow_for_later():
-    program = "import sys, headrace.cli; sys.exit('pyarrow' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+def loaded_by(*arguments):
+    program = (
+        "import sys, atexit, headrace.cli; atexit.register(lambda: print(*sys.modules)); headrace.cli.main()"
+    )
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    return subprocess.check_output(command, text=True).splitlines()[-1].split()
+
+
+def test_help_leaves_pyarrow_for_later():
+    assert "pyarrow" not in loaded_by("--help")
+
+
+def test_a_command_imports_only_what_it_needs(folder):
+    others = ("headrace.jobs", "headrace.benchmark", "headrace.cli.head", "pyarrow.compute")
+    assert [name for name in loaded_by("inspect", folder) if name.startswith(others)] == []
+
+
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_each_option_is_a_keyword_of_the_function(command):
+    spelled_otherwise = {
+        "plan": {"proportions", "shards", "rows_per_shard", "shard_size", "block_rows"},
+        "bench": {"set", "cache_limit"},
+        "tune": {"set"},
+        "convert": {"token_dtype", "encoding"},
+        "datagen": {"set"},
+        "status": {"follow"},
+        "work": {"map"},
+    }
+    parser = make_parser([command])._subparsers._group_actions[0].choices[command]
+    options = {action.dest for action in parser._actions} - {"help", "json", *OPEN_KEYWORDS, *SLURM_KEYWORDS}
+    keywords = inspect.signature(getattr(headrace, command)).parameters
+    assert options - keywords.keys() == spelled_otherwise.get(command, set())
+
+
+def test_an_unknown_option_leads_to_its_commands_help():
+    assert "`headrace head --help`" in run("head", "x", "--colour").err
 
 
 @each_reading_command

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from command_line import run
 from fsspec.implementations.dirfs import DirFileSystem
 from fsspec.implementations.local import LocalFileSystem
 from job_outputs import contents, dies_at_step, table_of
@@ -230,3 +231,10 @@ def test_a_job_keeps_both_files_of_each_shard(tmp_path):
         assert convert(str(step)) == whole
         if not died:
             break
+
+
+def test_the_hint_for_wider_ids_names_the_option_of_what_is_written(tmp_path):
+    with headrace.Writer(tmp_path / "in") as writer:
+        writer.write({"ids": [[70_000]]})
+    options = ["--format", "megatron", "--token-dtype", "uint16"]
+    assert "use --token-dtype int32" in run("convert", tmp_path / "in", tmp_path / "out", *options).err

@@ -1,9 +1,11 @@
 """The `headrace` command.
 
 A subcommand is a module with `add_arguments(parser)` and `run(arguments)`. Its docstring is its help.
+An option is named as the keyword of the command's function, which has its default.
 """
 
 import argparse
+import importlib
 import os
 import signal
 import sys
@@ -11,21 +13,6 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import headrace
-from headrace.cli import (
-    bench,
-    convert,
-    datagen,
-    dedup,
-    head,
-    index,
-    inspect,
-    plan,
-    status,
-    tokenize,
-    tune,
-    verify,
-    work,
-)
 from headrace.cli.hints import with_options
 from headrace.cli.outcome import ExitCode, Outcome
 from headrace.cli.terminal import Style, styled
@@ -34,28 +21,17 @@ from headrace.escaping import escape
 from headrace.json_results import to_json
 from headrace.remote.credentials import redacted
 
-_COMMANDS = {
-    "inspect": inspect,
-    "head": head,
-    "verify": verify,
-    "index": index,
-    "plan": plan,
-    "bench": bench,
-    "tune": tune,
-    "convert": convert,
-    "tokenize": tokenize,
-    "dedup": dedup,
-    "datagen": datagen,
-    "status": status,
-    "work": work,
-}
+_COMMANDS = (
+    *("inspect", "head", "verify", "index", "plan", "bench", "tune"),
+    *("convert", "tokenize", "dedup", "datagen", "status", "work"),
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = argparse.Namespace()
     try:
-        _parse(argv, arguments)
-        outcome: Outcome = _COMMANDS[arguments.command].run(arguments)
+        _parse(sys.argv[1:] if argv is None else argv, arguments)
+        outcome: Outcome = arguments.run(arguments)
         _print_result(to_json(outcome.result) if arguments.json else "\n".join(outcome.lines))
         return outcome.exit_code
     except KeyboardInterrupt:
@@ -87,16 +63,17 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(redacted(message), hint=f"see `{self.prog} --help`")
 
 
-def _parse(argv: Sequence[str] | None, arguments: argparse.Namespace) -> None:
-    parser = make_parser()
+def _parse(argv: Sequence[str], arguments: argparse.Namespace) -> None:
+    # To import every command would take longer than most need to run.
+    parser = make_parser(argv[:1] if argv and argv[0] in _COMMANDS else _COMMANDS)
     for word in parser.parse_known_args(argv, arguments)[1]:
         # argparse takes positional arguments only up to the first option, but overrides may stand anywhere.
         if word.startswith("-") or "overrides" not in arguments:
-            parser.error(f"unrecognized arguments: {word}")
+            raise UsageError(redacted(f"unrecognized arguments: {word}"))
         arguments.overrides = [*arguments.overrides, word]
 
 
-def make_parser() -> argparse.ArgumentParser:
+def make_parser(commands: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="headrace",
         description="Look at, prepare and time the datasets that Headrace loads.",
@@ -104,7 +81,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"headrace {headrace.__version__}")
     subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for name, command in _COMMANDS.items():
+    for name in commands:
+        command = importlib.import_module(f"headrace.cli.{name}")
         description = command.__doc__ or ""
         subparser = subparsers.add_parser(
             name,
@@ -116,6 +94,7 @@ def make_parser() -> argparse.ArgumentParser:
         )
         command.add_arguments(subparser)
         subparser.add_argument("--json", action="store_true", help="print the result as JSON")
+        subparser.set_defaults(run=command.run)
     return parser
 
 

@@ -9,16 +9,22 @@ examples:
 """
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from typing import Literal, get_args
+from typing import get_args
 
 from headrace.arguments import number
 from headrace.benchmark.mpi import is_follower
 from headrace.benchmark.pace import DEFAULT_BATCH_SIZE, PACKED
 from headrace.benchmark.results import Pacing
 from headrace.cache import DEFAULT_LIMIT, Cache
-from headrace.cli.arguments import SHUFFLES, add_columns, add_source, source_options
 from headrace.cli.bench_text import describe_benchmark
+from headrace.cli.keywords import Keywords, keywords_of
 from headrace.cli.outcome import ExitCode, Outcome
+from headrace.cli.source_options import (
+    SHUFFLES,
+    add_columns,
+    add_source,
+    with_source,
+)
 from headrace.cli.terminal import progress_bar
 from headrace.commands.bench import bench
 from headrace.errors import Error, UsageError
@@ -35,8 +41,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--accelerator", type=str.lower, choices=ACCELERATORS, help="gives the batch size and the step time")
     add("--accelerators", type=int, metavar="N", help="how many step together (default: 1, or MPI's ranks)")
     add("--step-seconds", type=float, metavar="S", help="any step time; 0 is unpaced")
-    add("--step-threads", type=thread_count, default=1, metavar="N|all", help="read a batch (default: 1)")
-    add("--pacing", choices=get_args(Pacing), default="deadline", help="blocking sleeps as DLIO does")
+    add("--step-threads", type=thread_count, metavar="N|all", help="read a batch (default: 1)")
+    add("--pacing", choices=get_args(Pacing), help="blocking sleeps as DLIO does")
     add("--pass-mark", type=percentage, metavar="PERCENT", help="the utilisation to reach (default: 70)")
     add("--mpi", action=BooleanOptionalAction, help="join an MPI job (default: if under mpirun)")
 
@@ -50,20 +56,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("each accelerator's loader").add_argument
     add("--batch-size", type=int, metavar="N", help=f"rows in a batch (default: {DEFAULT_BATCH_SIZE})")
     add("--shuffle", nargs="?", choices=SHUFFLES, const="rows", help="what to shuffle; alone, rows")
-    add("--seed", type=int, default=0, metavar="N", help="of the shuffle (default: 0)")
+    add("--seed", type=int, metavar="N", help="of the shuffle (default: 0)")
     add("--epochs", type=int, metavar="N", help="passes over the data (default: 1)")
     add("--steps", type=int, metavar="N", help="batches to take, in place of --epochs")
     add("--threads", type=int, metavar="N", help="decoding threads (default: its share of the cores)")
     add("--memory", metavar="SIZE", help="the loader's budget, such as 512MB")
     add("--prefetch", type=int, metavar="N", help="batches to decode ahead")
-    add("--io", choices=get_args(IoMode), default="auto", help="how files are read (default: auto)")
+    add("--io", choices=get_args(IoMode), help="how files are read (default: auto)")
     add("--cache", metavar="DIR", help="keep downloads in this folder (default: keep none)")
     add("--cache-limit", metavar="SIZE", help=f"the most that it holds (default: {DEFAULT_LIMIT})")
 
     add = parser.add_argument_group("measuring").add_argument
     add("--cold", action="store_true", help="evict the files from the page cache before each run")
     add("--warm", action="store_true", help="first read the files into the page cache")
-    add("--repeats", type=int, default=1, metavar="N", help="report the median run and the spread")
+    add("--repeats", type=int, metavar="N", help="report the median run and the spread")
     add("--summary", metavar="PATH", help="write DLIO's summary.json to this file or folder")
 
 
@@ -75,46 +81,20 @@ def percentage(text: str) -> float:
     return number("--pass-mark", float(text.removesuffix("%")), (0, 100)) / 100
 
 
-def _cache(arguments: Namespace) -> Cache | Literal[False]:
-    if arguments.cache is None and arguments.cache_limit is not None:
+def _keywords(arguments: Namespace) -> Keywords:
+    keywords = keywords_of(arguments) | {"shuffle": SHUFFLES.get(arguments.shuffle)}
+    keywords["overrides"] = keywords.pop("set")
+    if "cache" in keywords:
+        keywords["cache"] = Cache(keywords["cache"], keywords.pop("cache_limit", DEFAULT_LIMIT))
+    elif "cache_limit" in keywords:
         raise UsageError("--cache-limit is given, but no --cache")
-    return arguments.cache is not None and Cache(arguments.cache, arguments.cache_limit or DEFAULT_LIMIT)
+    return with_source(keywords)
 
 
 def run(arguments: Namespace) -> Outcome:
     try:
         with progress_bar("reading") as progress:
-            result = bench(
-                **source_options(arguments),
-                workload=arguments.workload,
-                overrides=arguments.set,
-                accelerator=arguments.accelerator,
-                accelerators=arguments.accelerators,
-                step_seconds=arguments.step_seconds,
-                step_threads=arguments.step_threads,
-                pacing=arguments.pacing,
-                pass_mark=arguments.pass_mark,
-                tokenizer=arguments.tokenizer,
-                seq_len=arguments.seq_len,
-                layout=arguments.layout,
-                columns=arguments.columns,
-                batch_size=arguments.batch_size,
-                shuffle=SHUFFLES.get(arguments.shuffle),
-                seed=arguments.seed,
-                epochs=arguments.epochs,
-                steps=arguments.steps,
-                threads=arguments.threads,
-                memory=arguments.memory,
-                prefetch=arguments.prefetch,
-                io=arguments.io,
-                cache=_cache(arguments),
-                cold=arguments.cold,
-                warm=arguments.warm,
-                repeats=arguments.repeats,
-                summary=arguments.summary,
-                mpi=arguments.mpi,
-                progress=progress,
-            )
+            result = bench(**_keywords(arguments), progress=progress)
     except Error:
         _leave_unless_rank_zero()
         raise

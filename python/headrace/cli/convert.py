@@ -10,15 +10,20 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from headrace.cli.arguments import add_columns, add_source, source_options
-from headrace.cli.job_options import add_job_options, describe_result, job_options
+from headrace.cli.job_options import add_job_options, describe_result, with_executor
+from headrace.cli.keywords import keywords_of
 from headrace.cli.open_options import add_skip_bad
 from headrace.cli.outcome import Outcome
+from headrace.cli.phrases import describe_skipped
+from headrace.cli.source_options import (
+    add_columns,
+    add_source,
+    add_view_options,
+    with_source,
+)
 from headrace.cli.terminal import progress_bar
-from headrace.cli.view_options import add_view_options, view_options
-from headrace.cli.write_options import add_write_options, write_options
-from headrace.commands.convert import ConversionResult, convert
-from headrace.units import describe_count
+from headrace.cli.write_options import add_caps, add_write_options
+from headrace.commands.convert import convert
 from headrace.writing.settings import MEGATRON_DTYPES
 
 
@@ -43,38 +48,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def add_caps(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--max-rows", type=int, metavar="N", help="the most rows in a shard")
-    add("--max-bytes", metavar="SIZE", help="the largest shard (default: 256MB, unless --max-rows is given)")
-
-
 def _names(text: str) -> list[str]:
     return text.split(",") if text else []
 
 
 def run(arguments: Namespace) -> Outcome:
-    source = source_options(arguments)
+    keywords = with_source(with_executor(keywords_of(arguments)), "source_format")
+    keywords["dtype"] = keywords.pop("token_dtype", None)
+    if pairs := keywords.pop("encoding", None):
+        keywords["encodings"] = dict(pair.rpartition("=")[::2] for pair in pairs)
     with progress_bar("converting") as progress:
-        result = convert(
-            source["source"],
-            arguments.out,
-            max_rows=arguments.max_rows,
-            max_bytes=arguments.max_bytes,
-            columns=arguments.columns,
-            split=source["split"],
-            source_format=source["format"],
-            hashes=arguments.hashes,
-            encodings=arguments.encoding and dict(pair.rpartition("=")[::2] for pair in arguments.encoding),
-            dtype=arguments.token_dtype,
-            progress=progress,
-            **view_options(arguments),
-            **write_options(arguments),
-            **job_options(arguments),
-        )
-    return Outcome(result, [describe_conversion(result)])
-
-
-def describe_conversion(result: ConversionResult) -> str:
-    skipped = f"; skipped {describe_count(result.skipped_rows, 'bad row')}" if result.skipped_rows else ""
-    return describe_result(result) + skipped
+        result = convert(**keywords, progress=progress)
+    return Outcome(result, [describe_result(result) + describe_skipped(result.skipped_rows)])

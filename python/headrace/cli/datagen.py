@@ -11,10 +11,11 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from headrace.cli.job_options import add_job_options, describe_result, job_options
+from headrace.cli.job_options import add_job_options, describe_result, with_executor
+from headrace.cli.keywords import keywords_of
 from headrace.cli.outcome import Outcome
 from headrace.cli.terminal import progress_bar
-from headrace.cli.write_options import add_write_options, write_options
+from headrace.cli.write_options import add_write_options
 from headrace.commands.datagen import LAYOUTS, GeneratedDataset, datagen
 from headrace.units import describe_count, describe_size
 from headrace.workload import WORKLOADS
@@ -30,36 +31,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="the same, as bench and tune take it")
     add("--files", type=int, metavar="N", help="how many files (default: the workload's)")
     add("--rows-per-file", type=int, metavar="N", help="rows in each (default: the workload's)")
-    add(
-        "--size-spread",
-        type=float,
-        default=0.0,
-        metavar="S",
-        help="vary the files' sizes by up to this share",
-    )
-    add("--values", choices=VALUES, default="random", help="random bytes (default), or compressible data")
-    add("--seed", type=int, default=0, metavar="N", help="chooses the rows (default: 0)")
+    add("--size-spread", type=float, metavar="S", help="vary the files' sizes by up to this share")
+    add("--values", choices=VALUES, help="random bytes (default), or compressible data")
+    add("--seed", type=int, metavar="N", help="chooses the rows (default: 0)")
     add_job_options(parser)
-    add_write_options(parser, LAYOUTS)
-    # The workload has a format of its own.
-    parser.set_defaults(format=None)
+    add_write_options(parser, LAYOUTS, default_format="the workload's")
 
 
 def run(arguments: Namespace) -> Outcome:
+    keywords = with_executor(keywords_of(arguments))
+    keywords["overrides"] = [*arguments.overrides, *keywords.pop("set")]
     with progress_bar("writing") as progress:
-        result = datagen(
-            arguments.workload,
-            arguments.out,
-            files=arguments.files,
-            rows_per_file=arguments.rows_per_file,
-            size_spread=arguments.size_spread,
-            values=arguments.values,
-            seed=arguments.seed,
-            overrides=[*arguments.overrides, *arguments.set],
-            progress=progress,
-            **write_options(arguments),
-            **job_options(arguments),
-        )
+        result = datagen(**keywords, progress=progress)
     return Outcome(result, [describe_result(result), *([] if result.pending else _describe_validity(result))])
 
 

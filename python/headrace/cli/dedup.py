@@ -10,20 +10,21 @@ examples:
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
-from headrace.cli.arguments import add_columns, add_source, source_options
-from headrace.cli.job_options import add_job_options, describe_result, job_options
+from headrace.cli.job_options import add_job_options, describe_result, with_executor
+from headrace.cli.keywords import keywords_of
 from headrace.cli.open_options import add_skip_bad
 from headrace.cli.outcome import Outcome
+from headrace.cli.phrases import describe_skipped
+from headrace.cli.source_options import (
+    add_columns,
+    add_source,
+    add_view_options,
+    with_source,
+)
 from headrace.cli.terminal import progress_bar
-from headrace.cli.view_options import add_view_options, view_options
 from headrace.commands.dedup import dedup
 from headrace.deduplication.settings import FOLDS, PRESETS
 from headrace.units import describe_count
-
-_PASSED_ON = (
-    "column columns exact preset ngram bands rows threshold normalize transitive keep annotate against "
-    "against_column save_index codec memory unit_bytes shuffle_bytes"
-)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("out", metavar="OUT", help="the folder to write")
     add("--column", default="text", metavar="NAME", help="the column of texts (default: text)")
-    add("--keep", default="first", metavar="RULE", help="first (default), longest, max:COLUMN or min:COLUMN")
+    add("--keep", metavar="RULE", help="first (default), longest, max:COLUMN or min:COLUMN")
     add("--annotate", action="store_true", help="keep every row, and add columns that name its keeper")
     add("--codec", metavar="NAME", help="the output's compression (default: the input's)")
     add("--memory", metavar="SIZE", help="the most for this process, or each worker of a cluster, to use")
@@ -48,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--rows", type=int, metavar="N", help="hashes in a band (default: 8)")
     add("--normalize", metavar="A,B", help=f"none, or any of {', '.join(FOLDS)} (default: the first two)")
     add("--transitive", action=BooleanOptionalAction, help="keep one text of each chain of candidates")
-    add("--preset", default="safe", choices=PRESETS, help="datatrove: all normalisation, and transitive")
+    add("--preset", choices=PRESETS, help="datatrove: all normalisation, and transitive")
 
     add = parser.add_argument_group("incremental runs").add_argument
     add("--against", action="append", metavar="SRC", help="also remove what resembles this; may be repeated")
@@ -61,18 +62,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    source = source_options(arguments)
+    keywords = with_source(with_executor(keywords_of(arguments)), "source_format")
     with progress_bar("deduplicating") as progress:
-        result = dedup(
-            source["source"],
-            arguments.out,
-            split=source["split"],
-            source_format=source["format"],
-            progress=progress,
-            **{name: getattr(arguments, name) for name in _PASSED_ON.split()},
-            **view_options(arguments),
-            **job_options(arguments),
-        )
+        result = dedup(**keywords, progress=progress)
     if result.pending:
         return Outcome(result, [describe_result(result)])
     share = result.duplicates / max(result.documents, 1)
@@ -80,5 +72,4 @@ def run(arguments: Namespace) -> Outcome:
     found = f"{verb} {result.duplicates:,} of {describe_count(result.documents, 'document')} ({share:.1%})"
     if result.without_text:
         found += f"; kept {describe_count(result.without_text, 'row')} with no {arguments.column!r}"
-    skipped = f"; skipped {describe_count(result.skipped_rows, 'bad row')}" if result.skipped_rows else ""
-    return Outcome(result, [found + skipped, describe_result(result)])
+    return Outcome(result, [found + describe_skipped(result.skipped_rows), describe_result(result)])

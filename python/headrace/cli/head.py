@@ -13,13 +13,18 @@ import json
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from headrace.cli.arguments import add_columns, add_source, source_options
+from headrace.cli.keywords import keywords_of
 from headrace.cli.open_options import add_skip_bad
 from headrace.cli.outcome import Outcome
+from headrace.cli.source_options import (
+    add_columns,
+    add_source,
+    add_view_options,
+    with_source,
+)
 from headrace.cli.tables import GAP, TableColumn, table
 from headrace.cli.terminal import Style, output_width, styled
 from headrace.cli.values import to_base64, to_plain
-from headrace.cli.view_options import add_view_options, view_options
 from headrace.commands.head import head
 from headrace.units import describe_count
 
@@ -35,16 +40,14 @@ _PIPED_CELL_WIDTH = 80
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_source(parser)
-    parser.add_argument("-n", "--rows", type=int, default=10, metavar="N", help="how many (default: 10)")
+    parser.add_argument("-n", "--rows", type=int, metavar="N", help="how many (default: 10)")
     add_columns(parser)
     add_skip_bad(parser)
     add_view_options(parser)
 
 
 def run(arguments: Namespace) -> Outcome:
-    batch = head(
-        **source_options(arguments), **view_options(arguments), rows=arguments.rows, columns=arguments.columns
-    )
+    batch = head(**with_source(keywords_of(arguments)))
     if arguments.json:
         return Outcome([to_plain(row, to_base64) for row in batch.to_struct_array()], [])
     return Outcome(None, _lines(batch))

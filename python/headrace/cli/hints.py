@@ -8,6 +8,8 @@ _SPELLED_OTHERWISE = {
     "header=True": "--header yes",
     "header=False": "--header no",
     "quotes=False": "--no-quotes",
+    # Of the Megatron files that are written. --dtype describes the source.
+    "dtype='int32'": "--token-dtype int32",
 }
 
 

@@ -14,12 +14,13 @@ examples:
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from headrace.cli.open_options import add_format_options, format_arguments
+from headrace.cli.keywords import keywords_of
+from headrace.cli.open_options import add_format_options
 from headrace.cli.outcome import Outcome
+from headrace.cli.phrases import describe_contents
 from headrace.cli.terminal import progress_bar
 from headrace.commands.index import Indexing, index
 from headrace.escaping import escape
-from headrace.units import describe_count, describe_size
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,19 +33,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     with progress_bar("indexing") as progress:
-        result = index(
-            arguments.source,
-            out=arguments.out,
-            format=arguments.format,
-            progress=progress,
-            **format_arguments(arguments),
-        )
+        result = index(**keywords_of(arguments), progress=progress)
     return Outcome(result, _lines(result))
 
 
 def _lines(result: Indexing) -> Iterator[str]:
-    counts = f"{describe_count(result.files, 'file')}, {describe_count(result.rows, 'row')}"
-    yield f"{counts}, {describe_size(result.stored_bytes)} in {result.seconds:.1f} s"
+    yield f"{describe_contents(result.files, result.rows, result.stored_bytes)} in {result.seconds:.1f} s"
     if result.index is None:
         yield "nothing to write: a manifest lists them all"
         return

@@ -10,8 +10,13 @@ import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 
-from headrace.cli.arguments import add_columns, add_source, source_options
+from headrace.cli.keywords import keywords_of
 from headrace.cli.outcome import Outcome
+from headrace.cli.source_options import (
+    add_columns,
+    add_source,
+    with_source,
+)
 from headrace.cli.tables import TableColumn, abridge, labelled, table
 from headrace.cli.terminal import Style, output_width, progress_bar, styled
 from headrace.commands.inspect import Inspection, inspect
@@ -31,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     with progress_bar("inspecting") as progress:
-        result = inspect(**source_options(arguments), columns=arguments.columns, progress=progress)
+        result = inspect(**with_source(keywords_of(arguments)), progress=progress)
     return Outcome(result, _lines(result))
 
 

@@ -1,21 +1,19 @@
 """The options and the summary that all jobs share."""
 
-from argparse import ArgumentParser, Namespace
-from typing import TypedDict
+from argparse import ArgumentParser
 
+from headrace.cli.keywords import Keywords, part
+from headrace.cli.phrases import describe_contents
 from headrace.errors import UsageError
 from headrace.escaping import escape
 from headrace.jobs.executors import EXECUTOR_NAMES
 from headrace.jobs.runner import JobResult
 from headrace.jobs.slurm import Slurm
-from headrace.units import describe_count, describe_size
 
-_SLURM_SETTINGS = ("partition", "time", "mem", "cpus_per_task", "account", "qos", "max_array_size", "logs")
-
-
-class JobOptions(TypedDict):
-    workers: int | None
-    executor: str | Slurm
+SLURM_KEYWORDS = (
+    *("partition", "time", "mem", "cpus_per_task", "account", "qos"),
+    *("max_array_size", "logs", "detach", "sbatch"),
+)
 
 
 def add_job_options(parser: ArgumentParser) -> None:
@@ -24,7 +22,6 @@ def add_job_options(parser: ArgumentParser) -> None:
     add(
         "--executor",
         choices=EXECUTOR_NAMES,
-        default="local",
         help="what the workers are (default: local threads); external leaves them to `headrace work`",
     )
     add = parser.add_argument_group("with --executor slurm").add_argument
@@ -40,14 +37,14 @@ def add_job_options(parser: ArgumentParser) -> None:
     add("--detach", action="store_true", default=None, help="return at once; `headrace status` follows it")
 
 
-def job_options(arguments: Namespace) -> JobOptions:
-    settings = {name: getattr(arguments, name) for name in (*_SLURM_SETTINGS, "detach", "sbatch")}
-    given = {name: value for name, value in settings.items() if value is not None}
-    if arguments.executor == "slurm":
-        return {"workers": arguments.workers, "executor": Slurm(options=given.pop("sbatch", ()), **given)}
-    for name in given:
+def with_executor(keywords: Keywords) -> Keywords:
+    for_slurm, keywords = part(keywords, SLURM_KEYWORDS)
+    if keywords.get("executor") == "slurm":
+        options = for_slurm.pop("sbatch", ())
+        return keywords | {"executor": Slurm(options=options, **for_slurm)}
+    for name in for_slurm:
         raise UsageError(f"--{name.replace('_', '-')} is an option of Slurm", "add --executor slurm")
-    return {"workers": arguments.workers, "executor": arguments.executor}
+    return keywords
 
 
 def describe_result(result: JobResult) -> str:
@@ -59,8 +56,7 @@ def describe_result(result: JobResult) -> str:
             )
         # Alone on its line, so that a script can run it.
         return pending.worker_command
-    counts = f"{describe_count(result.files, 'file')}, {describe_count(result.rows, 'row')}"
-    contents = f"{counts}, {describe_size(result.stored_bytes)}"
+    contents = describe_contents(result.files, result.rows, result.stored_bytes)
     if result.kept_files == result.files:
         return escape(f"{result.folder} already holds {contents}")
     kept = f" ({result.kept_files:,} kept from an earlier run)" if result.kept_files else ""

@@ -3,23 +3,49 @@
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+from argparse import ArgumentParser
+from typing import TYPE_CHECKING
 
 from headrace.errors import UsageError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+OPEN_KEYWORDS = (
+    *("schema", "delimiter", "header", "quotes", "skip_lines", "decimal", "totals", "empty_rows"),
+    *("dtype", "row_length", "drop_tail", "eos_id", "skip_bad"),
+)
+
 _LIST = re.compile(r"list<(.*)>")
 
 
 def add_format_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("files that do not describe themselves").add_argument
-    add("--schema", metavar="A:TYPE,B:TYPE", help="the columns (default: learned from the rows)")
-    add("--delimiter", metavar="CHARACTER", help=r"what parts the fields of CSV; \t is a tab")
-    add("--header", metavar="yes|no|A,B", help="whether CSV starts with its columns' names, or those names")
-    add("--no-quotes", action="store_true", help="quotes are ordinary characters in CSV")
+    add(
+        "--schema",
+        type=_parse_schema,
+        metavar="A:TYPE,B:TYPE",
+        help="the columns (default: learned from the rows)",
+    )
+    add(
+        "--delimiter",
+        type=_parse_delimiter,
+        metavar="CHARACTER",
+        help=r"what parts the fields of CSV; \t is a tab",
+    )
+    add(
+        "--header",
+        type=_parse_header,
+        metavar="yes|no|A,B",
+        help="whether CSV starts with its columns' names, or those names",
+    )
+    add(
+        "--no-quotes",
+        dest="quotes",
+        action="store_false",
+        default=None,
+        help="quotes are ordinary characters in CSV",
+    )
     add("--skip-lines", type=int, metavar="N", help="pass over a title of N lines above each CSV table")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark in CSV, a point or a comma")
     add("--totals", choices=("drop", "keep"), help="what to do with CSV rows such as `Total,12`")
@@ -30,30 +56,16 @@ def add_format_options(parser: ArgumentParser) -> None:
     add("--eos-id", type=int, metavar="ID", help="cut token files into documents that end in this id")
 
 
-def format_arguments(arguments: Namespace) -> dict[str, Any]:
-    """Those that were given, as `headrace.open` takes them."""
-    names = ("skip_lines", "decimal", "totals", "empty_rows", "dtype", "row_length", "drop_tail", "eos_id")
-    given = {name: getattr(arguments, name) for name in names}
-    given = {name: value for name, value in given.items() if value is not None}
-    if arguments.schema is not None:
-        given["schema"] = _parse_schema(arguments.schema)
-    if arguments.delimiter is not None:
-        given["delimiter"] = arguments.delimiter.replace(r"\t", "\t")
-    if arguments.header is not None:
-        given["header"] = {"yes": True, "no": False}.get(arguments.header, arguments.header.split(","))
-    if arguments.no_quotes:
-        given["quotes"] = False
-    return given
-
-
 def add_skip_bad(parser: ArgumentParser) -> None:
     parser.add_argument("--skip-bad", type=int, metavar="N", help="pass over up to N bad rows (default: 0)")
 
 
-def open_arguments(arguments: Namespace) -> dict[str, Any]:
-    """The same, with `skip_bad`."""
-    skip_bad = getattr(arguments, "skip_bad", None)
-    return format_arguments(arguments) | ({} if skip_bad is None else {"skip_bad": skip_bad})
+def _parse_delimiter(text: str) -> str:
+    return text.replace(r"\t", "\t")
+
+
+def _parse_header(text: str) -> bool | list[str]:
+    return {"yes": True, "no": False}.get(text, text.split(","))
 
 
 def _parse_schema(text: str) -> pa.Schema:

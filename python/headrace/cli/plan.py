@@ -13,9 +13,15 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import get_args
 
-from headrace.cli.arguments import SHUFFLES, add_columns, add_source, source_options
-from headrace.cli.open_options import format_arguments
+from headrace.cli.keywords import keywords_of, part
+from headrace.cli.open_options import OPEN_KEYWORDS
 from headrace.cli.outcome import Outcome
+from headrace.cli.source_options import (
+    SHUFFLES,
+    add_columns,
+    add_source,
+    with_source,
+)
 from headrace.cli.tables import labelled
 from headrace.commands.plan import Plan, Shards, plan
 from headrace.errors import UsageError
@@ -23,10 +29,7 @@ from headrace.order import Batching, LastBatch
 from headrace.stream import Sources, Stream
 from headrace.units import describe_count, describe_size
 
-_PASSED_ON = (
-    *("nodes", "devices", "replicas", "batch_size", "global_batch_size", "lanes", "batching", "last_batch"),
-    *("seed", "shuffle_window", "columns", "split", "format"),
-)
+_SOURCE_OPTIONS = ("proportions", "shards", "rows_per_shard", "shard_size", "block_rows")
 
 
 def proportions(text: str) -> list[float]:
@@ -62,14 +65,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> Outcome:
-    options = {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
-    source = _source(arguments)
-    if format_arguments(arguments):
-        if not isinstance(source, list) or source != arguments.source:
-            raise UsageError("options that describe files need SRC, without --proportions or --batching")
-        options = {name: value for name, value in options.items() if name not in ("split", "format")}
-        source = source_options(arguments)["source"]
-    result = plan(source, shuffle=SHUFFLES[arguments.shuffle], **options)
+    _, keywords = part(keywords_of(arguments), _SOURCE_OPTIONS)
+    keywords |= {"source": _source(arguments), "shuffle": SHUFFLES[arguments.shuffle]}
+    if keywords["source"] != arguments.source and keywords.keys() & OPEN_KEYWORDS:
+        raise UsageError("options that describe files need SRC, without --proportions or --batching")
+    result = plan(**with_source(keywords))
     return Outcome(result, _lines(result))
 
 

@@ -12,12 +12,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from headrace.cli.outcome import ExitCode, Outcome
+from headrace.cli.phrases import describe_contents
 from headrace.cli.tables import labelled
 from headrace.cli.terminal import progress_bar
 from headrace.commands.status import JobStatus, status
 from headrace.escaping import escape
 from headrace.jobs.standing import poll_seconds
-from headrace.units import describe_count, describe_size
+from headrace.units import describe_count
 
 _REMEDIES = {
     "stopped": "; run the same command again to resume",
@@ -47,7 +48,6 @@ def run(arguments: Namespace) -> Outcome:
 
 
 def _describe(result: JobStatus) -> Iterator[str]:
-    counts = f"{describe_count(result.files, 'file')}, {describe_count(result.rows, 'row')}"
     units = f"{result.done_units:,} of {describe_count(result.units, 'unit')}"
     stages = (
         stage.name if stage.units is None else f"{stage.name} {stage.done_units:,}/{stage.units:,}"
@@ -61,7 +61,7 @@ def _describe(result: JobStatus) -> Iterator[str]:
             "stages": ", ".join(stages),
             "workers": f"{result.workers:,}" if result.workers else "",
             "slurm": result.slurm_name or "",
-            "written": f"{counts}, {describe_size(result.stored_bytes)}",
+            "written": describe_contents(result.files, result.rows, result.stored_bytes),
             "settings": ", ".join(f"{name}={value}" for name, value in result.settings.items()),
         }
     )

@@ -10,9 +10,15 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from headrace.cli.arguments import SHUFFLES, add_columns, add_source, source_options
 from headrace.cli.bench import thread_count
+from headrace.cli.keywords import keywords_of
 from headrace.cli.outcome import Outcome
+from headrace.cli.source_options import (
+    SHUFFLES,
+    add_columns,
+    add_source,
+    with_source,
+)
 from headrace.cli.terminal import progress_bar
 from headrace.commands.tune import DEFAULT_OUT, DEFAULT_REPEATS, DEFAULT_SAMPLE, DEFAULT_TIME_BUDGET, tune
 from headrace.workload.rows import VALUES
@@ -32,8 +38,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--all-columns", action="store_true", help="read every column, not only the workload's")
     add("--batch-size", type=int, metavar="N", help="rows in a batch (default: as for bench)")
     add("--shuffle", nargs="?", choices=SHUFFLES, const="rows", help="what to shuffle; alone, rows")
-    add("--step-threads", type=thread_count, default=1, metavar="N|all", help="read a batch (default: 1)")
-    add("--cache", choices=("warm", "cold", "both"), default="both", help="the page cache (default: both)")
+    add("--step-threads", type=thread_count, metavar="N|all", help="read a batch (default: 1)")
+    add("--cache", choices=("warm", "cold", "both"), help="the page cache (default: both)")
 
     add = parser.add_argument_group("how much to try").add_argument
     add("--settings", type=_names, metavar="A,B", help="sweep only these, such as format,codec,io")
@@ -51,27 +57,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Outcome:
     from headrace.cli.tune_text import describe_tuning
 
+    keywords = keywords_of(arguments) | {"shuffle": SHUFFLES.get(arguments.shuffle)}
+    keywords["overrides"] = keywords.pop("set")
     with progress_bar("tuning") as progress:
-        result = tune(
-            **source_options(arguments),
-            out=arguments.out,
-            scratch=arguments.scratch,
-            workload=arguments.workload,
-            overrides=arguments.set,
-            values=arguments.values,
-            columns=arguments.columns,
-            all_columns=arguments.all_columns,
-            batch_size=arguments.batch_size,
-            shuffle=SHUFFLES.get(arguments.shuffle),
-            step_threads=arguments.step_threads,
-            cache=arguments.cache,
-            settings=arguments.settings,
-            repeats=arguments.repeats,
-            sample=arguments.sample,
-            time_budget=arguments.time_budget,
-            disk_budget=arguments.disk_budget,
-            progress=progress,
-        )
+        result = tune(**with_source(keywords), progress=progress)
     return Outcome(result, describe_tuning(result))
 
 

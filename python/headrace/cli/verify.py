@@ -10,12 +10,17 @@ example:
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from headrace.cli.arguments import add_source, source_options
+from headrace.cli.keywords import keywords_of
 from headrace.cli.outcome import ExitCode, Outcome
+from headrace.cli.phrases import describe_contents
+from headrace.cli.source_options import (
+    add_source,
+    with_source,
+)
 from headrace.cli.terminal import Style, progress_bar, styled
 from headrace.commands.verify import Verification, verify
 from headrace.escaping import escape
-from headrace.units import describe_count, describe_size
+from headrace.units import describe_count
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,16 +29,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     with progress_bar("verifying") as progress:
-        result = verify(**source_options(arguments), progress=progress)
+        result = verify(**with_source(keywords_of(arguments)), progress=progress)
     return Outcome(result, _lines(result), ExitCode.SUCCESS if result.ok else ExitCode.FINDING)
 
 
 def _lines(result: Verification) -> Iterator[str]:
     for finding in result.findings:
         yield escape(str(finding))
-    files = describe_count(result.files, "file")
     if result.ok:
-        contents = f"{files}, {describe_count(result.rows, 'row')}, {describe_size(result.stored_bytes)}"
+        contents = describe_contents(result.files, result.rows, result.stored_bytes)
         yield f"{styled('ok:', Style.GREEN)} {contents} in {result.seconds:.1f} s"
     else:
+        files = describe_count(result.files, "file")
         yield f"{styled('bad:', Style.RED)} {len(result.findings):,} of {files}"

@@ -1,27 +1,23 @@
 """The options of every subcommand that writes shards."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction
 from collections.abc import Sequence
-from typing import TypedDict
 
 from headrace.writing.settings import CODECS, FORMATS, LAYOUTS
 
 
-class WriteOptions(TypedDict):
-    """The fields of `WriteSettings`."""
-
-    format: str
-    layout: str
-    block_rows: int | None
-    page_bytes: int | None
-    codec: str | None
-    dictionary: bool | None
+def add_caps(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--max-rows", type=int, metavar="N", help="the most rows in a shard")
+    add("--max-bytes", metavar="SIZE", help="the largest shard (default: 256MB, unless --max-rows is given)")
 
 
-def add_write_options(parser: ArgumentParser, layouts: Sequence[str] = LAYOUTS) -> None:
+def add_write_options(
+    parser: ArgumentParser, layouts: Sequence[str] = LAYOUTS, default_format: str = "parquet"
+) -> None:
     add = parser.add_argument_group("file layout").add_argument
-    add("--format", choices=FORMATS, default="parquet", help="the format to write (default: parquet)")
-    add("--layout", choices=layouts, default="tuned", help="tuned, the default, is the fastest to read")
+    add("--format", choices=FORMATS, help=f"the format to write (default: {default_format})")
+    add("--layout", choices=layouts, help="tuned, the default, is the fastest to read")
     add("--block-rows", type=int, metavar="N", help="rows in a row group or record batch")
     add("--page-bytes", metavar="SIZE", help="the size of a Parquet page, such as 1MB")
     add(
@@ -32,14 +28,3 @@ def add_write_options(parser: ArgumentParser, layouts: Sequence[str] = LAYOUTS) 
         "those four take a level, as in zstd:7",
     )
     add("--dictionary", action=BooleanOptionalAction, help="dictionary-encode all Parquet columns, or none")
-
-
-def write_options(arguments: Namespace) -> WriteOptions:
-    return {
-        "format": arguments.format,
-        "layout": arguments.layout,
-        "block_rows": arguments.block_rows,
-        "page_bytes": arguments.page_bytes,
-        "codec": arguments.codec,
-        "dictionary": arguments.dictionary,
-    }

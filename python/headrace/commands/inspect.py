@@ -31,9 +31,13 @@ def inspect(
     progress: Progress | None = None,
 ) -> Inspection:
     """Reads only metadata, or a sample. A slice is described by the whole files that it was cut from."""
+    import pyarrow as pa
+
     dataset = as_dataset(source, split=split, format=format, filesystem=filesystem, columns=columns)
     dataset.require_no_steps()
     found = _core.inspect(dataset.stored, progress)
+    # `dataset.schema` would import pyarrow.compute, which takes longer than all else here.
+    schema = pa.schema(dataset.stored)  # type: ignore[arg-type]  # The stubs omit __arrow_c_schema__.
     delegated = set(found["delegated_columns"])
     layout = Layout(
         formats=found["formats"],
@@ -55,7 +59,7 @@ def inspect(
                 delegated=field.name in delegated,
                 **storage,
             )
-            for field, storage in zip(dataset.schema, found["columns"], strict=True)
+            for field, storage in zip(schema, found["columns"], strict=True)
         ],
     )
     return Inspection(**vars(layout), advice=advise(layout))
