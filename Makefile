@@ -3,6 +3,7 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 FRAMEWORK_TESTS ?= tests/frameworks
+BENCH ?=
 FUZZ_CXX ?= clang++
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= job_records $$(ls $(dir $(SEEDS)))
@@ -20,6 +21,7 @@ FIXTURES := build/fixtures/written
 SEEDS := build/fixtures/seeds/.written
 SERVERS := build/servers/fetched
 FRAMEWORKS := build/frameworks/installed
+BENCH_PEERS := build/bench-peers/installed
 DEMO_DATA := build/demo
 
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
@@ -32,7 +34,7 @@ IN_SHARDS := seq 0 $$(($(JOBS) - 1)) | xargs -P $(JOBS) -I % env GTEST_TOTAL_SHA
 TIDY_UNITS := sed -n 's/^ *"file": "\(.*\)",\?$$/\1/p' build/tidy/compile_commands.json | grep -v -e /nanobind/ -e standard_headers
 CPP_FILES = $(shell find src bindings examples tests/cpp -name '*.cc' -o -name '*.h')
 
-.PHONY: build demo servers frameworks slurm test test-cpp test-asan test-tsan test-python test-slow test-frameworks fuzz soak lint lint-cpp lint-python format docs clean
+.PHONY: build demo bench servers frameworks slurm test test-cpp test-asan test-tsan test-python test-slow test-frameworks fuzz soak lint lint-cpp lint-python format docs clean
 .NOTPARALLEL:
 
 # Compiles the module into python/headrace, which .venv imports in place.
@@ -43,6 +45,10 @@ build: build/release/build.ninja $(PACKAGE)
 demo: build
 	$(BIN)/headrace datagen dlrm $(DEMO_DATA) --files 4 --rows-per-file 98304 --layout reference
 	$(BIN)/headrace bench $(DEMO_DATA)
+
+# See docs/benchmarks.md. BENCH takes its arguments, such as a pattern of cells.
+bench: build servers frameworks $(BENCH_PEERS)
+	PYTHONPATH=$(CURDIR)/build/frameworks:$(CURDIR)/build/bench-peers $(BIN)/python -m bench.matrix $(BENCH)
 
 # MinIO, for tests and benchmarks of remote storage.
 servers: $(SERVERS)
@@ -137,6 +143,10 @@ $(SERVERS): tools/test_servers.txt | $(TOOLS)
 $(FRAMEWORKS): tools/frameworks-requirements.txt | $(TOOLS)
 	$(PIP_INSTALL) --no-compile --no-warn-conflicts --upgrade --target $(@D) -r $<
 	$(PIP_INSTALL) --no-compile --no-deps --upgrade --target $(@D) mosaicml-streaming==0.13.0
+	touch $@
+
+$(BENCH_PEERS): bench/matrix/requirements.txt | $(TOOLS)
+	$(PIP_INSTALL) --no-deps --upgrade --target $(@D) -r $<
 	touch $@
 
 $(FIXTURES): $(addprefix tests/python/,write_cpp_fixtures.py random_files.py random_tables.py oracle.py mds_files.py) | $(TOOLS)

@@ -1,6 +1,7 @@
 """Seeded tables with the skew of real training data."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,23 +23,28 @@ _LETTERS_BY_FREQUENCY = np.frombuffer(b"etaoinshrdlcumwfgypbvkjxqz", np.uint8)
 
 def documents(rows: int, seed: int) -> pa.Table:
     """Documents of Zipf-distributed words, with log-normal lengths."""
-    random = np.random.default_rng(seed)
-    vocabulary = _vocabulary()
-    sample = vocabulary.take(_zipf_ranks(random, VOCABULARY_SIZE, 100_000))
+    return pa.table({"text": texts(np.random.default_rng(seed), rows, MEAN_DOCUMENT_BYTES)})
+
+
+def texts(random: np.random.Generator, rows: int, mean_bytes: float, least_words: int = 0) -> "pa.Array[Any]":
+    vocabulary = vocabulary_by_frequency()
+    sample = vocabulary.take(zipf_ranks(random, VOCABULARY_SIZE, 100_000))
     bytes_per_word = float(pc.binary_length(sample).to_numpy().mean()) + len(" ")
-    offsets = _log_normal_offsets(random, rows, MEAN_DOCUMENT_BYTES / bytes_per_word)
-    words = vocabulary.take(_zipf_ranks(random, VOCABULARY_SIZE, offsets[-1]))
-    return pa.table({"text": pc.binary_join(_as_lists(offsets, words), " ")})
+    offsets = log_normal_offsets(random, rows, mean_bytes / bytes_per_word - least_words)
+    offsets += least_words * np.arange(rows + 1, dtype=np.int32)
+    words = vocabulary.take(zipf_ranks(random, VOCABULARY_SIZE, offsets[-1]))
+    joined: pa.Array[Any] = pc.binary_join(as_lists(offsets, words), " ")
+    return joined
 
 
 def id_lists(rows: int, seed: int) -> pa.Table:
     """Lists of Zipf-distributed ids, with log-normal lengths."""
     random = np.random.default_rng(seed)
-    offsets = _log_normal_offsets(random, rows, MEAN_IDS_PER_ROW)
-    ranks = _zipf_ranks(random, DISTINCT_IDS, offsets[-1])
+    offsets = log_normal_offsets(random, rows, MEAN_IDS_PER_ROW)
+    ranks = zipf_ranks(random, DISTINCT_IDS, offsets[-1])
     # Popular items do not have small ids. The multiplier is prime, so no two ranks share an id.
     ids = ranks * 2_654_435_761 % DISTINCT_IDS
-    return pa.table({"ids": _as_lists(offsets, pa.array(ids))})
+    return pa.table({"ids": as_lists(offsets, pa.array(ids))})
 
 
 def clicks(rows: int, seed: int) -> pa.Table:
@@ -50,15 +56,15 @@ def clicks(rows: int, seed: int) -> pa.Table:
 
     columns: dict[str, pa.Array[Any]] = {"label": pa.array((random.random(rows) < 0.03).astype(np.int32))}
     for column in range(13):
-        counts = _zipf_ranks(random, 10 ** (1 + column % 5), rows).astype(np.int32)
+        counts = zipf_ranks(random, 10 ** (1 + column % 5), rows).astype(np.int32)
         columns[f"count_{column}"] = pa.array(counts, mask=missing(column))
     for column in range(20):
-        hashes = _zipf_ranks(random, 4 * 10 ** (column % 8), rows) * 2_654_435_761
+        hashes = zipf_ranks(random, 4 * 10 ** (column % 8), rows) * 2_654_435_761
         digits = np.frombuffer(hashes.astype(np.uint32).tobytes().hex().encode(), "S8")
         columns[f"category_{column}"] = pa.array(digits, mask=missing(column)).cast(pa.string())
-    vocabulary = _vocabulary()
+    vocabulary = vocabulary_by_frequency()
     for column in range(6):
-        ranks = _zipf_ranks(random, VOCABULARY_SIZE // 4**column, rows)
+        ranks = zipf_ranks(random, VOCABULARY_SIZE // 4**column, rows)
         columns[f"word_{column}"] = vocabulary.take(pa.array(ranks, mask=missing(column)))  # type: ignore[arg-type]
     return pa.table(columns)
 
@@ -72,41 +78,42 @@ def embeddings(rows: int, seed: int) -> pa.Table:
 def token_lists(rows: int, seed: int) -> pa.Table:
     """Tokenized documents as Hugging Face's `map` leaves them, with a mask of ones."""
     random = np.random.default_rng(seed)
-    offsets = _log_normal_offsets(random, rows, MEAN_TOKENS_PER_ROW)
-    ids = _zipf_ranks(random, VOCABULARY_SIZE, offsets[-1]).astype(np.int32)
+    offsets = log_normal_offsets(random, rows, MEAN_TOKENS_PER_ROW)
+    ids = zipf_ranks(random, VOCABULARY_SIZE, offsets[-1]).astype(np.int32)
     mask = np.ones(len(ids), np.int8)
     return pa.table(
-        {"input_ids": _as_lists(offsets, pa.array(ids)), "attention_mask": _as_lists(offsets, pa.array(mask))}
+        {"input_ids": as_lists(offsets, pa.array(ids)), "attention_mask": as_lists(offsets, pa.array(mask))}
     )
 
 
 def images(rows: int, seed: int) -> pa.Table:
     """Hugging Face's image struct and a label. Like JPEG, the bytes do not compress."""
     random = np.random.default_rng(seed)
-    sizes = np.diff(_log_normal_offsets(random, rows, MEAN_IMAGE_BYTES))
+    sizes = np.diff(log_normal_offsets(random, rows, MEAN_IMAGE_BYTES))
     image = [{"bytes": random.bytes(size), "path": f"{seed}_{row}.jpg"} for row, size in enumerate(sizes)]
     return pa.table({"image": pa.array(image), "label": pa.array(random.integers(1000, size=rows))})
 
 
-def _as_lists(offsets: NDArray[np.int32], values: "pa.Array[Any]") -> Any:
+def as_lists(offsets: NDArray[np.int32], values: "pa.Array[Any]") -> Any:
     return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values)
 
 
-def _vocabulary() -> pa.StringArray:
+@cache
+def vocabulary_by_frequency() -> pa.StringArray:
     """Made-up words by falling frequency, the same for every seed. As in English, common ones are short."""
     random = np.random.default_rng(0)
     lengths = 1 + random.poisson(1 + 0.5 * np.log1p(np.arange(VOCABULARY_SIZE)))
-    letters = _LETTERS_BY_FREQUENCY[_zipf_ranks(random, len(_LETTERS_BY_FREQUENCY), lengths.sum())]
+    letters = _LETTERS_BY_FREQUENCY[zipf_ranks(random, len(_LETTERS_BY_FREQUENCY), lengths.sum())]
     words = np.split(letters, np.cumsum(lengths)[:-1])
     return pa.array([word.tobytes().decode() for word in words])
 
 
-def _zipf_ranks(random: np.random.Generator, distinct: int, count: int) -> NDArray[np.int64]:
+def zipf_ranks(random: np.random.Generator, distinct: int, count: int) -> NDArray[np.int64]:
     """Ranks below `distinct`, with probability near 1 / (rank + 1). NumPy's `zipf` has no upper bound."""
     return np.exp(random.random(count) * math.log(distinct + 1)).astype(np.int64) - 1
 
 
-def _log_normal_offsets(random: np.random.Generator, rows: int, mean_length: float) -> NDArray[np.int32]:
+def log_normal_offsets(random: np.random.Generator, rows: int, mean_length: float) -> NDArray[np.int32]:
     sigma = 1.0
     lengths = random.lognormal(np.log(mean_length) - sigma**2 / 2, sigma, rows).round()
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)

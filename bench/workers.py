@@ -28,12 +28,14 @@ class Workers:
     def __init__(self) -> None:
         self._processes: dict[object, ProcessPoolExecutor] = {}
 
+    def process(self, key: object, pinned: bool = False) -> ProcessPoolExecutor:
+        if key not in self._processes:
+            self._processes[key] = fresh_process(pinned)
+        return self._processes[key]
+
     def run(self, task: Callable[[Reader, Job], Outcome], reader: Reader, job: Job) -> Outcome:
         """Runs the task in the reader's process, and returns when that process is idle again."""
-        key = (reader.library, reader.environment, reader.pinned)
-        if key not in self._processes:
-            self._processes[key] = fresh_process(reader.pinned)
-        process = self._processes[key]
+        process = self.process((reader.library, reader.environment, reader.pinned), reader.pinned)
         # The process starts with its first task, and inherits the environment of that moment.
         with patch.dict(os.environ, reader.environment):
             outcome = process.submit(task, reader, job).result()

@@ -1,0 +1,70 @@
+"""Times every format through the Loader, Dataset, Writer and commands, each cell beside its best peer."""
+
+import json
+import logging
+import os
+import re
+import sys
+from contextlib import closing
+
+from bench import machine
+from bench.arguments import new_parser
+from bench.matrix.cells import GROUPS
+from bench.matrix.inputs import BUCKET, Inputs
+from bench.matrix.race import Race, Result
+from bench.matrix.report import report, row
+from bench.workers import Workers
+from tests.python.servers.minio import running_minio
+
+_log = logging.getLogger("bench.matrix")
+
+
+def main() -> int:
+    parser = new_parser(__doc__)
+    parser.add_argument(
+        "cells", nargs="?", default="", help="a regular expression: only the cells whose names have it"
+    )
+    parser.add_argument("--repeats", type=int, default=3, metavar="N", help="timed passes (default: 3)")
+    parser.add_argument("--no-peers", action="store_true", help="time Headrace alone")
+    parser.add_argument("--list", action="store_true", help="only print the cells' names")
+    options = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    _log.setLevel(logging.INFO)
+    chosen = [
+        (group, cell)
+        for group, cells in GROUPS.items()
+        for cell in cells
+        if re.search(options.cells, cell.name)
+    ]
+    if options.list or not chosen:
+        print("\n".join(cell.name for _, cell in chosen) or "no cell has such a name")
+        return 0 if chosen else 2
+
+    inputs = Inputs(options.data.resolve() / "matrix")
+    results: dict[str, list[Result]] = {}
+    failures = 0
+    with running_minio(inputs.root / "minio") as server, closing(Workers()) as workers:
+        os.environ.update(server.environment)
+        server.filesystem().create_dir(BUCKET)
+        race = Race(inputs, workers, server, options.repeats, not options.no_peers)
+        for group, cell in chosen:
+            try:
+                result = race.run(cell)
+            except Exception:  # noqa: BLE001  # One failure should not cost the other figures.
+                _log.exception("%s failed", cell.name)
+                failures += 1
+                continue
+            _log.info("%s", " | ".join(row(result)))
+            results.setdefault(group, []).append(result)
+    print(report(results))
+    print(
+        f"\n{machine.hardware()}; "
+        + ", ".join(f"{name} {version}" for name, version in machine.versions().items())
+    )
+    if options.json:
+        options.json.write_text(json.dumps(results, default=vars))
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,77 @@
+"""What a cell of the matrix is made of."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Format(NamedTuple):
+    family: str
+    """As Headrace's `format=` names it."""
+    codec: str
+    extension: str
+
+    @property
+    def name(self) -> str:
+        return self.family if self.codec == "none" else f"{self.family}.{self.codec}"
+
+
+class Size(NamedTuple):
+    name: str
+    megabytes: float
+    """In memory."""
+    files: int
+
+
+FORMATS = {
+    each.name: each
+    for each in (
+        Format("parquet", "none", ".parquet"),
+        Format("parquet", "snappy", ".parquet"),
+        Format("parquet", "zstd", ".parquet"),
+        Format("arrow", "none", ".arrow"),
+        Format("arrow", "lz4", ".arrow"),
+        Format("arrow-stream", "none", ".arrows"),
+        Format("jsonl", "none", ".jsonl"),
+        Format("jsonl", "gzip", ".jsonl.gz"),
+        Format("jsonl", "zstd", ".jsonl.zst"),
+        Format("csv", "none", ".csv"),
+        Format("text", "none", ".txt"),
+        Format("mds", "none", ".mds"),
+        Format("mds", "zstd", ".mds.zstd"),
+        Format("tfrecord", "none", ".tfrecord"),
+        Format("tfrecord", "gzip", ".tfrecord.gz"),
+        Format("arrayrecord", "zstd", ".array_record"),
+        Format("webdataset", "none", ".tar"),
+        Format("npy", "none", ".npy"),
+        Format("megatron", "none", ".bin"),
+    )
+}
+SIZES = {
+    each.name: each
+    for each in (
+        Size("small", 1, 1),
+        Size("medium", 8, 2),
+        Size("large", 128, 8),
+        Size("huge", 512, 1),
+        Size("tiny", 20, 10_000),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    task: str
+    format: Format
+    shape: str
+    size: Size
+    is_remote: bool = False
+    batch_rows: int | None = None
+    """Set only where it is what the cell is about."""
+    target: Format | None = None
+    """What a conversion writes."""
+
+    @property
+    def name(self) -> str:
+        target = f"-to-{self.target.name}" if self.target else ""
+        extras = [f"batch-{self.batch_rows}"] * bool(self.batch_rows) + ["minio"] * self.is_remote
+        return "/".join([self.task, self.format.name + target, self.shape, self.size.name, *extras])

@@ -1,0 +1,162 @@
+"""One pass of one contender, in that library's process: timed, or checked value by value."""
+
+import os
+import resource
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+import headrace
+from bench.matrix.job import Contender, Job
+from bench.matrix.tasks import TASKS, Outcome, rows_in
+from bench.row_hashes import row_hashes
+from bench.timing import settle
+from bench.verify import WrongDataError
+
+PATIENCE_SECONDS = 1.5
+# Checking is slow on small batches, and a peer's first pass includes its imports.
+_CHECKING_SECONDS = 3
+# More files than this are synced at once, by their file system.
+_MOST_SYNCED_SINGLY = 100
+
+
+class Sample(NamedTuple):
+    wall: float
+    cpu: float
+    is_extrapolated: bool
+
+
+def _cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def time_pass(contender: Contender, job: Job, expected_rows: int) -> Sample:
+    """From listing the files until the last byte is read, or is on storage."""
+    outcome = TASKS[job.cell.task].outcome
+    _ = job.table, job.filesystem
+    wall, cpu = time.perf_counter(), _cpu_seconds()
+    if contender.library != "headrace":
+        job.deadline = wall + PATIENCE_SECONDS
+    result = contender.run(job)
+    if contender.is_limit:
+        rows = expected_rows
+    elif outcome in (Outcome.FILES, Outcome.COUNT):
+        _sync(job)
+        rows = result if outcome is Outcome.COUNT else job.rows_given or expected_rows
+    else:
+        rows = _consume(result, job)
+    wall, cpu = time.perf_counter() - wall, _cpu_seconds() - cpu
+    if rows != expected_rows and not (job.is_late and outcome is not Outcome.COUNT):
+        raise WrongDataError(f"{contender.name} gave {rows} rows, not {expected_rows}")
+    del result
+    settle()
+    return Sample(wall * expected_rows / rows, cpu * expected_rows / rows, rows != expected_rows)
+
+
+def _sync(job: Job) -> None:
+    files = [] if job.server else [each for each in Path(job.out).glob("*") if each.is_file()]
+    if len(files) > _MOST_SYNCED_SINGLY:
+        os.sync()
+        return
+    for path in files:
+        with path.open("rb") as file:
+            os.fsync(file)
+
+
+def _may_stop(job: Job, rows: int) -> bool:
+    """Not before the time to the first batch has become a small part."""
+    return job.is_late and (job.cell.task == "item" or rows > len(job.table) / 8 or job.batch_rows < 64)
+
+
+def _consume(batches: Iterable[Any], job: Job) -> int:
+    """Gets each array and reads every byte. Python's objects and tensors were copied, and are not read."""
+    digests: dict[str, headrace.Digest] = defaultdict(headrace.Digest)
+    numbers = headrace.Digest()
+    rows = 0
+    for batch in batches:
+        if isinstance(batch, Mapping):
+            for name, column in batch.items():
+                if isinstance(column, np.ndarray):
+                    numbers.update_bytes(column)
+                elif isinstance(column, pa.Array):
+                    digests[name].update(column)
+        elif not isinstance(batch, list):
+            digests[""].update(batch)
+        rows += rows_in(batch)
+        if _may_stop(job, rows):
+            break
+    return rows
+
+
+def check_pass(contender: Contender, job: Job) -> int:
+    """Compares the result with the table that the files were made from. Returns the rows expected."""
+    task = TASKS[job.cell.task]
+    expected = task.expected(job)
+    if contender.library != "headrace":
+        job.deadline = time.perf_counter() + _CHECKING_SECONDS
+    result = contender.run(job)
+    if contender.is_limit:
+        is_right = True
+    elif task.outcome is Outcome.COUNT:
+        is_right = result == len(expected)
+    else:
+        batches = (
+            _read_back(job, expected.schema) if task.outcome is Outcome.FILES else _until_late(result, job)
+        )
+        given = _as_table(list(batches), expected.schema)
+        is_whole = len(given) == len(expected)
+        is_right = (is_whole or job.is_late) and _agree(given, expected, task.outcome)
+    if not is_right:
+        raise WrongDataError(f"{contender.name} gave other rows than it should")
+    return len(expected)
+
+
+def _until_late(batches: Iterable[Any], job: Job) -> Iterable[Any]:
+    for batch in batches:
+        yield batch
+        if job.is_late:
+            return
+
+
+def _read_back(job: Job, schema: pa.Schema) -> Iterable[Any]:
+    return headrace.open(job.url(job.out), columns=schema.names, cache=False).batches()
+
+
+def _agree(given: pa.Table, expected: pa.Table, outcome: Outcome) -> bool:
+    if outcome is Outcome.SHUFFLED_BATCHES:
+        ours, theirs = (np.sort(row_hashes(table, by_value=False)) for table in (given, expected))
+        return np.array_equal(ours, theirs) if len(ours) == len(theirs) else bool(np.isin(ours, theirs).all())
+    # An expected row of only a null stands for any.
+    known = len(given) - (expected[0][: len(given)].null_count if expected.num_columns == 1 else 0)
+    return given[:known].equals(expected[:known])
+
+
+def _as_table(batches: list[Any], schema: pa.Schema) -> pa.Table:
+    def column_of(batch: Any, name: str) -> Any:
+        return [row[name] for row in batch] if isinstance(batch, list) else batch[name]
+
+    columns = [
+        pa.chunked_array(
+            [chunk for batch in batches for chunk in _chunks(column_of(batch, name), kind)], kind
+        )
+        for name, kind in zip(schema.names, schema.types, strict=True)
+    ]
+    return pa.table(columns, schema=schema)
+
+
+def _chunks(values: Any, kind: Any) -> list[Any]:
+    if hasattr(values, "to_list"):  # A ragged tensor.
+        values = values.to_list()
+    elif hasattr(values, "numpy"):
+        values = values.numpy()
+    if isinstance(values, list) or (isinstance(values, np.ndarray) and values.ndim > 1):
+        return [pa.array(list(values), kind)]
+    if isinstance(values, np.ndarray):
+        values = pa.array(values)
+    return [chunk.cast(kind) for chunk in getattr(values, "chunks", [values])]

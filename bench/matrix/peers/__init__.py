@@ -1,0 +1,1 @@
+"""What the other libraries do for each task, at the best settings that we found."""
