@@ -21,7 +21,10 @@ class Error(Exception):
         self.hint = hint and escape(hint)
 
     def __str__(self) -> str:
-        return escape(super().__str__())
+        message = super().__str__()
+        # A torch DataLoader raises its worker's error anew, with the whole traceback as the message.
+        is_relayed = message.startswith(f"Caught {type(self).__name__} in ")
+        return "\n".join(map(escape, message.split("\n"))) if is_relayed else escape(message)
 
 
 class UsageError(Error):

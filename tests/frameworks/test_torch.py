@@ -237,5 +237,6 @@ def test_a_file_that_is_cut_under_a_worker_is_an_error(tmp_path):
     batches = iter(DataLoader(loader, batch_size=None, num_workers=1))
     next(batches)
     path.write_bytes(b"")
-    with pytest.raises(headrace.StorageError, match=r"rows\.arrow"):
+    with pytest.raises(headrace.StorageError, match=r"rows\.arrow") as caught:
         list(batches)
+    assert "\nOriginal Traceback" in str(caught.value)

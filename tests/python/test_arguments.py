@@ -103,3 +103,9 @@ def test_a_name_that_merely_starts_with_a_tilde_is_a_name(tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     with raises_naming(headrace.Error, "~$absent.json"):
         read("~$absent.json")
+
+
+def test_only_a_relayed_traceback_keeps_its_lines():
+    assert str(headrace.StorageError("a\nb\x1b")) == r"a\nb\x1b"
+    relayed = "Caught StorageError in DataLoader worker process 0.\nOriginal Traceback"
+    assert str(headrace.StorageError(relayed + "\x1b")) == relayed + r"\x1b"
