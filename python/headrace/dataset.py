@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import logging
 import os
+import platform
 from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsIndex, TypeAlias, overload
@@ -261,7 +262,7 @@ class Dataset:
         return f"<headrace.Dataset rows={rows} columns={len(self.columns)} files={len(self.files)}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _reopen, self.arguments_to_reopen()
+        return _reopen, (*self.arguments_to_reopen(), None if self.is_remote else platform.node())
 
     def arguments_to_reopen(self, snapshot: bytes = b"") -> tuple[object, ...]:
         stored = self.stored
@@ -434,12 +435,17 @@ def _reopen(
     steps: tuple[Step, ...],
     snapshot: bytes,
     stamp: str,
+    host: str | None = None,
 ) -> Dataset:
+    """Away from their `host`, local files may be a copy, with other times. The fingerprint then decides."""
     dataset = Dataset(origin.open(snapshot).with_counts(counts), origin)
     if rows is not None:
         dataset = dataset.slice(rows.start, rows.stop)
-    if dataset.stored.fingerprint != fingerprint or _stamp_of(dataset.stored) != stamp:
-        raise StorageError(f"{dataset.sources[0]}: the files changed after the dataset was pickled")
+    is_touched = host in (None, platform.node()) and _stamp_of(dataset.stored) != stamp
+    if is_touched or dataset.stored.fingerprint != fingerprint:
+        raise StorageError(
+            f"{dataset.sources[0]}: the files changed after the dataset was pickled", "open them again"
+        )
     if columns is not None:
         dataset = dataset.select(dict.fromkeys(columns))
     return Dataset(dataset.stored, origin, rows.start if rows is not None else 0, steps)

@@ -4,6 +4,7 @@ import faulthandler
 import mmap
 import os
 import pickle
+import platform
 import random
 import signal
 import threading
@@ -166,6 +167,22 @@ def test_a_pickled_dataset_refuses_a_rewrite_that_its_samples_miss(tmp_path):
     paths = [write_rows(tmp_path / f"{number}.jsonl", OLD) for number in range(2)]
     pickled = pickle.dumps(headrace.open(paths))
     rewrite(paths[1])
+    with pytest.raises(headrace.StorageError, match="changed after the dataset was pickled"):
+        pickle.loads(pickled)
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
+def test_a_pickled_dataset_opens_another_machines_copy(tmp_path, monkeypatch, suffix):
+    path = write_rows(tmp_path / f"rows{suffix}", OLD, rows=BLOCK_ROWS)
+    dataset = headrace.open(path)[5:9]
+    pickled, rows = pickle.dumps(dataset), list(dataset.batches())
+    monkeypatch.setattr(platform, "node", lambda: "another-machine")
+    content = path.read_bytes()
+    path.unlink()
+    path.write_bytes(content)
+    os.utime(path, (1, 1))
+    assert list(pickle.loads(pickled).batches()) == rows
+    write_rows(path, NEW, rows=BLOCK_ROWS)
     with pytest.raises(headrace.StorageError, match="changed after the dataset was pickled"):
         pickle.loads(pickled)
 
