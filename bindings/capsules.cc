@@ -5,6 +5,8 @@
 #include <new>
 #include <utility>
 
+#include "headrace/base/error.h"
+
 namespace headrace::bindings {
 namespace {
 
@@ -89,8 +91,15 @@ nb::object to_pyarrow(const Field& field, const Array& array) {
   if (!import_capsules.is_valid()) {
     import_capsules = nb::getattr(nb::module_::import_("pyarrow").attr("Array"), "_import_from_c_capsule").release();
   }
-  return import_capsules(make_capsule<ArrowSchema>([&](ArrowSchema* out) { export_field(field, out); }),
-                         make_capsule<ArrowArray>([&](ArrowArray* out) { export_array(array, out); }));
+  try {
+    return import_capsules(make_capsule<ArrowSchema>([&](ArrowSchema* out) { export_field(field, out); }),
+                           make_capsule<ArrowArray>([&](ArrowArray* out) { export_array(array, out); }));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ValueError)) throw;
+    throw Error(ErrorKind::Unsupported,
+                concat("pyarrow cannot hold the type of column '", field.name, "': ", nb::str(error.value()).c_str()),
+                "upgrade pyarrow, or leave that column out");
+  }
 }
 
 Field import_field_from(nb::handle exporter) {

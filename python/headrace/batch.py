@@ -86,7 +86,9 @@ def write_batch(batch: Batch, sink: Any) -> None:
     """As an IPC stream, which leaves out the rest of the buffers that the batch is cut from."""
     import pyarrow as pa
 
-    record_batch = pa.record_batch(_Exported(*_core.export_batch(batch)))
+    from headrace.to_pyarrow import as_record_batch
+
+    record_batch = as_record_batch(_Exported(*_core.export_batch(batch)))
     with pa.ipc.new_stream(sink, record_batch.schema) as writer:
         writer.write_batch(record_batch)
 

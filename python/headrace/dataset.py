@@ -191,14 +191,9 @@ class Dataset:
 
     def __getitems__(self, indices: ArrayLike) -> list[dict[str, Any]]:
         """Rows as Python values, read together. A torch `DataLoader` fetches a batch with this."""
-        import pyarrow as pa
+        from headrace.to_pyarrow import python_rows
 
-        batch = self.take(indices)
-        rows: list[dict[str, Any]] = [{} for _ in range(batch.num_rows)]
-        for name, column in zip(self._numbered.columns, pa.record_batch(batch).columns, strict=True):
-            for row, value in zip(rows, _python_values(column), strict=True):
-                row[name] = value
-        return rows
+        return python_rows(self.take(indices), self._numbered.columns)
 
     _getitems = __getitems__  # Grain's name for it.
 
@@ -402,21 +397,6 @@ def as_dataset(
             raise UsageError(f"{name} cannot be given with an open dataset", "give it to headrace.open")
     source = source.with_full_schema() if full_schema else source
     return source if columns is None else source.select(columns)
-
-
-def _python_values(column: pa.Array[Any]) -> list[Any]:
-    try:
-        return column.to_pylist()
-    except (ValueError, OverflowError):
-        return [_python_value(scalar) for scalar in column]
-
-
-def _python_value(scalar: pa.Scalar[Any]) -> object:
-    """The scalar itself if Python cannot hold it, as with nanoseconds or a date past the year 9999."""
-    try:
-        return scalar.as_py()
-    except (ValueError, OverflowError):
-        return scalar
 
 
 def _stamp_of(stored: _core.Dataset) -> str:

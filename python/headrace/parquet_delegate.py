@@ -17,6 +17,7 @@ from headrace.errors import CorruptError, UnsupportedError
 
 # Without a buffer size, pyarrow holds a whole column chunk, however large.
 _BUFFER_BYTES = 1 << 20
+_LACKS = ("Not yet implemented", "Library only supports")
 
 
 class _SourceFile(io.RawIOBase):
@@ -51,8 +52,9 @@ def _translated_errors() -> Iterator[None]:
     except (pa.ArrowException, OSError, ValueError) as error:
         message = " ".join(str(error).split())
         # The Parquet library reports what it lacks as an I/O error, like what is damaged.
-        is_unsupported = isinstance(error, NotImplementedError) or "Not yet implemented" in message
-        raise (UnsupportedError if is_unsupported else CorruptError)(message) from error
+        if isinstance(error, NotImplementedError) or any(words in message for words in _LACKS):
+            raise UnsupportedError(message, f"a later pyarrow than {pa.__version__} may read it") from error
+        raise CorruptError(message) from error
 
 
 # Every delegated column of a row group comes with the same metadata.

@@ -172,3 +172,22 @@ def test_arrays_are_aligned_and_contiguous(tmp_path, suffix, io, shuffle):
     ]
     assert len(arrays) == 8 * len(NUMBER_DTYPES)
     assert all(array.ctypes.data % array.itemsize == 0 and array.flags.c_contiguous for array in arrays)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda path: headrace.open(path).schema,
+        lambda path: headrace.open(path)[0],
+        lambda path: headrace.open(path).take([0])["odd"],
+        lambda path: pickle.dumps(headrace.open(path).take([0])),
+        headrace.head,
+        headrace.inspect,
+    ],
+)
+def test_a_type_that_pyarrow_cannot_hold_is_unsupported(tmp_path, use):
+    field = pa.field("odd", pa.string(), metadata={"ARROW:extension:name": "arrow.fixed_shape_tensor"})
+    with pa.ipc.new_file(path := tmp_path / "odd.arrow", schema := pa.schema([field])) as file:
+        file.write(pa.record_batch([["text"]], schema=schema))
+    with pytest.raises(headrace.UnsupportedError, match="cannot hold"):
+        use(path)

@@ -29,12 +29,14 @@ def head(
     """The first rows, as a `pyarrow.RecordBatch`. They are fewer than `rows` if the dataset is shorter."""
     import pyarrow as pa
 
+    from headrace.to_pyarrow import as_record_batch
+
     rows = arguments.integer("rows", rows, range(2**63))
     dataset = as_dataset(
         source, split=split, format=format, filesystem=filesystem, columns=columns, where=where, map=map
     )
     if not dataset.steps and dataset.stored.has_blocks:
-        return pa.record_batch(dataset.take(range(min(rows, len(dataset)))))
+        return as_record_batch(dataset.take(range(min(rows, len(dataset)))))
 
     from headrace.views.condition import no_rows
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from headrace import _core, arguments
+from headrace.to_pyarrow import as_schema
 from headrace.views.condition import no_rows
 from headrace.views.steps import Map, Select, Step, Where
 from headrace.views.stretches import StretchScan, all_stretches
@@ -23,7 +24,7 @@ _SAMPLE_BYTES = 1 << 20
 def schema_of(stored: _core.Dataset, steps: Sequence[Step]) -> pa.Schema:
     """Calls a map on its first batch, if its schema is not yet known."""
     if not steps:
-        return pa.schema(stored)  # type: ignore[arg-type]  # The stubs omit __arrow_c_schema__.
+        return as_schema(stored)
     *earlier, last = steps
     if isinstance(last, Where):
         return schema_of(stored, earlier)
