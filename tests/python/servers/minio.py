@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow.fs
 
@@ -36,13 +37,14 @@ class S3Endpoint:
             "AWS_REGION": REGION,
         }
 
-    def filesystem(self) -> pyarrow.fs.S3FileSystem:
+    def filesystem(self, **options: Any) -> pyarrow.fs.S3FileSystem:
         return pyarrow.fs.S3FileSystem(
             access_key=ACCESS_KEY,
             secret_key=SECRET_KEY,
             region=REGION,
             endpoint_override=f"http://{HOST}:{self.port}",
             allow_bucket_creation=True,
+            **options,
         )
 
     def upload(self, source: Path, key: str) -> str:
