@@ -1,7 +1,6 @@
 #include "headrace/codec/stream_decoder.h"
 
 #include <isa-l/igzip_lib.h>
-#include <simdutf.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -9,6 +8,7 @@
 #include <array>
 
 #include "headrace/base/error.h"
+#include "headrace/base/utf8.h"
 
 namespace headrace {
 namespace {
@@ -138,9 +138,7 @@ bool is_zlib(Bytes head, bool may_be_text) {
     return false;
   }
   // A little text may inflate by chance. Its last character may be cut.
-  return inflater->is_whole() ||
-         simdutf::validate_utf8_with_errors(reinterpret_cast<const char*>(head.data()), head.size()).count + 3 <
-             head.size();
+  return inflater->is_whole() || valid_utf8_size(as_text(head)) + 3 < head.size();
 }
 
 void refuse_other_compressions(std::string_view head) {

@@ -1,8 +1,8 @@
 #include "headrace/column/validate_text.h"
 
-#include <simdutf.h>
-
 #include <algorithm>
+
+#include "headrace/base/utf8.h"
 
 namespace headrace {
 namespace {
@@ -17,7 +17,7 @@ bool are_valid_strings(const Array& array, int64_t start, int64_t count) {
     const int64_t at = array.offset_at(row);
     if (at < end && (text[at] & 0xc0) == 0x80) return false;
   }
-  return simdutf::validate_utf8(text.data() + array.offset_at(start), end - array.offset_at(start));
+  return is_utf8(text.substr(array.offset_at(start), end - array.offset_at(start)));
 }
 
 bool is_valid_text(const Field& field, const Array& array, int64_t start, int64_t count);

@@ -1,13 +1,12 @@
 #include "headrace/dataset/column_names.h"
 
-#include <simdutf.h>
-
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
 #include "headrace/base/error.h"
+#include "headrace/base/utf8.h"
 #include "headrace/dataset/file_names.h"
 
 namespace headrace {
@@ -63,7 +62,7 @@ std::vector<size_t> find_columns(std::span<const Field> fields, const std::vecto
 void check_names(std::span<const Field> fields) {
   for (const Field& field : fields) {
     for (const std::string* text : {&field.name, &field.format}) {
-      if (!simdutf::validate_utf8(text->data(), text->size())) corrupt("a name in its schema is not UTF-8");
+      if (!is_utf8(*text)) corrupt("a name in its schema is not UTF-8");
     }
     check_names(field.children);
   }

@@ -1,10 +1,9 @@
 #include "headrace/dataset/partitions.h"
 
-#include <simdutf.h>
-
 #include <charconv>
 
 #include "headrace/base/error.h"
+#include "headrace/base/utf8.h"
 
 namespace headrace {
 namespace {
@@ -28,8 +27,6 @@ std::string decode_percents(std::string_view text) {
   }
   return decoded;
 }
-
-bool is_utf8(std::string_view text) { return simdutf::validate_utf8(text.data(), text.size()); }
 
 }  // namespace
 

@@ -11,7 +11,7 @@ int64_t byte_order_mark_size(Bytes head) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || has_zeros_from(0) != has_zeros_from(1)) {
     throw Error(ErrorKind::Unsupported, "it is UTF-16 text", "save it as UTF-8, or run `iconv -f UTF-16 -t UTF-8`");
   }
-  return text.starts_with("\xef\xbb\xbf") ? 3 : 0;
+  return text.starts_with(kUtf8Mark) ? std::ssize(kUtf8Mark) : 0;
 }
 
 void refuse_lone_returns(Bytes head) {

@@ -8,6 +8,8 @@
 // What the formats that are text have in common.
 namespace headrace {
 
+inline constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
+
 /// The size of UTF-8's mark, if a file starts with it. That of another encoding is an error.
 int64_t byte_order_mark_size(Bytes head);
 

@@ -1,11 +1,10 @@
 #include "headrace/text/character_map.h"
 
-#include <simdutf.h>
-
 #include <algorithm>
 #include <bit>
 
 #include "headrace/base/byte_cursor.h"
+#include "headrace/base/utf8.h"
 #include "headrace/text/rewriter.h"
 #include "headrace/text/utf8.h"
 
@@ -30,7 +29,7 @@ CharacterMap::CharacterMap(std::string_view stored) {
   const Bytes trie = cursor.take(cursor.read<uint32_t>());
   units_.resize(trie.size() / sizeof(uint32_t));
   replacements_ = as_text(cursor.rest());
-  if (units_.empty() || !simdutf::validate_utf8(replacements_.data(), replacements_.size())) damaged();
+  if (units_.empty() || !is_utf8(replacements_)) damaged();
   std::memcpy(units_.data(), trie.data(), units_.size() * sizeof(uint32_t));
 
   // A damaged trie can loop, and so hold far more rules than any real one.

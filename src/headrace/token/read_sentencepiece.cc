@@ -1,5 +1,4 @@
 // The file is a protocol buffer, the ModelProto of sentencepiece_model.proto.
-#include <simdutf.h>
 
 #include <algorithm>
 #include <bit>
@@ -7,6 +6,7 @@
 #include <limits>
 
 #include "headrace/base/protobuf.h"
+#include "headrace/base/utf8.h"
 #include "headrace/text/character_map.h"
 #include "headrace/text/spaces.h"
 #include "headrace/text/utf8.h"
@@ -49,8 +49,7 @@ Entry parse_entry(std::string_view message) {
     if (field == 2) entry.score = std::bit_cast<float>(static_cast<uint32_t>(value.number));
     if (field == 3) entry.type = static_cast<PieceType>(value.number);
   });
-  if (entry.text.empty() || !simdutf::validate_utf8(entry.text.data(), entry.text.size()))
-    corrupt("a piece is not text");
+  if (entry.text.empty() || !is_utf8(entry.text)) corrupt("a piece is not text");
   if (std::isnan(entry.score)) corrupt("a score is not a number");
   return entry;
 }

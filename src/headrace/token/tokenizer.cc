@@ -1,24 +1,21 @@
 #include "headrace/token/tokenizer.h"
 
-#include <simdutf.h>
-
 #include <algorithm>
 
 #include "headrace/base/error.h"
+#include "headrace/base/utf8.h"
 
 namespace headrace {
 namespace {
 
-bool is_encodable(std::string_view text) {
-  return std::ssize(text) <= TextEncoder::kMaxTextSize && simdutf::validate_utf8(text.data(), text.size());
-}
+bool is_encodable(std::string_view text) { return std::ssize(text) <= TextEncoder::kMaxTextSize && is_utf8(text); }
 
 [[noreturn]] void refuse(std::string_view text) {
   if (std::ssize(text) > TextEncoder::kMaxTextSize) {
     fail(ErrorKind::Unsupported, "a text of ", describe_size(std::ssize(text)),
          " is too long to tokenize: the limit is ", describe_size(TextEncoder::kMaxTextSize));
   }
-  corrupt("invalid UTF-8 at byte ", simdutf::validate_utf8_with_errors(text.data(), text.size()).count, " of the text");
+  corrupt("invalid UTF-8 at byte ", valid_utf8_size(text), " of the text");
 }
 
 }  // namespace

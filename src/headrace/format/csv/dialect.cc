@@ -1,12 +1,11 @@
 #include "headrace/format/csv/dialect.h"
 
-#include <simdutf.h>
-
 #include <algorithm>
 #include <memory>
 #include <utility>
 
 #include "headrace/base/error.h"
+#include "headrace/base/utf8.h"
 #include "headrace/format/csv/kernels.h"
 #include "headrace/format/literal/excerpt.h"
 
@@ -82,9 +81,8 @@ size_t count_fields(Bytes record, Dialect dialect) {
 
 void check_record(Bytes record, Dialect dialect) {
   const std::string_view text = as_text(record);
-  if (!simdutf::validate_utf8(text.data(), text.size())) {
-    const size_t valid = simdutf::validate_utf8_with_errors(text.data(), text.size()).count;
-    throw Error(ErrorKind::Corrupt, concat("byte ", valid + 1, ": the text is not valid UTF-8"),
+  if (!is_utf8(text)) {
+    throw Error(ErrorKind::Corrupt, concat("byte ", valid_utf8_size(text) + 1, ": the text is not valid UTF-8"),
                 "save the file as UTF-8; in Excel, as \"CSV UTF-8\"");
   }
   if (!dialect.has_quotes) return;

@@ -89,7 +89,7 @@ std::vector<std::string> name_columns(std::vector<std::string> fields, const Set
   for (size_t place = 0; place < fields.size(); ++place) {
     std::string& name = fields[place];
     if (name.empty()) name = concat("f", place);
-    if (!seen.insert(name).second) corrupt("two columns are named '", literal::excerpt(as_bytes(name)), "'");
+    if (!seen.insert(name).second) corrupt("two columns are named ", literal::quoted_excerpt(name));
   }
   return fields;
 }

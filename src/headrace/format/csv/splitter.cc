@@ -1,9 +1,8 @@
 #include "headrace/format/csv/splitter.h"
 
-#include <simdutf.h>
-
 #include <utility>
 
+#include "headrace/base/utf8.h"
 #include "headrace/format/csv/kernels.h"
 
 namespace headrace::csv {
@@ -48,8 +47,7 @@ bool Splitter::find_marks() {
   marks_[0] = UINT32_MAX;
   marks_[mark_count_++] = text_.size();
   has_doubled_quotes_ = search.has_doubled_quotes;
-  return search.is_done() && search.is_inside == 0 && !search.has_text_after_quotes &&
-         simdutf::validate_utf8(reinterpret_cast<const char*>(text_.data()), text_.size());
+  return search.is_done() && search.is_inside == 0 && !search.has_text_after_quotes && is_utf8(text_);
 }
 
 void Splitter::find_rows(size_t first_record, bool is_sound) {

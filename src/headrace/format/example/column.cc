@@ -1,10 +1,9 @@
 #include "headrace/format/example/column.h"
 
-#include <simdutf.h>
-
 #include <algorithm>
 #include <limits>
 
+#include "headrace/base/utf8.h"
 #include "headrace/format/example/varints.h"
 
 namespace headrace::example {
@@ -202,7 +201,7 @@ int64_t ColumnBuilder::add_floats(const Feature& feature) {
 
 void ColumnBuilder::add_string(std::string_view text) {
   Level& level = levels_.back();
-  if ((level.field->format[0] | ' ') == 'u' && !simdutf::validate_utf8(text.data(), text.size())) {
+  if ((level.field->format[0] | ' ') == 'u' && !is_utf8(text)) {
     refuse("is not valid UTF-8");
   }
   values_.append(as_bytes(text).data(), std::ssize(text));

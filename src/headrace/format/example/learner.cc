@@ -1,18 +1,16 @@
 // A feature that always has one value is a scalar, and any other a list. Bytes that are always UTF-8 are text.
 // Columns are in the order of their names, since writers put keys in any order.
-#include <simdutf.h>
 
 #include <algorithm>
 #include <map>
 
 #include "headrace/base/limits.h"
+#include "headrace/base/utf8.h"
 #include "headrace/format/example/example.h"
 #include "headrace/format/example/message.h"
 
 namespace headrace::example {
 namespace {
-
-bool is_utf8(std::string_view text) { return simdutf::validate_utf8(text.data(), text.size()); }
 
 /// What has been seen of a feature, or of a feature list's steps.
 struct Seen {

@@ -1,9 +1,8 @@
 #include "headrace/format/jsonl/encoder.h"
 
-#include <simdutf.h>
-
 #include "headrace/base/error.h"
 #include "headrace/base/limits.h"
+#include "headrace/base/utf8.h"
 #include "headrace/column/validate_text.h"
 #include "headrace/format/jsonl/printer.h"
 
@@ -47,8 +46,7 @@ EncodedBlock Encoder::encode(const Batch& block) {
       kWrittenBytes.check(lines.size() - start);
       *lines.extend(1) = '\n';
     }
-    const std::string_view text = as_text(lines.bytes());
-    if (!simdutf::validate_utf8(text.data(), text.size())) fail_on_invalid_text(root_, rows);
+    if (!is_utf8(lines.bytes())) fail_on_invalid_text(root_, rows);
     encoded.pieces.push_back(lines.finish());
   }
   return encoded;

@@ -60,8 +60,6 @@ class Lines final : public RecordFormat {
   }
 
  private:
-  static constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
-
   bool is_schema_given_;
 };
 

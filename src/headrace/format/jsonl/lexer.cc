@@ -1,10 +1,9 @@
 #include "headrace/format/jsonl/lexer.h"
 
-#include <simdutf.h>
-
 #include <algorithm>
 
 #include "headrace/base/error.h"
+#include "headrace/base/utf8.h"
 #include "headrace/format/literal/excerpt.h"
 
 namespace headrace::jsonl {
@@ -58,10 +57,8 @@ void Lexer::skip_string() {
 
 void Lexer::end_string(const StringRun& run) {
   if (run.at >= end_ || *run.at != '"') fail_in_string(run.at);
-  if (const std::string_view text = as_text({at_, run.at});
-      run.may_be_wide && !simdutf::validate_utf8(text.data(), text.size())) {
-    fail_at(at_ + simdutf::validate_utf8_with_errors(text.data(), text.size()).count, "the text is not valid UTF-8",
-            "save the file as UTF-8");
+  if (const std::string_view text = as_text({at_, run.at}); run.may_be_wide && !is_utf8(text)) {
+    fail_at(at_ + valid_utf8_size(text), "the text is not valid UTF-8", "save the file as UTF-8");
   }
   at_ = run.at + 1;
 }

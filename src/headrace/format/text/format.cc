@@ -1,7 +1,6 @@
 #include "headrace/format/text/format.h"
 
-#include <simdutf.h>
-
+#include "headrace/base/utf8.h"
 #include "headrace/format/lines.h"
 #include "headrace/format/record_format.h"
 
@@ -32,13 +31,12 @@ class TextDecoder final : public RecordDecoder {
     sizes.reserve(records.size());
     for (size_t index = 0; index < records.size(); ++index) {
       const Bytes line = without_line_ending(records[index]);
-      const simdutf::result checked =
-          simdutf::validate_utf8_with_errors(reinterpret_cast<const char*>(line.data()), line.size());
-      if (checked.error == simdutf::SUCCESS) {
+      if (is_utf8(line)) {
         starts.push_back(line.data());
         sizes.push_back(static_cast<uint32_t>(line.size()));
       } else {
-        bad.push_back({index, Error(ErrorKind::Corrupt, concat("it is not valid UTF-8 at byte ", checked.count + 1),
+        bad.push_back({index, Error(ErrorKind::Corrupt,
+                                    concat("it is not valid UTF-8 at byte ", valid_utf8_size(as_text(line)) + 1),
                                     "save the file as UTF-8, or pass over such lines with skip_bad")});
       }
     }

@@ -1,7 +1,5 @@
 #include "headrace/format/webdataset/columns.h"
 
-#include <simdutf.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -10,6 +8,7 @@
 #include <optional>
 
 #include "headrace/base/limits.h"
+#include "headrace/base/utf8.h"
 #include "headrace/format/webdataset/member.h"
 
 namespace headrace::webdataset {
@@ -24,8 +23,6 @@ constexpr size_t kLeastViewedBytes = 256;
 constexpr auto kTextExtensions = std::to_array<std::string_view>({"txt", "text", "transcript", "json", "jsn"});
 constexpr auto kIntegerExtensions =
     std::to_array<std::string_view>({"cls", "cls2", "class", "count", "index", "inx", "id"});
-
-bool is_utf8(Bytes bytes) { return simdutf::validate_utf8(reinterpret_cast<const char*>(bytes.data()), bytes.size()); }
 
 std::string_view trimmed(Bytes bytes) {
   constexpr std::string_view kSpaces = " \t\r\n";

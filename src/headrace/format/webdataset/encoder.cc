@@ -19,7 +19,7 @@ constexpr int64_t kMostSampleBytes = limits::kRecordBytes.most - kMiB;
 constexpr std::string_view kUnnumbered = "000000000000";
 constexpr size_t kMostExtensionBytes = 80;
 
-std::string quoted(std::string_view name) { return concat("'", literal::excerpt(as_bytes(name)), "'"); }
+using literal::quoted_excerpt;
 
 bool has_odd_character(std::string_view name) {
   return std::ranges::any_of(name, [](uint8_t byte) { return byte < ' ' || byte == 0x7f || byte == '\\'; });
@@ -34,7 +34,7 @@ void check_key(std::string_view key) {
   if (base.empty() || base.find('.') != std::string_view::npos || key.starts_with('/') || key.starts_with("../") ||
       key.find("/../") != std::string_view::npos || has_odd_character(key) || is_metadata(key)) {
     throw Error(
-        ErrorKind::Usage, concat(quoted(key), " cannot be a sample's key"),
+        ErrorKind::Usage, concat(quoted_excerpt(key), " cannot be a sample's key"),
         "a key is a relative path without '..', backslashes or control characters, has no dot in its last part, "
         "and is not of the form __name__");
   }
@@ -43,7 +43,7 @@ void check_key(std::string_view key) {
 void check_apart(std::string_view previous, std::string_view key) {
   if (previous != key) return;
   throw Error(ErrorKind::Usage,
-              concat("two neighbouring rows have the key ", quoted(key), ", and would read back as one"),
+              concat("two neighbouring rows have the key ", quoted_excerpt(key), ", and would read back as one"),
               "give each row a key of its own, or leave out __key__");
 }
 
@@ -55,7 +55,7 @@ std::string_view key_after(std::string_view previous, std::optional<Bytes> given
 }
 
 std::string describe_row(std::string_view key) {
-  return key == kUnnumbered ? "a row" : concat("the row with the key ", quoted(key));
+  return key == kUnnumbered ? "a row" : concat("the row with the key ", quoted_excerpt(key));
 }
 
 /// A block's `index_entry` is its first and its last key, with a null between them.
@@ -157,7 +157,7 @@ Encoder::Encoder(Schema schema) : schema_(std::move(schema)) {
     const std::string path = concat("key.", member.extension);
     name.read({.kind = tar::Kind::File, .name = path});
     if (columns.emplace(name.column()).second) continue;
-    throw Error(ErrorKind::Usage, concat("two columns would both read back as ", quoted(name.column())),
+    throw Error(ErrorKind::Usage, concat("two columns would both read back as ", quoted_excerpt(name.column())),
                 "extensions are read in lower case: rename one");
   }
 }
@@ -165,7 +165,8 @@ Encoder::Encoder(Schema schema) : schema_(std::move(schema)) {
 void Encoder::add_members(const Field& field, const std::string& extension, const std::vector<size_t>& path) {
   if (extension.empty() || extension.size() > kMostExtensionBytes || extension.find('/') != std::string::npos ||
       has_odd_character(extension) || extension.ends_with("__")) {
-    throw Error(ErrorKind::Usage, concat("column ", quoted(extension), " cannot be the extension of a file's name"),
+    throw Error(ErrorKind::Usage,
+                concat("column ", quoted_excerpt(extension), " cannot be the extension of a file's name"),
                 concat("an extension has 1 to ", kMostExtensionBytes,
                        " bytes, no slash, backslash or control character, and does not end in __"));
   }

@@ -45,10 +45,9 @@ int64_t frame_samples(Bytes bytes, Next next, std::vector<Bytes>& records) {
   }
   if (!sample.empty()) {
     if (next == Next::Nothing && !has_end_mark) {
-      throw Error(
-          ErrorKind::Corrupt,
-          concat("the file ends after '", literal::excerpt(as_bytes(key)), "' without the mark that ends a tar"),
-          "its writing or copying may not have finished; if it is whole, append 1,024 zero bytes");
+      throw Error(ErrorKind::Corrupt,
+                  concat("the file ends after ", literal::quoted_excerpt(key), " without the mark that ends a tar"),
+                  "its writing or copying may not have finished; if it is whole, append 1,024 zero bytes");
     }
     records.push_back(sample);
   }

@@ -24,6 +24,6 @@ bool MemberName::read(const tar::Entry& entry) {
   return true;
 }
 
-std::string MemberName::quoted() const { return concat("'", literal::excerpt(as_bytes(path_)), "'"); }
+std::string MemberName::quoted() const { return literal::quoted_excerpt(path_); }
 
 }  // namespace headrace::webdataset
