@@ -22,8 +22,6 @@
 namespace headrace {
 namespace {
 
-using protobuf::append_varint;
-
 /// Each read is a copy of exactly its size, so AddressSanitizer sees any step outside it.
 // NOLINTNEXTLINE(misc-multiple-inheritance)
 class MemoryFile final : public ByteSource, public ByteSink {

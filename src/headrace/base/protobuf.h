@@ -1,11 +1,11 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "headrace/base/byte_cursor.h"
+#include "headrace/base/byte_writing.h"
 
 // The wire format of protocol buffers. A message is fields in any order, each after a varint of 8 × number + type.
 namespace headrace::protobuf {
@@ -40,30 +40,12 @@ void for_each_field(std::string_view message, const Action& action) {
   }
 }
 
-inline constexpr int64_t kMaxVarintBytes = 10;
-
-constexpr int64_t varint_size(uint64_t number) {
-  return (static_cast<int64_t>(std::bit_width(number | 1)) * 9 + 64) / 64;
-}
-
 /// Of a sized field whose number is below 16.
 constexpr int64_t sized_field_size(int64_t contents) { return 1 + varint_size(contents) + contents; }
 
-/// These two return the end of what they wrote.
-inline uint8_t* write_varint(uint8_t* to, uint64_t number) {
-  for (; number >= 0x80; number >>= 7) *to++ = static_cast<uint8_t>(number | 0x80);
-  *to = static_cast<uint8_t>(number);
-  return to + 1;
-}
-
+/// Returns the end of what it wrote.
 inline uint8_t* start_sized_field(uint8_t* to, unsigned field, int64_t contents) {
   return write_varint(write_varint(to, field * 8 + static_cast<unsigned>(WireType::Sized)), contents);
-}
-
-inline void append_varint(std::string& message, uint64_t number) {
-  const size_t start = message.size();
-  message.resize(start + varint_size(number));
-  write_varint(reinterpret_cast<uint8_t*>(&message[start]), number);
 }
 
 inline void append_field(std::string& message, unsigned field, uint64_t number) {

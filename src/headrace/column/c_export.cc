@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "headrace/base/byte_writing.h"
 #include "headrace/base/error.h"
 #include "headrace/column/c_interface.h"
 #include "headrace/column/offset_widths.h"
@@ -56,10 +57,7 @@ void release(Exported* exported) {
 // A count, then each key and value after its size. All three are 32-bit integers.
 std::string encode_metadata(const Metadata& metadata) {
   std::string encoded;
-  const auto append_size = [&](size_t size) {
-    const auto narrow = static_cast<int32_t>(size);
-    encoded.append(reinterpret_cast<const char*>(&narrow), sizeof narrow);
-  };
+  const auto append_size = [&](size_t size) { append_raw(encoded, static_cast<int32_t>(size)); };
   append_size(metadata.size());
   for (const auto& [key, value] : metadata) {
     append_size(key.size());

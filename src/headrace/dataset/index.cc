@@ -14,6 +14,7 @@
 #include <map>
 
 #include "headrace/base/byte_cursor.h"
+#include "headrace/base/byte_writing.h"
 #include "headrace/base/hash.h"
 
 namespace headrace {
@@ -24,10 +25,7 @@ constexpr uint64_t kVersion = 1;
 
 class IndexWriter {
  public:
-  void add(uint64_t number) {
-    for (; number >= 0x80; number >>= 7) bytes_ += static_cast<char>(number | 0x80);
-    bytes_ += static_cast<char>(number);
-  }
+  void add(uint64_t number) { append_varint(bytes_, number); }
 
   void add(std::string_view text) {
     add(text.size());
@@ -57,8 +55,8 @@ class IndexWriter {
   }
 
   std::string finish() && {
-    const uint64_t hash = hash_bytes(as_bytes(bytes_));
-    return std::move(bytes_.append(reinterpret_cast<const char*>(&hash), sizeof hash));
+    append_raw(bytes_, hash_bytes(as_bytes(bytes_)));
+    return std::move(bytes_);
   }
 
  private:

@@ -12,6 +12,7 @@
 #include <map>
 
 #include "headrace/base/byte_cursor.h"
+#include "headrace/base/byte_writing.h"
 #include "headrace/dataset/catalog.h"
 #include "headrace/dataset/index.h"
 
@@ -29,8 +30,8 @@ class TextWriter {
 
  private:
   void add_text(const std::string& text) {
-    const uint64_t size = text.size();
-    bytes_.append(reinterpret_cast<const char*>(&size), sizeof size).append(text);
+    append_raw<uint64_t>(bytes_, text.size());
+    bytes_ += text;
   }
 
   std::string bytes_;

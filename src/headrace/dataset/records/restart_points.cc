@@ -3,6 +3,7 @@
 #include "headrace/dataset/records/restart_points.h"
 
 #include "headrace/base/byte_cursor.h"
+#include "headrace/base/byte_writing.h"
 #include "headrace/base/hash.h"
 #include "headrace/format/manifest.h"
 
@@ -12,11 +13,6 @@ namespace {
 constexpr uint8_t kVersion = 1;
 /// Blank lines can put two records further apart than a u32 says. Points without rows then bridge the gap.
 constexpr int64_t kLongestDistance = UINT32_MAX;
-
-template <class T>
-void append_value(std::string& notes, T value) {
-  notes.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
 
 RestartPoints read_start(ByteCursor& cursor) {
   if (cursor.read<uint8_t>() != kVersion) {
@@ -39,16 +35,16 @@ int64_t RestartPoints::count_rows() const {
 
 std::string RestartPoints::to_notes() const {
   std::string notes;
-  append_value(notes, kVersion);
-  append_value(notes, settings);
-  append_value(notes, static_cast<uint8_t>(is_compressed));
+  append_raw(notes, kVersion);
+  append_raw(notes, settings);
+  append_raw(notes, static_cast<uint8_t>(is_compressed));
   int64_t offset = 0;
   for (const RestartPoint& point : points) {
     for (; point.offset - offset > kLongestDistance; offset += kLongestDistance) {
-      append_value(notes, uint64_t{kLongestDistance});
+      append_raw(notes, uint64_t{kLongestDistance});
     }
-    append_value(notes, static_cast<uint32_t>(point.offset - offset));
-    append_value(notes, static_cast<uint32_t>(point.rows));
+    append_raw(notes, static_cast<uint32_t>(point.offset - offset));
+    append_raw(notes, static_cast<uint32_t>(point.rows));
     offset = point.offset;
   }
   return notes;

@@ -95,7 +95,7 @@ void ChunkReader::read_sizes(int64_t records, int64_t stored_bytes) {
   std::vector<uint8_t> decompressed;
   if (codec_ != Codec::None) {
     ByteCursor compressed(varints);
-    decompressed.resize(std::min<uint64_t>(compressed.varint(), records * protobuf::kMaxVarintBytes));
+    decompressed.resize(std::min<uint64_t>(compressed.varint(), records * kMaxVarintBytes));
     decompress(codec_, compressed.rest(), decompressed);
     varints = decompressed;
   }
@@ -136,7 +136,7 @@ Bytes ChunkReader::take(uint64_t size) {
 }
 
 uint64_t ChunkReader::take_varint() {
-  std::array<uint8_t, protobuf::kMaxVarintBytes> bytes{};
+  std::array<uint8_t, kMaxVarintBytes> bytes{};
   for (uint8_t& byte : bytes) {
     byte = take(1)[0];
     if (byte < 0x80) break;

@@ -15,7 +15,6 @@ namespace headrace::arrayrecord {
 namespace {
 
 using protobuf::append_field;
-using protobuf::append_varint;
 
 constexpr int64_t kPieceBytes = 2 * kMiB;
 
@@ -34,7 +33,7 @@ int64_t decoded_bytes_of_chunk(const uint8_t* header) { return load<int64_t>(hea
 
 /// The data of a chunk of one record, up to the record or its compressed bytes.
 void start_data(std::string& data, int64_t record_size, bool is_compressed) {
-  const auto size_bytes = static_cast<char>(protobuf::varint_size(record_size));
+  const auto size_bytes = static_cast<char>(varint_size(record_size));
   if (is_compressed) {
     // The list of sizes is a zstd frame of one raw block, which is not worth a call of the library.
     constexpr char kFrameBytes = 9;
@@ -123,7 +122,7 @@ class FileWriter final : public ShardWriter {
     const int64_t footer = list_chunks(block, offset_, more);
     more.add(summary(entries_.count + more.count));
     const int64_t sizes_bytes = std::ssize(entries_.sizes) + std::ssize(more.sizes);
-    const int64_t data_bytes = 1 + protobuf::varint_size(sizes_bytes) + entries_.bytes() + more.bytes();
+    const int64_t data_bytes = 1 + varint_size(sizes_bytes) + entries_.bytes() + more.bytes();
     const int64_t end = end_with_markers(footer, kHeaderBytes + data_bytes);
     return round_up(end + padding_bytes(end), kMarkerSpacing) + kMarkerSpacing;
   }

@@ -57,7 +57,7 @@ template <class State, class Action>
 
 /// Without a branch on the size of a small number, which for token ids is as good as random. It writes 4 bytes.
 uint8_t* write_small_varint(uint8_t* to, uint32_t number) {
-  const int64_t size = protobuf::varint_size(number);
+  const int64_t size = varint_size(number);
   uint32_t bytes = (number & 0x3fff) | ((number << 2) & 0x3fff0000);
   bytes = (bytes & 0x007f007f) | ((bytes << 1) & 0x7f007f00);
   store(to, bytes | (0x00808080U >> (32 - 8 * size)));
@@ -179,7 +179,7 @@ void RowEncoder::Column::add_feature(Values values) {
     const auto fold = [&](auto state, const auto& action) {
       return fold_integers(type, *values.array, values.start, values.count, state, action);
     };
-    bytes = fold(bytes, [](int64_t sum, uint64_t value) { return sum + protobuf::varint_size(value); });
+    bytes = fold(bytes, [](int64_t sum, uint64_t value) { return sum + varint_size(value); });
     if (type == 'L' && fold(uint64_t{0}, std::bit_or<>()) > INT64_MAX) {
       throw Error(ErrorKind::Usage, concat("column '", key, "' has a value too large for a tf.Example's int64"),
                   "view the column as int64");
@@ -216,8 +216,7 @@ uint8_t* RowEncoder::Column::write_feature(uint8_t* to, const Values& values) co
     return std::copy_n(from.values.data() + (from.offset + values.start) * sizeof(float), values.bytes, to);
   }
   return fold_integers(type, from, values.start, values.count, to, [](uint8_t* at, uint64_t value) {
-    return value < (1U << 28) ? write_small_varint(at, static_cast<uint32_t>(value))
-                              : protobuf::write_varint(at, value);
+    return value < (1U << 28) ? write_small_varint(at, static_cast<uint32_t>(value)) : write_varint(at, value);
   });
 }
 

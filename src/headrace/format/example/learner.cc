@@ -29,7 +29,7 @@ struct Seen {
         count += std::ssize(bytes) / 4;
       } else {
         // Two values are as good as many.
-        const std::string_view start = bytes.substr(0, 2 * protobuf::kMaxVarintBytes);
+        const std::string_view start = bytes.substr(0, 2 * kMaxVarintBytes);
         count += std::ranges::count_if(as_bytes(start), [](uint8_t byte) { return byte < 0x80; });
       }
     };

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "headrace/base/byte_cursor.h"
+#include "headrace/base/byte_writing.h"
 #include "headrace/codec/declared_size.h"
 #include "headrace/format/mds/cursor.h"
 
@@ -213,11 +214,6 @@ class MdsShard final : public Shard {
   std::map<size_t, std::weak_ptr<const Block>> blocks_in_use_;
 };
 
-template <class T>
-void append_value(std::string& notes, T value) {
-  notes.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
 }  // namespace
 
 void ShardFacts::check(const Columns& columns) const {
@@ -229,11 +225,11 @@ void ShardFacts::check(const Columns& columns) const {
 
 std::string ShardFacts::to_notes() const {
   std::string notes;
-  append_value(notes, samples);
-  append_value(notes, raw_bytes);
-  append_value(notes, codec);
-  append_value(notes, is_raw);
-  append_value(notes, algorithm);
+  append_raw(notes, samples);
+  append_raw(notes, raw_bytes);
+  append_raw(notes, codec);
+  append_raw(notes, is_raw);
+  append_raw(notes, algorithm);
   return notes + digest;
 }
 

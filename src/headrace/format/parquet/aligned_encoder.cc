@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <span>
 
+#include "headrace/base/byte_writing.h"
 #include "headrace/format/parquet/shredding.h"
 #include "headrace/format/parquet/thrift_writer.h"
 
@@ -142,22 +143,20 @@ EncodedBlock AlignedEncoder::encode(const Batch& batch) {
 AlignedEncoder::Chunk AlignedEncoder::encode_chunk(const Column& column, const Array& array) {
   const ShreddedColumn shredded = shred(column.field, array, pool_);
   Chunk chunk{.column = &column, .level_count = shredded.level_count, .values = shredded.values};
-  ThriftWriter body;
-  body.verbatim(shredded.levels);
+  std::string before_values = shredded.levels;
   const Field& leaf = leaf_of(column.field);
   if (const int64_t width = leaf.shape.width; column.physical == Physical::Int32 && width < kInt32Bytes) {
     const bool dictionary_pays = shredded.value_count * (kInt32Bytes - width) > kInt32Bytes << (8 * width);
     if (uses_dictionaries_ && dictionary_pays) {
       chunk.dictionary = identity_dictionary(leaf);
       // The width of an index, and the header of the run.
-      body.varint(8 * width);
-      body.varint(2 * ceil_div(shredded.value_count, 8) + 1);
+      append_varint(before_values, 8 * width);
+      append_varint(before_values, 2 * ceil_div(shredded.value_count, 8) + 1);
       chunk.tail_padding = (-shredded.value_count & 7) * width;
     } else {
       chunk.values = widen(leaf, shredded, pool_);
     }
   }
-  const std::string before_values = body.take();
   const int64_t size = std::ssize(before_values) + chunk.values.size() + chunk.tail_padding;
   const Encoding encoding = chunk.dictionary.empty() ? Encoding::Plain : Encoding::RleDictionary;
   chunk.head = page_header(PageType::Data, size, chunk.level_count, encoding) + before_values;

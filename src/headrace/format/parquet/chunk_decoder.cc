@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "headrace/base/byte_writing.h"
 #include "headrace/column/bitmap.h"
 
 namespace headrace::parquet {
@@ -17,9 +18,8 @@ bool uses_dictionary(Encoding encoding) {
 Buffer rewrite_bit_packed(Bytes packed, int width, int64_t count, BufferPool& pool) {
   GrowingBuffer run(pool);
   const int64_t groups = ceil_div(count, 8);
-  uint64_t header = 2 * groups + 1;
-  for (; header >= 0x80; header >>= 7) *run.extend(1) = static_cast<uint8_t>(header | 0x80);
-  *run.extend(1) = static_cast<uint8_t>(header);
+  const uint64_t header = 2 * groups + 1;
+  write_varint(run.extend(varint_size(header)), header);
   uint8_t* levels = run.extend(8 * groups);
   std::fill_n(levels, 8 * groups, 0);
   for (int64_t bit = 0; bit < count * width; ++bit) {

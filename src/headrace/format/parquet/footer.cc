@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "headrace/base/base64.h"
+#include "headrace/base/byte_writing.h"
 #include "headrace/base/limits.h"
+#include "headrace/format/parquet/thrift_writer.h"
 
 namespace headrace::parquet {
 namespace {
@@ -30,11 +32,6 @@ ByteRange locate_footer(ByteSource& file) {
   const int64_t size = load<uint32_t>(trailer.data());
   if (size == 0 || size > end - std::ssize(kMagic)) corrupt("the footer is damaged: its size is ", size);
   return {end - size, size};
-}
-
-void append_varint(std::string& out, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
-  out += static_cast<char>(value);
 }
 
 }  // namespace
@@ -179,18 +176,23 @@ Footer::RowGroup Footer::row_group_at(ByteRange metadata, const std::vector<uint
 }
 
 std::string Footer::standalone(const RowGroup* row_group) const {
-  // Each escape is a field header: the next id, and the type I32 (5), I64 (6) or List (9).
-  std::string footer = concat("\x15\x02\x19", as_text(file_.read(schema_range_).bytes()), "\x16");
-  append_varint(footer, row_group == nullptr ? 0 : 2 * row_group->rows);
-  footer += row_group == nullptr ? "\x19\x0c" : concat("\x19\x1c", as_text(file_.read(row_group->metadata).bytes()));
-  if (arrow_schema_) {
-    footer += concat("\x19\x1c", kArrowSchemaEntry);
-    append_varint(footer, arrow_schema_->size());
-    footer += *arrow_schema_ + '\0';
-  }
-  footer += '\0';
-  const auto size = static_cast<uint32_t>(footer.size());
-  return concat(kMagic, footer, std::string_view(reinterpret_cast<const char*>(&size), sizeof size), kMagic);
+  ThriftWriter footer;
+  footer.structure([&] {
+    footer.i32(1, 1);  // The version.
+    footer.field(2, ThriftType::List).verbatim(as_text(file_.read(schema_range_).bytes()));
+    footer.i64(3, row_group == nullptr ? 0 : row_group->rows);
+    footer.field(kRowGroupsField, ThriftType::List).list(ThriftType::Struct, row_group == nullptr ? 0 : 1);
+    if (row_group != nullptr) footer.verbatim(as_text(file_.read(row_group->metadata).bytes()));
+    if (!arrow_schema_) return;
+    footer.field(5, ThriftType::List).list(ThriftType::Struct, 1);
+    footer.structure([&] {
+      footer.field(1, ThriftType::Binary).text(kArrowSchemaKey);
+      footer.field(2, ThriftType::Binary).text(*arrow_schema_);
+    });
+  });
+  std::string file = concat(kMagic, footer.take());
+  append_raw(file, static_cast<uint32_t>(file.size() - kMagic.size()));
+  return file.append(kMagic);
 }
 
 }  // namespace headrace::parquet

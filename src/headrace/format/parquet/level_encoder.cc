@@ -1,6 +1,9 @@
 #include "headrace/format/parquet/level_encoder.h"
 
 #include <bit>
+#include <utility>
+
+#include "headrace/base/byte_writing.h"
 
 namespace headrace::parquet {
 namespace {
@@ -28,9 +31,9 @@ std::string LevelEncoder::finish() {
     pack(0, -in_group_ & 7);
     write_packed();
   }
-  std::string encoded = std::string(4, '\0') + runs_.take();
-  store(reinterpret_cast<uint8_t*>(encoded.data()), static_cast<uint32_t>(encoded.size() - 4));
-  return encoded;
+  std::string encoded;
+  append_raw(encoded, static_cast<uint32_t>(runs_.size()));
+  return encoded + runs_;
 }
 
 void LevelEncoder::end_run() {
@@ -44,8 +47,8 @@ void LevelEncoder::end_run() {
 }
 
 void LevelEncoder::write_repeated() {
-  runs_.varint(2 * std::exchange(repeats_, 0));
-  runs_.verbatim(std::string(1, static_cast<char>(level_)));
+  append_varint(runs_, 2 * std::exchange(repeats_, 0));
+  runs_ += static_cast<char>(level_);
 }
 
 void LevelEncoder::pack(int level, int64_t count) {
@@ -60,8 +63,8 @@ void LevelEncoder::pack(int level, int64_t count) {
 
 void LevelEncoder::write_packed() {
   if (groups_.empty()) return;
-  runs_.varint(2 * (groups_.size() / width_) + 1);
-  runs_.verbatim(groups_);
+  append_varint(runs_, 2 * (groups_.size() / width_) + 1);
+  runs_ += groups_;
   groups_.clear();
 }
 

@@ -3,8 +3,6 @@
 #include <cstdint>
 #include <string>
 
-#include "headrace/format/parquet/thrift_writer.h"
-
 namespace headrace::parquet {
 
 /// Encodes a page's repetition or definition levels as the runs that HybridDecoder describes.
@@ -24,7 +22,7 @@ class LevelEncoder {
   void write_packed();
 
   int width_;
-  ThriftWriter runs_;
+  std::string runs_;
   /// The last levels, which may yet repeat further.
   int level_ = 0;
   int64_t repeats_ = 0;

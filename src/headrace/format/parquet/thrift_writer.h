@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "headrace/base/byte_writing.h"
 #include "headrace/format/parquet/thrift.h"
 
 namespace headrace::parquet {
@@ -14,20 +15,18 @@ class ThriftWriter {
  public:
   std::string take() { return std::move(bytes_); }
 
-  void varint(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
-    bytes_ += static_cast<char>(value);
+  void integer(int64_t value) {
+    append_varint(bytes_, (static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63));
   }
-  void integer(int64_t value) { varint((static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63)); }
   void text(std::string_view value) {
-    varint(value.size());
+    append_varint(bytes_, value.size());
     bytes_ += value;
   }
   void verbatim(std::string_view encoded) { bytes_ += encoded; }
 
   void list(ThriftType elements, int64_t size) {
     nibbles(std::min<int64_t>(size, 15), elements);
-    if (size >= 15) varint(size);
+    if (size >= 15) append_varint(bytes_, size);
   }
 
   /// Calls `write_fields`, and ends the struct.

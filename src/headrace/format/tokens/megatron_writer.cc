@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "headrace/base/byte_writing.h"
 #include "headrace/base/error.h"
 #include "headrace/format/tokens/array_file.h"
 #include "headrace/format/tokens/megatron_index.h"
@@ -56,18 +57,17 @@ class PairWriter final : public ShardWriter {
 
   void finish() override {
     const size_t documents = lengths_.size() / sizeof(int32_t);
-    std::array<uint8_t, megatron::kHeaderBytes> header{};
-    uint8_t* fields = std::ranges::copy(as_bytes(megatron::kMagic), header.data()).out;
-    store(fields, megatron::kVersion);
-    store(fields + 8, code_);
-    store<uint64_t>(fields + 9, documents);
-    store<uint64_t>(fields + 17, documents + 1);
+    std::string header(megatron::kMagic);
+    append_raw(header, megatron::kVersion);
+    append_raw(header, code_);
+    append_raw<uint64_t>(header, documents);
+    append_raw<uint64_t>(header, documents + 1);
     std::vector<int64_t> table(2 * documents + 1);
     for (size_t i = 1; i < documents; ++i) {
       table[i] = table[i - 1] + width_ * load<int32_t>(&as_bytes(lengths_)[(i - 1) * sizeof(int32_t)]);
     }
     std::iota(&table[documents], std::to_address(table.end()), 0);
-    index_->write(header);
+    index_->write(as_bytes(header));
     index_->write(as_bytes(lengths_));
     index_->write({reinterpret_cast<const uint8_t*>(table.data()), table.size() * sizeof(int64_t)});
   }
@@ -111,8 +111,7 @@ EncodedBlock MegatronEncoder::encode(const Batch& batch) {
   for (int64_t row = 0; row < batch.rows; ++row) {
     const int64_t length = start_of(row + 1) - start_of(row);
     if (length > INT32_MAX) fail(ErrorKind::Usage, "a document of ", length, " tokens is too long for Megatron files");
-    const auto stored = static_cast<int32_t>(length);
-    block.index_entry.append(reinterpret_cast<const char*>(&stored), sizeof stored);
+    append_raw(block.index_entry, static_cast<int32_t>(length));
   }
   return block;
 }
