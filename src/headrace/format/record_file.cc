@@ -1,6 +1,5 @@
 #include "headrace/format/record_file.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "headrace/codec/compress.h"
@@ -12,17 +11,9 @@ class Concatenation final : public ShardWriter {
  public:
   Concatenation(ByteSink& sink, Buffer empty_file) : sink_(&sink), empty_file_(std::move(empty_file)) {}
 
-  int64_t size_with(const EncodedBlock& block) const override {
-    int64_t size = sink_->size();
-    for (const Buffer& piece : block.pieces) size += piece.size();
-    return size;
-  }
+  int64_t size_with(const EncodedBlock& block) const override { return sink_->size() + block.size(); }
 
-  void append(const EncodedBlock& block) override {
-    std::vector<Bytes> pieces(block.pieces.size());
-    std::ranges::transform(block.pieces, pieces.begin(), &Buffer::bytes);
-    sink_->write_pieces(pieces);
-  }
+  void append(const EncodedBlock& block) override { block.write_to(*sink_); }
 
   void finish() override {
     if (sink_->size() == 0 && !empty_file_.empty()) sink_->write(empty_file_.bytes());

@@ -4,13 +4,12 @@
 #include <functional>
 #include <set>
 
-#include "headrace/base/limits.h"
 #include "headrace/format/example/column.h"
+#include "headrace/format/shard_writer.h"
 
 namespace headrace::example {
 namespace {
 
-constexpr Limit kWrittenBytes{limits::kRecordBytes.most, "bytes", "a record", "write the format 'arrow' instead"};
 using protobuf::sized_field_size;
 using protobuf::start_sized_field;
 
@@ -106,7 +105,7 @@ int64_t RowEncoder::measure(int64_t row) {
     (column.has_steps() ? lists_bytes_ : features_bytes_) += sized_field_size(column.entry_bytes());
   }
   const int64_t size = sized_field_size(features_bytes_) + (lists_bytes_ > 0 ? sized_field_size(lists_bytes_) : 0);
-  kWrittenBytes.check(size);
+  kWrittenRecordBytes.check(size);
   return size;
 }
 

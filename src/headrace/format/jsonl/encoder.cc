@@ -1,7 +1,6 @@
 #include "headrace/format/jsonl/encoder.h"
 
 #include "headrace/base/error.h"
-#include "headrace/base/limits.h"
 #include "headrace/base/utf8.h"
 #include "headrace/column/validate_text.h"
 #include "headrace/format/jsonl/printer.h"
@@ -9,7 +8,6 @@
 namespace headrace::jsonl {
 namespace {
 
-constexpr Limit kWrittenBytes{limits::kRecordBytes.most, "bytes", "a record", "write the format 'arrow' instead"};
 // Long enough to compress as well as a whole file does, and short enough to stay in the last cache.
 constexpr int64_t kPieceBytes = 4 * kMiB;
 
@@ -43,7 +41,7 @@ EncodedBlock Encoder::encode(const Batch& block) {
     for (; row < block.rows && lines.size() < kPieceBytes - kPieceBytes / 16; ++row) {
       const int64_t start = lines.size();
       printer.append(row, lines);
-      kWrittenBytes.check(lines.size() - start);
+      kWrittenRecordBytes.check(lines.size() - start);
       *lines.extend(1) = '\n';
     }
     if (!is_utf8(lines.bytes())) fail_on_invalid_text(root_, rows);

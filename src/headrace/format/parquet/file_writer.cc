@@ -97,8 +97,7 @@ class FileWriter final : public ShardWriter {
 
   int64_t size_with(const EncodedBlock& block) const override {
     const int64_t offset = round_up(sink_.size(), block.alignment);
-    int64_t end = offset;
-    for (const Buffer& piece : block.pieces) end += piece.size();
+    const int64_t end = offset + block.size();
     const std::string counts = encode_counts(rows_ + block.rows, row_groups_ + 1);
     return end + footer_bytes(counts) + std::ssize(move_row_group(block, offset, row_groups_)) + kClosingBytes;
   }
@@ -107,9 +106,7 @@ class FileWriter final : public ShardWriter {
     sink_.write(as_bytes(std::string(round_up(sink_.size(), block.alignment) - sink_.size(), '\0')));
     entries_ += move_row_group(block, sink_.size(), row_groups_++);
     rows_ += block.rows;
-    std::vector<Bytes> pieces(block.pieces.size());
-    std::ranges::transform(block.pieces, pieces.begin(), &Buffer::bytes);
-    sink_.write_pieces(pieces);
+    block.write_to(sink_);
   }
 
   void finish() override {

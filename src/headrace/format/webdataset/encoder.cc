@@ -64,11 +64,7 @@ class TarWriter final : public ShardWriter {
   /// `numbered_rows` is null if the rows have keys.
   TarWriter(ByteSink& sink, int64_t* numbered_rows) : sink_(&sink), numbered_rows_(numbered_rows) {}
 
-  int64_t size_with(const EncodedBlock& block) const override {
-    int64_t size = sink_->size() + tar::kEndBytes;
-    for (const Buffer& piece : block.pieces) size += piece.size();
-    return size;
-  }
+  int64_t size_with(const EncodedBlock& block) const override { return sink_->size() + block.size() + tar::kEndBytes; }
 
   void append(const EncodedBlock& block) override {
     if (numbered_rows_ != nullptr) {
@@ -78,9 +74,7 @@ class TarWriter final : public ShardWriter {
       check_apart(last_key_, block.index_entry.substr(0, middle));
       last_key_ = block.index_entry.substr(middle + 1);
     }
-    std::vector<Bytes> pieces(block.pieces.size());
-    std::ranges::transform(block.pieces, pieces.begin(), &Buffer::bytes);
-    sink_->write_pieces(pieces);
+    block.write_to(*sink_);
   }
 
   void finish() override { sink_->write(std::array<uint8_t, tar::kEndBytes>{}); }
