@@ -2,6 +2,8 @@
 
 #include <cstddef>
 
+#include "headrace/column/inner_range.h"
+
 namespace headrace {
 
 int64_t Array::count_nulls(int64_t start, int64_t count) const {
@@ -38,19 +40,19 @@ Array Array::slice(int64_t start, int64_t count) const {
 int64_t Array::byte_size(int64_t start, int64_t count) const {
   switch (shape.layout) {
     case Layout::Bool: return ceil_div(count, 8);
-    case Layout::Binary: return count * shape.width + offset_at(start + count) - offset_at(start);
+    case Layout::Binary: return count * shape.width + inner_range(*this, start, count).size;
     case Layout::BinaryView: {
       int64_t total = count * int64_t{sizeof(BinaryView)};
       for (int64_t row = start; row < start + count; ++row) total += is_valid(row) ? std::ssize(bytes_at(row)) : 0;
       return total;
     }
     case Layout::List:
-      return count * shape.width + children[0].byte_size(offset_at(start), offset_at(start + count) - offset_at(start));
-    case Layout::FixedList: return children[0].byte_size((offset + start) * shape.width, count * shape.width);
+    case Layout::FixedList:
     case Layout::Struct:
     case Layout::SparseUnion: {
-      int64_t total = 0;
-      for (const Array& child : children) total += child.byte_size(offset + start, count);
+      const ByteRange inner = inner_range(*this, start, count);
+      int64_t total = shape.layout == Layout::List ? count * shape.width : 0;
+      for (const Array& child : children) total += child.byte_size(inner.offset, inner.size);
       return total;
     }
     default: return count * shape.width;

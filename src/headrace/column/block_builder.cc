@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "headrace/base/error.h"
+#include "headrace/column/inner_range.h"
 #include "headrace/column/type_sizes.h"
 
 namespace headrace {
@@ -20,17 +21,14 @@ int64_t weigh(const Array& array, int64_t start, int64_t count) {
   if (count == 0) return 0;
   switch (array.shape.layout) {
     case Layout::Fixed: return count * array.shape.width;
-    case Layout::Binary: return count * kOffsetBytes + array.offset_at(start + count) - array.offset_at(start);
-    case Layout::List: {
-      const int64_t first = array.offset_at(start);
-      return count * kOffsetBytes + weigh(array.children[0], first, array.offset_at(start + count) - first);
-    }
+    case Layout::Binary: return count * kOffsetBytes + inner_range(array, start, count).size;
+    case Layout::List:
     case Layout::FixedList:
-      return weigh(array.children[0], (array.offset + start) * array.shape.width, count * array.shape.width);
     case Layout::Struct:
     case Layout::SparseUnion: {
-      int64_t total = 0;
-      for (const Array& child : array.children) total += weigh(child, array.offset + start, count);
+      const ByteRange inner = inner_range(array, start, count);
+      int64_t total = array.shape.layout == Layout::List ? count * kOffsetBytes : 0;
+      for (const Array& child : array.children) total += weigh(child, inner.offset, inner.size);
       return total;
     }
     default: return count;

@@ -5,6 +5,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/column/builder.h"
+#include "headrace/column/inner_range.h"
 #include "headrace/column/offset_widths.h"
 
 namespace headrace {
@@ -54,26 +55,18 @@ void ArrayBuilder::append(const Array& source, int64_t start, int64_t count) {
 
 void ArrayBuilder::append_values(const Array& source, int64_t start, int64_t count) {
   const int64_t first = source.offset + start;
+  const Layout layout = source.shape.layout;
   const int64_t width = source.shape.width;
-  switch (source.shape.layout) {
+  switch (layout) {
     case Layout::Bool: bits_.append(source.values.data(), first, count); break;
     case Layout::Fixed: values_.append(source.values.data() + first * width, count * width); break;
-    case Layout::Binary:
-    case Layout::List: {
-      append_offsets(source, start, count);
-      const int64_t begin = source.offset_at(start);
-      const int64_t size = source.offset_at(start + count) - begin;
-      if (children_.empty()) {
-        values_.append(source.values.data() + begin, size);
-      } else {
-        children_[0].append(source.children[0], begin, size);
-      }
-      break;
-    }
-    case Layout::FixedList: children_[0].append(source.children[0], first * width, count * width); break;
     case Layout::DenseUnion: append_union(source, start, count); break;
-    default:
-      for (size_t i = 0; i < children_.size(); ++i) children_[i].append(source.children[i], first, count);
+    default: {
+      if (layout == Layout::Binary || layout == Layout::List) append_offsets(source, start, count);
+      const ByteRange inner = inner_range(source, start, count);
+      if (layout == Layout::Binary) values_.append(source.values.data() + inner.offset, inner.size);
+      for (size_t i = 0; i < children_.size(); ++i) children_[i].append(source.children[i], inner.offset, inner.size);
+    }
   }
   if (source.shape.is_union()) values_.append(source.values.data() + first, count);
 }

@@ -7,6 +7,7 @@
 #include "headrace/base/hash.h"
 #include "headrace/column/builder.h"
 #include "headrace/column/gather.h"
+#include "headrace/column/inner_range.h"
 
 namespace headrace {
 namespace {
@@ -123,8 +124,9 @@ void ColumnDigest::add_rows_at(const Array& array, std::span<const uint32_t> row
 
 void ColumnDigest::add_valid_rows(const Field& field, const Array& array, int64_t start, int64_t count) {
   const int64_t first = array.offset + start;
+  const Layout layout = array.shape.layout;
   const int64_t width = array.shape.width;
-  switch (array.shape.layout) {
+  switch (layout) {
     case Layout::Fixed: values_.update(array.values.bytes().subspan(first * width, count * width)); break;
     case Layout::Bool:
       for (int64_t done = 0; done < count; done += kRowsAtOnce) {
@@ -134,26 +136,16 @@ void ColumnDigest::add_valid_rows(const Field& field, const Array& array, int64_
         add_integers(values_, flags.data(), rows);
       }
       break;
-    case Layout::Binary:
-    case Layout::List: {
-      add_sizes(array, start, count);
-      const int64_t begin = array.offset_at(start);
-      const int64_t size = array.offset_at(start + count) - begin;
-      if (children_.empty()) {
-        values_.update(array.values.bytes().subspan(begin, size));
-      } else {
-        children_[0].update(field.children[0], array.children[0], begin, size);
-      }
-      break;
-    }
-    case Layout::FixedList:
-      children_[0].update(field.children[0], array.children[0], first * width, count * width);
-      break;
     case Layout::SparseUnion:
     case Layout::DenseUnion: add_union(field, array, start, count); break;
-    default:
-      for (size_t i = 0; i < children_.size(); ++i)
-        children_[i].update(field.children[i], array.children[i], first, count);
+    default: {
+      if (layout == Layout::Binary || layout == Layout::List) add_sizes(array, start, count);
+      const ByteRange inner = inner_range(array, start, count);
+      if (layout == Layout::Binary) values_.update(array.values.bytes().subspan(inner.offset, inner.size));
+      for (size_t i = 0; i < children_.size(); ++i) {
+        children_[i].update(field.children[i], array.children[i], inner.offset, inner.size);
+      }
+    }
   }
 }
 

@@ -12,16 +12,6 @@ namespace headrace {
 /// `values` may lie at any alignment.
 void gather_fixed(const uint8_t* values, int64_t width, std::span<const uint32_t> indices, uint8_t* out);
 
-/// Copies `size` bytes. Short runs take one fixed-size copy where the source, which ends at `end`, allows.
-inline void copy_with_slack(uint8_t* out, const uint8_t* from, int64_t size, const uint8_t* end) {
-  constexpr int64_t kShort = 32;
-  if (size <= kShort && end - from >= kShort) {
-    std::memcpy(out, from, kShort);
-  } else {
-    copy_bytes(out, from, size);
-  }
-}
-
 template <int64_t Short, class PieceAt>
 void copy_pieces_by(Bytes source, size_t count, uint8_t* out, PieceAt piece_at) {
   const int64_t last_short_offset = std::ssize(source) - Short;

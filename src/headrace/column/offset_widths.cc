@@ -4,6 +4,7 @@
 
 #include "headrace/base/buffer_pool.h"
 #include "headrace/column/bitmap.h"
+#include "headrace/column/inner_range.h"
 
 namespace headrace {
 namespace {
@@ -21,9 +22,8 @@ void take_widths(Field& field, const Array& array) {
   for (size_t i = 0; i < field.children.size(); ++i) take_widths(field.children[i], array.children[i]);
 }
 
-/// Gives the rows offsets from zero, and returns the range that they covered.
-ByteRange rebase_rows(Field& field, const Array& rows, Array& rebased, BufferPool& pool) {
-  const ByteRange covered{rows.offset_at(0), rows.offset_at(rows.length) - rows.offset_at(0)};
+/// Gives the rows offsets from zero.
+void rebase_rows(Field& field, const Array& rows, ByteRange covered, Array& rebased, BufferPool& pool) {
   if (covered.size > INT32_MAX) make_large(field);
   rebased.offsets = pool.allocate((rows.length + 1) * field.shape.width);
   with_offset_type(field.shape.width, [&]<class Offset>(Offset) {
@@ -31,7 +31,6 @@ ByteRange rebase_rows(Field& field, const Array& rows, Array& rebased, BufferPoo
       rebased.offsets.as<Offset>()[row] = static_cast<Offset>(rows.offset_at(row) - covered.offset);
     }
   });
-  return covered;
 }
 
 Array fit_widths(Field& field, Array rows, BufferPool& pool) {
@@ -44,9 +43,8 @@ Array fit_widths(Field& field, Array rows, BufferPool& pool) {
     fitted.validity = validity.finish();
   }
   const Layout layout = rows.shape.layout;
-  const int64_t stride = layout == Layout::FixedList ? rows.shape.width : 1;
-  ByteRange inner{rows.offset * stride, rows.length * stride};
-  if (layout == Layout::Binary || layout == Layout::List) inner = rebase_rows(field, rows, fitted, pool);
+  const ByteRange inner = inner_range(rows, 0, rows.length);
+  if (layout == Layout::Binary || layout == Layout::List) rebase_rows(field, rows, inner, fitted, pool);
   if (layout == Layout::Binary) fitted.values = rows.values.slice(inner.offset, inner.size);
   for (size_t i = 0; i < field.children.size(); ++i) {
     fitted.children.push_back(fit_widths(field.children[i], rows.children[i].slice(inner.offset, inner.size), pool));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "headrace/base/utf8.h"
+#include "headrace/column/inner_range.h"
 
 namespace headrace {
 namespace {
@@ -25,19 +26,10 @@ bool is_valid_text(const Field& field, const Array& array, int64_t start, int64_
 bool are_valid_rows(const Field& field, const Array& array, int64_t start, int64_t count) {
   if (is_text(field)) return are_valid_strings(array, start, count);
   for (size_t i = 0; i < field.children.size(); ++i) {
-    int64_t first = array.offset + start;
-    int64_t end = first + count;
-    if (array.shape.layout == Layout::List) {
-      first = array.offset_at(start);
-      end = array.offset_at(start + count);
-    } else if (array.shape.layout == Layout::FixedList) {
-      first *= array.shape.width;
-      end *= array.shape.width;
-    } else if (array.shape.layout == Layout::DenseUnion) {
-      first = 0;
-      end = array.children[i].length;
-    }
-    if (!is_valid_text(field.children[i], array.children[i], first, end - first)) return false;
+    const Array& child = array.children[i];
+    const ByteRange inner =
+        array.shape.layout == Layout::DenseUnion ? ByteRange{0, child.length} : inner_range(array, start, count);
+    if (!is_valid_text(field.children[i], child, inner.offset, inner.size)) return false;
   }
   return true;
 }

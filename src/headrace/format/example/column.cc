@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "headrace/base/utf8.h"
+#include "headrace/column/integer_types.h"
 #include "headrace/format/example/varints.h"
 
 namespace headrace::example {
@@ -18,7 +19,7 @@ bool is_list(const Field& field) {
 
 /// False if a value does not fit.
 template <class T>
-bool narrow(std::span<const int64_t> values, uint8_t* to, int64_t most = std::numeric_limits<T>::max()) {
+bool narrow(std::span<const int64_t> values, uint8_t* to, T most = std::numeric_limits<T>::max()) {
   // The range is a power of two long, so a value outside it leaves a higher bit.
   const auto least = static_cast<uint64_t>(int64_t{std::numeric_limits<T>::min()});
   uint64_t bits = 0;
@@ -30,15 +31,8 @@ bool narrow(std::span<const int64_t> values, uint8_t* to, int64_t most = std::nu
 }
 
 bool narrow(std::span<const int64_t> values, const Field& type, uint8_t* to) {
-  switch (type.format[0]) {
-    case 'b': return narrow<uint8_t>(values, to, 1);
-    case 'c': return narrow<int8_t>(values, to);
-    case 'C': return narrow<uint8_t>(values, to);
-    case 's': return narrow<int16_t>(values, to);
-    case 'S': return narrow<uint16_t>(values, to);
-    case 'I': return narrow<uint32_t>(values, to);
-    default: return narrow<int32_t>(values, to);
-  }
+  if (type.shape.layout == Layout::Bool) return narrow<uint8_t>(values, to, 1);
+  return with_integer_type(type, [&]<class T>(T) { return narrow<T>(values, to); });
 }
 
 }  // namespace
@@ -47,9 +41,7 @@ Kind kind_of(const Field& value) {
   const std::string& format = value.format;
   if (value.shape.layout == Layout::Binary) return Kind::Bytes;
   if (format == "f" || format == "g") return Kind::Float;
-  const bool is_time = format.starts_with('t') && !format.starts_with("ti");
-  return is_time || std::string_view("bcCsSiIlL").find(format[0]) != std::string_view::npos ? Kind::Integer
-                                                                                            : Kind::None;
+  return format == "b" || is_integer(value) || is_time(value) ? Kind::Integer : Kind::None;
 }
 
 bool holds_payload(const Field& field) {

@@ -4,6 +4,8 @@
 #include <functional>
 #include <set>
 
+#include "headrace/column/inner_range.h"
+#include "headrace/column/integer_types.h"
 #include "headrace/format/example/column.h"
 #include "headrace/format/shard_writer.h"
 
@@ -30,27 +32,20 @@ void check_column(const Field& field, const std::string& key, std::set<std::stri
                              : "it holds integers, float32, strings, bytes, and lists of those up to two deep");
 }
 
-/// Passes `state` through `action` with each of some integers, whose type is given by the first letter of its format.
+/// Passes `state` through `action` with each of some integers.
 /// The state is a value, so that it stays in a register while bytes are written.
 template <class State, class Action>
-[[gnu::flatten]] State fold_integers(char type, const Array& array, int64_t start, int64_t count, State state,
+[[gnu::flatten]] State fold_integers(const Field& type, const Array& array, int64_t start, int64_t count, State state,
                                      const Action& action) {
-  const auto visit = [&]<class T>(T) {
+  if (array.shape.layout == Layout::Bool) {
+    for (int64_t i = 0; i < count; ++i)
+      state = action(state, get_bit(array.values.data(), array.offset + start + i) ? 1 : 0);
+    return state;
+  }
+  with_integer_type(type, [&]<class T>(T) {
     for (const T value : std::span(array.values.as<T>() + array.offset + start, count))
       state = action(state, static_cast<uint64_t>(value));
-  };
-  switch (type) {
-    case 'b':
-      for (int64_t i = 0; i < count; ++i)
-        state = action(state, get_bit(array.values.data(), array.offset + start + i) ? 1 : 0);
-      break;
-    case 'c': visit(int8_t{}); break;
-    case 'C': visit(uint8_t{}); break;
-    case 's': visit(int16_t{}); break;
-    case 'S': visit(uint16_t{}); break;
-    case 'I': visit(uint32_t{}); break;
-    default: with_offset_type(array.shape.width, visit);
-  }
+  });
   return state;
 }
 
@@ -88,7 +83,7 @@ void RowEncoder::add_column(const Field& field, std::string key, const Array& ar
     }
   } else if (field.shape.layout != Layout::Null) {
     const Field& value = innermost(field);
-    columns_.push_back({std::move(key), kind_of(value), value.format[0], list_depth(field), array, std::move(parents)});
+    columns_.push_back({std::move(key), kind_of(value), &value, list_depth(field), array, std::move(parents)});
   }
 }
 
@@ -123,13 +118,6 @@ void RowEncoder::write(uint8_t* to) const {
   }
 }
 
-RowEncoder::Values RowEncoder::elements_of(const Array& list, int64_t row) {
-  if (list.shape.layout == Layout::FixedList) {
-    return {list.children.data(), (list.offset + row) * list.shape.width, list.shape.width};
-  }
-  return {list.children.data(), list.offset_at(row), list.offset_at(row + 1) - list.offset_at(row)};
-}
-
 int64_t RowEncoder::Column::entry_bytes() const {
   return sized_field_size(std::ssize(key)) + sized_field_size(value_bytes);
 }
@@ -148,7 +136,8 @@ void RowEncoder::Column::measure(int64_t row) {
   if (!array.is_valid(row) || !std::ranges::all_of(parents, [&](const Array& parent) { return parent.is_valid(row); }))
     return;
   const auto within = [&](const Array& list, int64_t at) {
-    const Values elements = elements_of(list, at);
+    const auto [start, count] = inner_range(list, at, 1);
+    const Values elements{list.children.data(), start, count};
     if (elements.array->count_nulls(elements.start, elements.count) > 0) {
       fail(ErrorKind::Usage, "column '", key, "' has a null within a list, which a tf.Example cannot hold");
     }
@@ -176,10 +165,10 @@ void RowEncoder::Column::add_feature(Values values) {
       bytes += sized_field_size(std::ssize(values.array->bytes_at(values.start + i)));
   } else if (kind == Kind::Integer) {
     const auto fold = [&](auto state, const auto& action) {
-      return fold_integers(type, *values.array, values.start, values.count, state, action);
+      return fold_integers(*type, *values.array, values.start, values.count, state, action);
     };
     bytes = fold(bytes, [](int64_t sum, uint64_t value) { return sum + varint_size(value); });
-    if (type == 'L' && fold(uint64_t{0}, std::bit_or<>()) > INT64_MAX) {
+    if (type->format[0] == 'L' && fold(uint64_t{0}, std::bit_or<>()) > INT64_MAX) {
       throw Error(ErrorKind::Usage, concat("column '", key, "' has a value too large for a tf.Example's int64"),
                   "view the column as int64");
     }
@@ -214,7 +203,7 @@ uint8_t* RowEncoder::Column::write_feature(uint8_t* to, const Values& values) co
   if (kind == Kind::Float) {
     return std::copy_n(from.values.data() + (from.offset + values.start) * sizeof(float), values.bytes, to);
   }
-  return fold_integers(type, from, values.start, values.count, to, [](uint8_t* at, uint64_t value) {
+  return fold_integers(*type, from, values.start, values.count, to, [](uint8_t* at, uint64_t value) {
     return value < (1U << 28) ? write_small_varint(at, static_cast<uint32_t>(value)) : write_varint(at, value);
   });
 }

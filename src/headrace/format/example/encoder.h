@@ -37,8 +37,8 @@ class RowEncoder {
   struct Column {
     std::string key;
     Kind kind = Kind::None;
-    /// The first letter of the values' format.
-    char type = 0;
+    /// Of the values.
+    const Field* type = nullptr;
     int depth = 0;
     Array array;
     /// The structs that it lies in.
@@ -58,7 +58,6 @@ class RowEncoder {
   };
 
   void add_column(const Field& field, std::string key, const Array& array, std::vector<Array> parents);
-  static Values elements_of(const Array& list, int64_t row);
 
   /// Feature lists come last.
   std::vector<Column> columns_;

@@ -7,6 +7,8 @@
 
 #include "headrace/base/buffer_pool.h"
 #include "headrace/base/error.h"
+#include "headrace/column/inner_range.h"
+#include "headrace/column/integer_types.h"
 #include "headrace/format/jsonl/printer.h"
 
 namespace headrace::mds {
@@ -80,8 +82,7 @@ bool holds_numbers(const Column& column, const Field& field) {
   const FixedShape fixed(field);
   const Field& leaf = *fixed.leaf;
   const NumberType& number = *column.number;
-  const bool is_count =
-      leaf.format.starts_with('t') && !leaf.format.starts_with("ti") && number.name.starts_with("int");
+  const bool is_count = is_time(leaf) && number.name.starts_with("int");
   const bool has_type = leaf.format == number.format || (leaf.format == "b" && number.name == "uint8") ||
                         (is_count && leaf.shape.width == number.width());
   return has_type && fixed.count * number.width() == column.size;
@@ -118,10 +119,8 @@ struct Rows {
   int64_t first() const { return array->offset + start; }
   Rows field(size_t index) const { return {array->children[index], first(), count}; }
   Rows items() const {
-    if (array->shape.layout == Layout::FixedList) {
-      return {array->children[0], first() * array->shape.width, count * array->shape.width};
-    }
-    return {array->children[0], array->offset_at(start), array->offset_at(start + count) - array->offset_at(start)};
+    const ByteRange inner = inner_range(*array, start, count);
+    return {array->children[0], inner.offset, inner.size};
   }
   Rows leaves() const { return array->shape.layout == Layout::FixedList ? items().leaves() : *this; }
   Bytes numbers() const {

@@ -101,11 +101,9 @@ uint8_t* extend_numbers(ArrayBuilder& into, int64_t rows) {
 }
 
 void copy_values(const Values& values, uint8_t* out) {
-  const uint8_t* end = values.bytes.data() + values.bytes.size();
-  for (size_t i = 0; i < values.count(); ++i) {
-    copy_with_slack(out, values.bytes.data() + values.starts[i], values.sizes[i], end);
-    out += values.sizes[i];
-  }
+  constexpr int64_t kUsualBytes = 32;
+  copy_pieces(values.bytes, values.count(), kUsualBytes, out,
+              [starts = values.starts, sizes = values.sizes](size_t i) { return ByteRange{starts[i], sizes[i]}; });
 }
 
 template <class Append>

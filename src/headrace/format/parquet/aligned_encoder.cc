@@ -15,6 +15,7 @@
 #include <span>
 
 #include "headrace/base/byte_writing.h"
+#include "headrace/column/integer_types.h"
 #include "headrace/format/parquet/shredding.h"
 #include "headrace/format/parquet/thrift_writer.h"
 
@@ -43,23 +44,12 @@ bool can_align_column(const Field& field) {
   }
 }
 
-// Calls `action` with a zero of the leaf's type, which is an integer of 8 or 16 bits.
-template <class Action>
-void with_small_integer(const Field& leaf, const Action& action) {
-  switch (leaf.format[0]) {
-    case 'c': return action(int8_t{});
-    case 'C': return action(uint8_t{});
-    case 's': return action(int16_t{});
-    default: return action(uint16_t{});
-  }
-}
-
 Buffer widen(const Field& leaf, const ShreddedColumn& column, BufferPool& pool) {
   Buffer wide = pool.allocate(column.value_count * kInt32Bytes);
-  with_small_integer(leaf, [&]<class Small>(Small) {
+  with_integer_type(leaf, [&]<class Small>(Small) {
     const uint8_t* from = column.values.data();
     for (int32_t& value : std::span(wide.as<int32_t>(), column.value_count)) {
-      value = load<Small>(from);  // NOLINT(bugprone-signed-char-misuse): it is a number.
+      value = static_cast<int32_t>(load<Small>(from));  // NOLINT(bugprone-signed-char-misuse): it is a number.
       from += sizeof(Small);
     }
   });
@@ -168,8 +158,8 @@ Buffer AlignedEncoder::identity_dictionary(const Field& leaf) {
   const std::string header = page_header(PageType::Dictionary, entries * kInt32Bytes, entries, Encoding::Plain);
   Buffer page = pool_.allocate(std::ssize(header) + entries * kInt32Bytes);
   uint8_t* values = std::ranges::copy(as_bytes(header), page.data()).out;
-  with_small_integer(leaf, [&]<class Small>(Small) {
-    for (int64_t i = 0; i < entries; ++i) store<int32_t>(values + i * kInt32Bytes, static_cast<Small>(i));
+  with_integer_type(leaf, [&]<class Small>(Small) {
+    for (int64_t i = 0; i < entries; ++i) store(values + i * kInt32Bytes, static_cast<int32_t>(static_cast<Small>(i)));
   });
   return page;
 }

@@ -34,8 +34,4 @@ bool has_llm_c_header(Bytes head);
 /// From a name such as "uint16". Any other is an error.
 Field number_named(std::string_view dtype);
 
-inline bool is_integer(const Field& number) {
-  return std::string_view("cCsSiIlL").find(number.format[0]) != std::string_view::npos;
-}
-
 }  // namespace headrace::tokens

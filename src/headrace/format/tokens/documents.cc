@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "headrace/column/integer_types.h"
 #include "headrace/format/tokens/array_file.h"
 
 #undef HWY_TARGET_INCLUDE

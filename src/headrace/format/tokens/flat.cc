@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "headrace/column/integer_types.h"
 #include "headrace/column/tensor.h"
 #include "headrace/format/tokens/array_file.h"
 #include "headrace/format/tokens/documents.h"

@@ -7,25 +7,13 @@
 
 #include "headrace/base/byte_writing.h"
 #include "headrace/base/error.h"
+#include "headrace/column/inner_range.h"
+#include "headrace/column/integer_types.h"
 #include "headrace/format/tokens/array_file.h"
 #include "headrace/format/tokens/megatron_index.h"
 
 namespace headrace::tokens {
 namespace {
-
-template <class Action>
-void with_integer_type(const Field& number, const Action& action) {
-  switch (number.format[0]) {
-    case 'c': return action(int8_t{});
-    case 'C': return action(uint8_t{});
-    case 's': return action(int16_t{});
-    case 'S': return action(uint16_t{});
-    case 'i': return action(int32_t{});
-    case 'I': return action(uint32_t{});
-    case 'l': return action(int64_t{});
-    default: return action(uint64_t{});
-  }
-}
 
 /// Gives the first value that does not fit, if there is one.
 template <class To, class From>
@@ -100,16 +88,13 @@ MegatronEncoder::MegatronEncoder(const Schema& schema, const std::optional<std::
 
 EncodedBlock MegatronEncoder::encode(const Batch& batch) {
   const Array lists = batch.column(0);
-  const auto start_of = [&](int64_t row) {
-    return lists.shape.layout == Layout::List ? lists.offset_at(row) : (lists.offset + row) * lists.shape.width;
-  };
-  const int64_t count = start_of(batch.rows) - start_of(0);
-  if (lists.count_nulls(0, batch.rows) > 0 || lists.children[0].count_nulls(start_of(0), count) > 0) {
+  const auto [start, count] = inner_range(lists, 0, batch.rows);
+  if (lists.count_nulls(0, batch.rows) > 0 || lists.children[0].count_nulls(start, count) > 0) {
     fail(ErrorKind::Usage, "column '", column_.name, "' has a null, which Megatron files cannot hold");
   }
-  EncodedBlock block{.rows = batch.rows, .pieces = {convert(lists.children[0], start_of(0), count)}};
+  EncodedBlock block{.rows = batch.rows, .pieces = {convert(lists.children[0], start, count)}};
   for (int64_t row = 0; row < batch.rows; ++row) {
-    const int64_t length = start_of(row + 1) - start_of(row);
+    const int64_t length = inner_range(lists, row, 1).size;
     if (length > INT32_MAX) fail(ErrorKind::Usage, "a document of ", length, " tokens is too long for Megatron files");
     append_raw(block.index_entry, static_cast<int32_t>(length));
   }

@@ -9,6 +9,7 @@
 
 #include "headrace/base/limits.h"
 #include "headrace/base/utf8.h"
+#include "headrace/column/integer_types.h"
 #include "headrace/format/webdataset/member.h"
 
 namespace headrace::webdataset {
@@ -44,19 +45,9 @@ using Parser = bool (*)(Bytes, uint8_t*);
 using Number = std::array<uint8_t, 8>;
 
 Parser parser_of(const Field& field) {
-  switch (field.format.size() == 1 ? field.format[0] : '\0') {
-    case 'c': return parse<int8_t>;
-    case 'C': return parse<uint8_t>;
-    case 's': return parse<int16_t>;
-    case 'S': return parse<uint16_t>;
-    case 'i': return parse<int32_t>;
-    case 'I': return parse<uint32_t>;
-    case 'l': return parse<int64_t>;
-    case 'L': return parse<uint64_t>;
-    case 'f': return parse<float>;
-    case 'g': return parse<double>;
-    default: return nullptr;
-  }
+  if (is_integer(field)) return with_integer_type(field, []<class T>(T) -> Parser { return parse<T>; });
+  if (field.format == "f") return parse<float>;
+  return field.format == "g" ? parse<double> : nullptr;
 }
 
 class Learner final : public SchemaLearner {

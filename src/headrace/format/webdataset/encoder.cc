@@ -6,6 +6,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/base/limits.h"
+#include "headrace/column/integer_types.h"
 #include "headrace/format/jsonl/printer.h"
 #include "headrace/format/literal/excerpt.h"
 #include "headrace/format/webdataset/member.h"
@@ -137,8 +138,7 @@ Encoder::Encoder(Schema schema) : schema_(std::move(schema)) {
     const Field& field = schema_.fields[column];
     if (field.name != kKeyColumn) {
       add_members(field, field.name, {column});
-    } else if (field.shape.layout == Layout::Binary ||
-               std::string_view("cCsSiIlL").find(field.format[0]) != std::string_view::npos) {
+    } else if (field.shape.layout == Layout::Binary || is_integer(field)) {
       key_ = {.field = &field, .path = {column}};
     } else {
       fail(ErrorKind::Usage, "__key__ must hold strings or integers, not ", describe_type(field));
