@@ -1,6 +1,5 @@
 #include "headrace/codec/codec.h"
 
-#include <bzlib.h>
 #include <libdeflate.h>
 #include <lz4.h>
 #include <lz4frame.h>
@@ -11,8 +10,8 @@
 #include <memory>
 
 #include "headrace/base/error.h"
-#include "headrace/codec/brotli.h"
 #include "headrace/codec/snappy.h"
+#include "headrace/codec/stream_decoder.h"
 
 namespace headrace {
 namespace {
@@ -21,12 +20,6 @@ using Output = std::span<uint8_t>;
 
 template <class Context, auto Free>
 using Owned = std::unique_ptr<Context, decltype([](Context* context) { Free(context); })>;
-
-bool copy_unchanged(Bytes input, Output output) {
-  if (input.size() != output.size()) return false;
-  copy_bytes(output.data(), input.data(), std::ssize(input));
-  return true;
-}
 
 // Several members may follow each other, and some writers store zlib streams under gzip's name.
 bool decompress_gzip(Bytes input, Output output) {
@@ -44,17 +37,6 @@ bool decompress_gzip(Bytes input, Output output) {
     output = output.subspan(produced);
   }
   return output.empty();
-}
-
-bool decompress_brotli(Bytes input, Output output) {
-  const Owned<BrotliDecoderState, BrotliDecoderDestroyInstance> state(create_brotli_decoder());
-  size_t input_left = input.size();
-  size_t output_left = output.size();
-  const uint8_t* from = input.data();
-  uint8_t* to = output.data();
-  return BrotliDecoderDecompressStream(state.get(), &input_left, &from, &output_left, &to, nullptr) ==
-             BROTLI_DECODER_RESULT_SUCCESS &&
-         output_left == 0;
 }
 
 bool decompress_zstd(Bytes input, Output output) {
@@ -105,22 +87,19 @@ bool decompress_hadoop_blocks(Bytes input, Output output) {
   return input.empty() && output.empty();
 }
 
-// Several streams may follow each other.
-bool decompress_bzip2(Bytes input, Output output) {
-  while (!input.empty() && input.size() <= UINT_MAX && output.size() <= UINT_MAX) {
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the library only reads it.
-    bz_stream stream{.next_in = const_cast<char*>(as_text(input).data()),
-                     .avail_in = static_cast<unsigned>(input.size()),
-                     .next_out = reinterpret_cast<char*>(output.data()),
-                     .avail_out = static_cast<unsigned>(output.size())};
-    if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK) return false;
-    const bool has_ended = BZ2_bzDecompress(&stream) == BZ_STREAM_END;
-    BZ2_bzDecompressEnd(&stream);
-    if (!has_ended) return false;
-    input = input.last(stream.avail_in);
-    output = output.last(stream.avail_out);
+bool copy_unchanged(Bytes input, Output output) {
+  if (input.size() != output.size()) return false;
+  copy_bytes(output.data(), input.data(), std::ssize(input));
+  return true;
+}
+
+bool decompress_stream(Codec codec, Bytes input, Output output) {
+  const std::unique_ptr<StreamDecoder> decoder = StreamDecoder::start(codec);
+  for (size_t before = SIZE_MAX; input.size() + output.size() < before;) {
+    before = input.size() + output.size();
+    decoder->decode(input, output);
   }
-  return output.empty();
+  return output.empty() && decoder->is_whole();
 }
 
 bool try_decompress(Codec codec, Bytes input, Output output) {
@@ -128,12 +107,12 @@ bool try_decompress(Codec codec, Bytes input, Output output) {
     case Codec::None: return copy_unchanged(input, output);
     case Codec::Snappy: return snappy::decompress(input, output);
     case Codec::Gzip: return decompress_gzip(input, output);
-    case Codec::Brotli: return decompress_brotli(input, output);
     case Codec::Zstd: return decompress_zstd(input, output);
     case Codec::Lz4Block: return decompress_lz4_block(input, output);
     case Codec::Lz4Frame: return decompress_lz4_frame(input, output);
     case Codec::Lz4Hadoop: return decompress_hadoop_blocks(input, output) || decompress_lz4_block(input, output);
-    case Codec::Bzip2: return decompress_bzip2(input, output);
+    case Codec::Brotli:
+    case Codec::Bzip2: return decompress_stream(codec, input, output);
   }
   return false;
 }

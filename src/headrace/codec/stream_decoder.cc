@@ -1,19 +1,18 @@
 #include "headrace/codec/stream_decoder.h"
 
+#include <brotli/decode.h>
+#include <bzlib.h>
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 #include <algorithm>
-#include <array>
 
 #include "headrace/base/error.h"
-#include "headrace/base/utf8.h"
 
 namespace headrace {
 namespace {
 
-using namespace std::string_view_literals;
 using Output = std::span<uint8_t>;
 
 class Copier final : public StreamDecoder {
@@ -124,62 +123,76 @@ class ZstdDecoder final : public StreamDecoder {
   bool is_whole_ = true;
 };
 
-// The mark is any two bytes that name deflate and a window, and make a multiple of 31. Some are letters, such as "x^".
-bool is_zlib(Bytes head, bool may_be_text) {
-  if ((head[0] & 0x8f) != 8 || (head[0] * 256 + head[1]) % 31 != 0) return false;
-  if (head[0] == 0x78 && (!may_be_text || head[1] == 0x01 || head[1] == 0x9c)) return true;
-  const auto inflater = std::make_unique<Inflater>(Wrapping::Zlib);
-  std::array<uint8_t, 4 * kKiB> contents{};
-  Bytes input = head;
-  Output output = contents;
-  try {
-    inflater->decode(input, output);
-  } catch (const Error&) {
-    return false;
+class BrotliDecoder final : public StreamDecoder {
+ public:
+  BrotliDecoder() {
+    if (!state_) throw std::bad_alloc();
+    // Riegeli writes windows past RFC 7932's 16 MiB.
+    BrotliDecoderSetParameter(state_.get(), BROTLI_DECODER_PARAM_LARGE_WINDOW, 1);
   }
-  // A little text may inflate by chance. Its last character may be cut.
-  return inflater->is_whole() || valid_utf8_size(as_text(head)) + 3 < head.size();
-}
 
-void refuse_other_compressions(std::string_view head) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kMarks = {{{"\xfd"
-                                                                                     "7zXZ\0"sv,
-                                                                                     "xz"},
-                                                                                    {"\x04\x22\x4d\x18", "lz4"},
-                                                                                    {"PK\x03\x04", "zip"}}};
-  const auto refuse = [](std::string_view name) {
-    throw Error(ErrorKind::Unsupported, concat("it is compressed with ", name),
-                "decompress it, or compress it with gzip or zstd");
-  };
-  for (const auto& [mark, name] : kMarks) {
-    if (head.starts_with(mark)) refuse(name);
+  void decode(Bytes& input, Output& output) override {
+    size_t input_left = input.size();
+    size_t output_left = output.size();
+    const uint8_t* from = input.data();
+    uint8_t* to = output.data();
+    const auto result = BrotliDecoderDecompressStream(state_.get(), &input_left, &from, &output_left, &to, nullptr);
+    if (result == BROTLI_DECODER_RESULT_ERROR) corrupt("the brotli data is damaged");
+    input = input.last(input_left);
+    output = output.last(output_left);
   }
-  if (head.size() >= 10 && head.starts_with("BZh") && head.substr(4).starts_with("1AY&SY")) refuse("bzip2");
-}
+
+  bool is_whole() const override { return BrotliDecoderIsFinished(state_.get()) != 0; }
+
+ private:
+  std::unique_ptr<BrotliDecoderState, decltype(&BrotliDecoderDestroyInstance)> state_{
+      BrotliDecoderCreateInstance(nullptr, nullptr, nullptr), BrotliDecoderDestroyInstance};
+};
+
+class Bzip2Decoder final : public StreamDecoder {
+ public:
+  Bzip2Decoder() = default;
+  ~Bzip2Decoder() override { BZ2_bzDecompressEnd(&stream_); }
+  Bzip2Decoder(const Bzip2Decoder&) = delete;
+  Bzip2Decoder& operator=(const Bzip2Decoder&) = delete;
+
+  void decode(Bytes& input, Output& output) override {
+    if (is_whole() && input.empty()) return;
+    if (is_whole() && BZ2_bzDecompressInit(&stream_, 0, 0) != BZ_OK) throw std::bad_alloc();
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the library only reads it.
+    stream_.next_in = const_cast<char*>(as_text(input).data());
+    stream_.avail_in = std::min<size_t>(input.size(), INT32_MAX);
+    stream_.next_out = reinterpret_cast<char*>(output.data());
+    stream_.avail_out = std::min<size_t>(output.size(), INT32_MAX);
+    const int status = BZ2_bzDecompress(&stream_);
+    if (status != BZ_OK && status != BZ_STREAM_END) corrupt("the bzip2 data is damaged");
+    input = input.subspan(stream_.next_in - as_text(input).data());
+    output = output.subspan(stream_.next_out - reinterpret_cast<char*>(output.data()));
+    if (status == BZ_STREAM_END) BZ2_bzDecompressEnd(&stream_);
+  }
+
+  bool is_whole() const override { return stream_.state == nullptr; }
+
+ private:
+  bz_stream stream_{};
+};
 
 }  // namespace
-
-std::string_view wrapping_name(Wrapping wrapping) {
-  constexpr std::array<std::string_view, 4> kNames = {"none", "gzip", "zlib", "zstd"};
-  return kNames[static_cast<size_t>(wrapping)];
-}
-
-Wrapping recognise_wrapping(Bytes head, bool may_be_text) {
-  if (as_text(head).starts_with("\x1f\x8b")) return Wrapping::Gzip;
-  if (head.size() < 4) return Wrapping::None;
-  const auto magic = load<uint32_t>(head.data());
-  if (magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START) {
-    return Wrapping::Zstd;
-  }
-  if (is_zlib(head, may_be_text)) return Wrapping::Zlib;
-  refuse_other_compressions(as_text(head));
-  return Wrapping::None;
-}
 
 std::unique_ptr<StreamDecoder> StreamDecoder::start(Wrapping wrapping) {
   if (wrapping == Wrapping::None) return std::make_unique<Copier>();
   if (wrapping == Wrapping::Zstd) return std::make_unique<ZstdDecoder>();
   return std::make_unique<Inflater>(wrapping);
+}
+
+std::unique_ptr<StreamDecoder> StreamDecoder::start(Codec codec) {
+  switch (codec) {
+    case Codec::None: return std::make_unique<Copier>();
+    case Codec::Zstd: return std::make_unique<ZstdDecoder>();
+    case Codec::Brotli: return std::make_unique<BrotliDecoder>();
+    case Codec::Bzip2: return std::make_unique<Bzip2Decoder>();
+    default: return nullptr;
+  }
 }
 
 }  // namespace headrace

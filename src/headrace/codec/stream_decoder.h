@@ -3,25 +3,19 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <string_view>
 
 #include "headrace/base/bytes.h"
+#include "headrace/codec/codec.h"
+#include "headrace/codec/wrapping.h"
 
 namespace headrace {
-
-/// A compression that covers a whole file.
-enum class Wrapping : uint8_t { None, Gzip, Zlib, Zstd };
-
-std::string_view wrapping_name(Wrapping wrapping);
-
-/// By a file's first bytes. One that is known but not supported is an error.
-/// Some of zlib's marks are letters, which are no mark in a file that may be text.
-Wrapping recognise_wrapping(Bytes head, bool may_be_text);
 
 /// Decompresses piece by piece, and verifies checksums. Members or frames may follow each other.
 class StreamDecoder {
  public:
   static std::unique_ptr<StreamDecoder> start(Wrapping wrapping);
+  /// Null unless the codec is None, Zstd, Brotli or Bzip2.
+  static std::unique_ptr<StreamDecoder> start(Codec codec);
 
   virtual ~StreamDecoder() = default;
   /// Moves the front of both past what it has used. If neither moves, it needs more input.
