@@ -29,11 +29,13 @@ std::string_view Lexer::string() {
 }
 
 void Lexer::append_string(GrowingBuffer& out) {
-  // Room for the whole rest of the line, in every column, could be far more than the line.
+  // Room for the whole rest of the line, in every column, could be far more than the line. So it follows what the
+  // column holds already.
+  constexpr int64_t kLeastAtOnce = 128;
   constexpr int64_t kMostAtOnce = 4 * kKiB;
   StringRun run{.at = at_ + 1};
   for (bool has_more = true; has_more;) {
-    const int64_t size = std::min(end_ - run.at, kMostAtOnce);
+    const int64_t size = std::min(end_ - run.at, std::clamp(out.size(), kLeastAtOnce, kMostAtOnce));
     const uint8_t* stop = run.at + size;
     run.out = out.extend(size);
     kernels_.unescape(run, stop);
