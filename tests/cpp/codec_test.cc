@@ -89,6 +89,17 @@ TEST(Codec, ReadsBrotliWithALargeWindow) {
   EXPECT_EQ(as_text(start), "ab");
 }
 
+TEST(Codec, ReadsSeveralBzip2StreamsAndRefusesACutOne) {
+  const std::string stream = decode_base64("QlpoOTFBWSZTWWSMu3MAAAABADgAIAAhmBmEYXckU4UJBkjLtzA=").value_or("");
+  EXPECT_EQ(decompressed(Codec::Bzip2, stream + stream, 6), "abcabc");
+  EXPECT_THROW(decompressed(Codec::Bzip2, stream + stream, 3), Error);
+  EXPECT_THROW(decompressed(Codec::Bzip2, stream.substr(0, stream.size() - 1), 3), Error);
+  const std::array pieces = {as_bytes(stream).first(9), as_bytes(stream).subspan(9), as_bytes(stream)};
+  std::array<uint8_t, 5> start{};
+  decompress_gradually(Codec::Bzip2, pieces, 6)->read(start);
+  EXPECT_EQ(as_text(start), "abcab");
+}
+
 TEST(Codec, Crc32GivesTheStandardCheckValue) { EXPECT_EQ(crc32(as_bytes("123456789")), 0xcbf43926); }
 
 TEST(Codec, DecodesBase64OrSaysItIsNot) {

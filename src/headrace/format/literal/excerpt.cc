@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "headrace/base/error.h"
 #include "headrace/base/utf8.h"
 
 namespace headrace::literal {
@@ -14,6 +15,6 @@ std::string excerpt(Bytes text) {
   return std::string(start) + (start.size() < text.size() ? "..." : "");
 }
 
-std::string quoted_excerpt(std::string_view name) { return "'" + excerpt(as_bytes(name)) + "'"; }
+std::string quoted_excerpt(std::string_view name) { return concat("'", excerpt(as_bytes(name)), "'"); }
 
 }  // namespace headrace::literal
