@@ -185,6 +185,14 @@ def test_types_are_learned_or_stated(tmp_path):
         rows_in(path, schema=pa.schema({"score": pa.list_(pa.int8())}))
 
 
+def test_a_column_that_is_not_nullable_gets_no_null(tmp_path):
+    path = write_tar(tmp_path / "a.tar", [("a.cls", b"1"), ("a.txt", b"x"), ("b.txt", b"y")])
+    schema = pa.schema([pa.field("cls", pa.int8(), nullable=False)])
+    with raises_naming(headrace.CorruptError, "a.tar", "record 1", "'cls' is missing"):
+        rows_in(path, schema=schema)
+    assert rows_in(path, schema=schema, skip_bad=1) == [{"cls": 1}]
+
+
 def test_a_member_that_the_sample_lacked_is_not_dropped_unseen(tmp_path):
     path = write_tar(tmp_path / "a.tar", [*members_of(images(320)), ("late.txt", b"x")])
     with raises_naming(headrace.CorruptError, "'late.txt'", "schema"):

@@ -109,6 +109,7 @@ class Decoder final : public RecordDecoder {
                     "a member of a tar file gives bytes, a string, an integer, float32 or float64");
       }
       (field.name == kKeyColumn ? key_place_ : places_[field.name]) = parsers_.size();
+      if (!field.nullable) required_.push_back(parsers_.size());
       parsers_.push_back(parser);
     }
   }
@@ -171,6 +172,10 @@ class Decoder final : public RecordDecoder {
       if (!take(found->second, entry.data, row)) refuse(found->second, member.quoted());
     });
     if (key_place_ < row.size() && !take(key_place_, as_bytes(key), row)) refuse(key_place_, "its key");
+    for (const size_t column : required_) {
+      if (!row[column].is_valid)
+        corrupt("column '", columns_.fields[column].name, "' is missing, which the schema forbids");
+    }
   }
 
   bool take(size_t column, Bytes bytes, std::span<Value> row) const {
@@ -215,23 +220,23 @@ class Decoder final : public RecordDecoder {
   }
 
   Array build(size_t column, std::span<const Value> values, BufferPool& pool) const {
-    std::vector<const Value*> cells;
-    std::vector<uint32_t> sizes;
-    std::vector<uint8_t> is_valid;
-    for (size_t at = column; at < values.size(); at += parsers_.size()) {
-      cells.push_back(&values[at]);
-      sizes.push_back(static_cast<uint32_t>(values[at].bytes.size()));
-      is_valid.push_back(static_cast<uint8_t>(values[at].is_valid));
+    const size_t width = parsers_.size();
+    std::vector<uint32_t> sizes(values.size() / width);
+    std::vector<uint8_t> is_valid(sizes.size());
+    for (size_t row = 0; row < sizes.size(); ++row) {
+      sizes[row] = static_cast<uint32_t>(values[row * width + column].bytes.size());
+      is_valid[row] = static_cast<uint8_t>(values[row * width + column].is_valid);
     }
     const Field& field = columns_.fields[column];
     ArrayBuilder builder(field, pool);
     if (parsers_[column] != nullptr) {
-      for (const Value* cell : cells) copy_bytes(builder.extend_fixed(1), cell->number.data(), field.shape.width);
+      for (size_t at = column; at < values.size(); at += width)
+        copy_bytes(builder.extend_fixed(1), values[at].number.data(), field.shape.width);
     } else {
       uint8_t* out = builder.extend_binary(sizes);
-      for (const Value* cell : cells) out = std::ranges::copy(cell->bytes, out).out;
+      for (size_t at = column; at < values.size(); at += width) out = std::ranges::copy(values[at].bytes, out).out;
     }
-    if (std::ranges::count(is_valid, 0) > 0) builder.mark_last(is_valid);
+    builder.mark_last(is_valid);
     return builder.finish();
   }
 
@@ -241,6 +246,8 @@ class Decoder final : public RecordDecoder {
   size_t key_place_ = SIZE_MAX;
   /// For each column. Null for strings and bytes.
   std::vector<Parser> parsers_;
+  /// The columns that are not nullable.
+  std::vector<size_t> required_;
 };
 
 }  // namespace
