@@ -149,8 +149,8 @@ Buffer BufferPool::allocate(int64_t size) {
   uint8_t* memory = shelves_->take(size_class);
   ASAN_POISON_MEMORY_REGION(memory, capacity_of(size_class));
   ASAN_UNPOISON_MEMORY_REGION(memory, size + kSlack);
-  const auto recycle = [shelves = shelves_, size_class](uint8_t* freed) { shelves->put_back(freed, size_class); };
-  return {std::shared_ptr<uint8_t>(memory, recycle), size};
+  auto recycle = [shelves = shelves_, size_class](uint8_t* freed) { shelves->put_back(freed, size_class); };
+  return {std::shared_ptr<uint8_t>(memory, std::move(recycle)), size};
 }
 
 Buffer BufferPool::copy(Bytes bytes) {
