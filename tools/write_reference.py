@@ -24,7 +24,7 @@ SECTIONS = {
     "Errors": "Error UsageError StorageError CorruptError UnsupportedError",
 }
 # Members that only the package itself calls, and those of any mapping.
-INTERNAL = {"native", "definition", "of", "require_no_steps", "with_full_schema", "stored_rows"}
+INTERNAL = {"native", "of", "require_no_steps", "with_full_schema", "stored_rows"}
 INTERNAL |= {"arguments_to_reopen", "sbatch_options", "memory_bytes", "with_memory", "log_folder"}
 INTERNAL |= {"get", "keys", "items", "values"}
 

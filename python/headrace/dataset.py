@@ -87,12 +87,6 @@ class Dataset:
         self.origin = origin
         self._first_row = first_row
 
-    @property
-    def native(self) -> _core.Dataset:
-        """The dataset for the engine, counted. It would ignore steps, and so is never handed any."""
-        self.require_no_steps()
-        return self._counted
-
     def require_no_steps(self) -> None:
         if self.steps:
             raise UsageError(
@@ -109,7 +103,7 @@ class Dataset:
 
     @property
     def _numbered(self) -> _core.Dataset:
-        """As `native`, but a manifest's counts spare it reading every file."""
+        """For rows by their number, to which steps would not apply. A manifest's counts spare counting."""
         self.require_no_steps()
         return self.stored if self.is_counted and not self.stored.has_sampled_schema else self._counted
 
@@ -383,20 +377,19 @@ def as_dataset(
 
     Jobs ask for the `full_schema`: see `Dataset.with_full_schema`.
     """
-    if where is not None or map is not None:
-        view = as_dataset(
-            source, split=split, format=format, filesystem=filesystem, cache=cache, full_schema=full_schema
-        )
-        view = view if where is None else view.where(where)
-        return as_dataset(view if map is None else view.map(map), columns=columns)
-    if not isinstance(source, Dataset):
-        opened = open(source, split=split, format=format, columns=columns, filesystem=filesystem, cache=cache)
-        return opened.with_full_schema() if full_schema else opened
-    for name, value in (("split", split), ("format", format), ("filesystem", filesystem)):
-        if value is not None:
-            raise UsageError(f"{name} cannot be given with an open dataset", "give it to headrace.open")
-    source = source.with_full_schema() if full_schema else source
-    return source if columns is None else source.select(columns)
+    if isinstance(source, Dataset):
+        for name, value in (("split", split), ("format", format), ("filesystem", filesystem)):
+            if value is not None:
+                raise UsageError(f"{name} cannot be given with an open dataset", "give it to headrace.open")
+        view = source
+    else:
+        # A step may read any column.
+        read, columns = (columns, None) if where is None and map is None else (None, columns)
+        view = open(source, split=split, format=format, columns=read, filesystem=filesystem, cache=cache)
+    view = view.with_full_schema() if full_schema else view
+    view = view if where is None else view.where(where)
+    view = view if map is None else view.map(map)
+    return view if columns is None else view.select(columns)
 
 
 def _stamp_of(stored: _core.Dataset) -> str:

@@ -41,12 +41,12 @@ class Tokenizer:
         if isinstance(source, Tokenizer):
             vars(self).update(vars(source))
             return
-        self._definition = source if isinstance(source, Definition) else definition_of(source)
+        self.definition = source if isinstance(source, Definition) else definition_of(source)
         self._library: str | None = None
-        self._engine, special_tokens, roles = self._load(self._definition)
-        self._special_tokens = special_tokens | self._definition.special_tokens
+        self.native, special_tokens, roles = self._load(self.definition)
+        self._special_tokens = special_tokens | self.definition.special_tokens
         # A SentencePiece model's own word comes before that of settings, which may describe a converted copy.
-        self._roles = self._definition.roles | roles
+        self._roles = self.definition.roles | roles
 
     def _load(self, definition: Definition) -> tuple[_core.Tokenizer, dict[str, int], Roles]:
         content, pattern = definition.content, definition.pattern
@@ -70,7 +70,7 @@ class Tokenizer:
         """The ids, as a NumPy int32 array."""
         if not isinstance(text, str):
             raise UsageError(f"text must be a string, not {type(text).__name__}")
-        return np.frombuffer(self._engine.encode(text, *self._framing(bos, eos)), np.int32)
+        return np.frombuffer(self.native.encode(text, *self._framing(bos, eos)), np.int32)
 
     def encode_batch(
         self, texts: Iterable[Any], *, bos: bool = False, eos: bool = False, threads: int | None = None
@@ -86,31 +86,23 @@ class Tokenizer:
             arguments.optional_integer("threads", threads, arguments.THREAD_COUNTS),
         )
         if hasattr(texts, "__arrow_c_array__"):
-            chunks = self._engine.encode_arrays([texts], *options)
+            chunks = self.native.encode_arrays([texts], *options)
         elif hasattr(texts, "__arrow_c_stream__"):
-            chunks = self._engine.encode_arrays(pa.chunked_array(cast("Any", texts)).chunks, *options)
+            chunks = self.native.encode_arrays(pa.chunked_array(cast("Any", texts)).chunks, *options)
         elif isinstance(texts, Iterable) and not isinstance(texts, str | bytes | Mapping):
-            chunks = self._engine.encode_strings(tuple(texts), *options)
+            chunks = self.native.encode_strings(tuple(texts), *options)
         else:
             raise UsageError(f"texts must be a list of strings or an Arrow array, not {type(texts).__name__}")
         return pa.chunked_array(chunks, cast("Any", pa.large_list(pa.int32())))
 
     @property
-    def native(self) -> _core.Tokenizer:
-        return self._engine
-
-    @property
-    def definition(self) -> Definition:
-        return self._definition
-
-    @property
     def name(self) -> str:
-        return self._definition.name
+        return self.definition.name
 
     @property
     def vocab_size(self) -> int:
         """One more than the largest id, special tokens included."""
-        return self._engine.vocabulary_size
+        return self.native.vocabulary_size
 
     @property
     def special_tokens(self) -> Mapping[str, int]:
@@ -120,7 +112,7 @@ class Tokenizer:
     @property
     def chat_template(self) -> str | None:
         """The Jinja source that fine-tuning uses, or `None`."""
-        return chat_template_of(self._definition)
+        return chat_template_of(self.definition)
 
     @property
     def bos_id(self) -> int | None:
@@ -152,7 +144,7 @@ class Tokenizer:
     @property
     def fingerprint(self) -> str:
         """A hash of the tokenizer's file, or of what decides an object's ids."""
-        return f"{self._engine.fingerprint:016x}"
+        return f"{self.native.fingerprint:016x}"
 
     def _id_of(self, role: str) -> int | None:
         usual = next((text for text in _USUAL_TOKENS[role] if text in self._special_tokens), None)
@@ -170,7 +162,7 @@ class Tokenizer:
         return token_id
 
     def __reduce__(self) -> tuple[type["Tokenizer"], tuple[Definition]]:
-        return type(self), (self._definition,)
+        return type(self), (self.definition,)
 
     def __repr__(self) -> str:
         through = "" if self.is_native else f", through {self._library}"
