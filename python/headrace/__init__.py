@@ -10,12 +10,10 @@ from headrace.dataset import Dataset, open
 from headrace.errors import CorruptError, Error, StorageError, UnsupportedError, UsageError
 from headrace.features import Feature
 from headrace.loader import Loader
-from headrace.pack import Pack
 from headrace.stream import Stream
-from headrace.tokenizing.tokenizer import Tokenizer
 from headrace.world import World
 
-# A training script needs none of these, which would take as long to import as all the rest.
+# Many a training script needs none of these, which would take longer to import than all the rest.
 _ON_FIRST_USE = {
     "commands.bench": ("Benchmark", "bench"),
     "commands.convert": ("ConversionResult", "convert"),
@@ -32,6 +30,8 @@ _ON_FIRST_USE = {
     "commands.work": ("WorkDone", "work"),
     "jobs.runner": ("JobResult",),
     "jobs.slurm": ("Slurm",),
+    "pack": ("Pack",),
+    "tokenizing.tokenizer": ("Tokenizer",),
     "tuning.result": ("Tuning",),
     "writing.writer": ("Writer",),
 }
@@ -52,6 +52,8 @@ if TYPE_CHECKING:
     from headrace.commands.work import WorkDone, work
     from headrace.jobs.runner import JobResult
     from headrace.jobs.slurm import Slurm
+    from headrace.pack import Pack
+    from headrace.tokenizing.tokenizer import Tokenizer
     from headrace.tuning.result import Tuning
     from headrace.writing.writer import Writer
 else:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -39,6 +38,8 @@ class Cache(Portable):
     @classmethod
     def default(cls) -> Cache:
         """What remote data gets: `headrace` in the user's cache folder, up to half of the space there."""
+        import shutil
+
         cache = cls(user_cache_folder() / "headrace")
         nearest = next(folder for folder in (cache.path, *cache.path.parents) if os.path.exists(folder))  # noqa: PTH110
         with storage_errors(nearest, "find its free space", "name a folder with cache=headrace.Cache(path)"):

@@ -16,7 +16,6 @@ from headrace.frameworks.output import OutputName, choose_output
 from headrace.frameworks.workers import Noticeboard, Position, WorkerLoop, open_noticeboard, worker_id
 from headrace.latency import Latency
 from headrace.order import Batching, LastBatch, Shuffle, order_settings
-from headrace.pack import Pack
 from headrace.stream import Sources, open_streams, with_datasets
 from headrace.transforms.transformer import Transformer, choose_crew
 from headrace.units import describe_count
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
     from headrace.locations import Filesystem
+    from headrace.pack import Pack
 
 State: TypeAlias = Mapping[str, Any]
 IoMode: TypeAlias = Literal["auto", "mmap", "pread", "direct"]
@@ -352,6 +352,8 @@ def _choose_world(given: World | None, of_sharding: World | None) -> tuple[World
 
 
 def _check_pack(pack: Pack, columns: object, fill_null: FillNull) -> None:
+    from headrace.pack import Pack
+
     if not isinstance(pack, Pack):
         raise UsageError(f"pack must be a headrace.Pack, not {pack!r}")
     if columns not in (None, pack.columns):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from headrace import _core, arguments
 from headrace.dataset import Dataset, Source
 from headrace.errors import UsageError
-from headrace.pack import Pack
+
+if TYPE_CHECKING:
+    from headrace.pack import Pack
 
 
 @dataclass(frozen=True)

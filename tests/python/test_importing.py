@@ -16,5 +16,13 @@ def loaded_modules():
 
 
 def test_commands_and_libraries_wait_for_their_first_use():
-    slow = ("headrace.commands", "headrace.jobs", "pyarrow", "torch", "jax", "huggingface_hub")
+    slow = (
+        "headrace.commands",
+        "headrace.jobs",
+        "headrace.tokenizing",
+        "pyarrow",
+        "torch",
+        "jax",
+        "huggingface_hub",
+    )
     assert [name for name in run_in_child(loaded_modules) if name.startswith(slow)] == []
