@@ -285,3 +285,10 @@ def test_functions_are_told_apart():
     identities = list(map(identify, make()))
     assert len(set(identities)) == len(identities)
     assert identities == list(map(identify, make()))
+
+
+def test_a_map_may_name_a_variable_that_was_never_set(folder):
+    if is_cut := False:
+        most = 1
+    view = headrace.open(folder).map(lambda batch: batch.slice(0, most) if is_cut else batch)
+    assert sum(batch.num_rows for batch in headrace.Loader(view, 64)) == len(headrace.open(folder))

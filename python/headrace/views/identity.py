@@ -2,7 +2,7 @@
 
 import inspect
 from functools import partial
-from types import CodeType
+from types import CellType, CodeType
 
 from headrace.digests import digest
 from headrace.views.syntax import syntax_of
@@ -40,9 +40,16 @@ def _essence(function: object) -> list[object]:
         syntax_of(function, _spell_code) or _spell_code(code),
         repr(_plain(function.__defaults__)),
         _plain_items(function.__kwdefaults__ or {}),
-        repr([_plain(cell.cell_contents) for cell in function.__closure__ or ()]),
+        repr([_plain(_contents(cell)) for cell in function.__closure__ or ()]),
         _plain_items({name: function.__globals__.get(name) for name in _names(code) if name.isupper()}),
     ]
+
+
+def _contents(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:  # The enclosing function has not set this variable.
+        return None
 
 
 def _spell_code(code: CodeType) -> str:
