@@ -81,6 +81,13 @@ def test_the_assistants_messages_have_the_loss(tmp_path, owner, template, answer
     assert examples_of(source, pack, owner) == [(text, answers.removeprefix("one</s>"))]
 
 
+def test_a_template_in_utf16_is_named(tmp_path, owner):
+    owner.save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "chat_template.jinja").write_text(PLAIN, encoding="utf-16")
+    with pytest.raises(headrace.CorruptError, match=r"chat_template\.jinja: the file is not in UTF-8"):
+        Loader(write(tmp_path, [{"messages": CHAT}]), 1, pack=Pack(tmp_path, 128, messages="messages"))
+
+
 @pytest.mark.parametrize("file", ["chat_template.jinja", "tokenizer_config.json"])
 def test_the_template_is_found_beside_the_tokenizer(tmp_path, owner, file):
     owner.save(str(tmp_path / "tokenizer.json"))

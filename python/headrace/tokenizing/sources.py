@@ -49,7 +49,10 @@ def chat_template_of(definition: Definition) -> str | None:
     find = _in_folder(home) if home.is_absolute() else _on_hub(repository, revision or None)
     with storage_errors(definition.home, "read its chat template"):
         if path := find("chat_template.jinja"):
-            return _read(path).decode("utf-8-sig").replace("\r\n", "\n")
+            try:
+                return _read(path).decode("utf-8-sig").replace("\r\n", "\n")
+            except UnicodeDecodeError:
+                raise CorruptError(f"{path}: the file is not in UTF-8", "save it as UTF-8") from None
         return _default_template(_read_settings(find("tokenizer_config.json")).get("chat_template"))
 
 
