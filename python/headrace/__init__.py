@@ -59,6 +59,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
+        if name == "workload":  # The calls that `tune` recommends name it.
+            return importlib.import_module("headrace.workload")
         for module, names in _ON_FIRST_USE.items():
             if name in names:
                 return globals().setdefault(

@@ -9,6 +9,7 @@ def loaded_modules():
     import headrace
 
     loaded = list(sys.modules)
+    assert headrace.workload.load_workload("dlrm").read_columns
     assert all(getattr(headrace, name).__name__ == name for name in headrace.__all__)
     assert set(headrace.__all__) <= set(dir(headrace))
     assert not hasattr(headrace, "missing")
