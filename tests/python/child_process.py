@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -56,3 +57,10 @@ def result_of(child):
 def run_in_child(function, *arguments, environment=None):
     with started_in_child(function, *arguments, environment=environment) as child:
         return result_of(child)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)

@@ -1,4 +1,4 @@
-"""What this process holds, as Linux reports it."""
+"""What a process holds, as Linux reports it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -38,3 +38,18 @@ def anonymous_bytes():
     """Resident memory, mapped file pages aside."""
     fields = dict(line.split(":", 1) for line in (_PROC / "status").read_text().splitlines())
     return int(fields["RssAnon"].split()[0]) * 1024
+
+
+def children_of(process="self"):
+    lists = Path(f"/proc/{process}/task").glob("*/children")
+    return [int(child) for path in lists for child in _text_or_nothing(path).split()]
+
+
+def is_running(process):
+    return _text_or_nothing(Path(f"/proc/{process}/stat")).rpartition(") ")[2][:1] not in ("", "Z")
+
+
+def _text_or_nothing(path):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return path.read_text()
+    return ""

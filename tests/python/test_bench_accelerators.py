@@ -3,15 +3,15 @@
 import json
 import os
 import signal
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from child_process import wait_until
 from command_line import run, started
 from numbered_rows import ALL_IDS, numbered_table, write_table
-from process_resources import needs_proc, thread_count
+from process_resources import children_of, is_running, needs_proc, thread_count
 
 import headrace
 from headrace.benchmark.page_cache import evict_from_page_cache
@@ -22,22 +22,6 @@ def checksum_of(ids):
     digest = headrace.Digest()
     digest.update(numbered_table(ids))
     return f"{digest.value:016x}"
-
-
-def children_of(pid):
-    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def is_running(pid):
-    try:
-        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
-def wait_until(condition):
-    while not condition():
-        time.sleep(0.01)
 
 
 @pytest.mark.parametrize("pacing", ["deadline", "blocking"])
@@ -132,7 +116,7 @@ def test_the_cache_is_measured(tmp_path):
 
 
 def test_accelerators_step_together_on_equal_shares(folder, tmp_path):
-    earlier = children_of(os.getpid())
+    earlier = children_of()
     options = ["--accelerators", 3, "--batch-size", 50, "--step-seconds", 0.001, "--pass-mark", 0]
     result = run("bench", folder, *options, "--epochs", 2, "--summary", tmp_path, "--json").json()
     each = result["accelerators"]
@@ -141,7 +125,7 @@ def test_accelerators_step_together_on_equal_shares(folder, tmp_path):
     for total in ("rows", "batches", "bytes_read", "cpu_seconds", "peak_memory_bytes"):
         assert result[total] == sum(one[total] for one in each)
     assert result["wait_latency"]["max"] == max(one["wait_latency"]["max"] for one in each)
-    assert set(children_of(os.getpid())) <= set(earlier)
+    assert set(children_of()) <= set(earlier)
 
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert [summary[key] for key in ("num_accelerators", "num_hosts", "epochs")] == [3, 1, 2]
@@ -158,14 +142,14 @@ def test_an_open_dataset_is_shared_out(folder):
 
 
 def test_bad_data_in_one_share_stops_them_all(folder):
-    earlier = children_of(os.getpid())
+    earlier = children_of()
     path = max(folder.iterdir())
     with path.open("r+b") as file:
         file.seek(path.stat().st_size // 2)
         file.write(b"\xff" * 4000)
     with pytest.raises(headrace.CorruptError, match=path.name):
         headrace.bench(folder, batch_size=10, accelerators=2)
-    assert set(children_of(os.getpid())) <= set(earlier)
+    assert set(children_of()) <= set(earlier)
 
 
 @needs_proc

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 
 import pytest
-from child_process import PATIENCE_SECONDS, result_of, run_in_child, started_in_child
+from child_process import PATIENCE_SECONDS, result_of, run_in_child, started_in_child, wait_until
 from delivery import id_batches, raises_naming
 from numbered_rows import ALL_IDS, write_numbered
 
@@ -29,13 +29,6 @@ def ids_and_draw(batch, rng):
 
 def transform_threads():
     return [thread for thread in threading.enumerate() if thread.name == "headrace-transform"]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
 
 
 @pytest.fixture(params=["counted", "unknown length"])

@@ -18,30 +18,16 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from child_process import result_of, run_in_child, started_in_child
+from child_process import result_of, run_in_child, started_in_child, wait_until
 from delivery import raises_naming
 from numbered_rows import ALL_IDS, write_table
-from process_resources import open_descriptors
-from test_transform import ids, ids_and_draw, wait_until
+from process_resources import children_of, is_running, open_descriptors
+from test_transform import ids, ids_and_draw
 
 import headrace
 from headrace.transforms.times import Times
 
 LARGE = 100_000
-
-
-def children():
-    return [int(child) for path in Path("/proc/self/task").glob("*/children") for child in read(path).split()]
-
-
-def read(path):
-    with suppress(FileNotFoundError, ProcessLookupError):
-        return path.read_text()
-    return ""
-
-
-def is_running(process):
-    return read(Path(f"/proc/{process}/stat")).rpartition(") ")[2][:1] not in ("", "Z")
 
 
 def segments():
@@ -250,10 +236,10 @@ def test_a_thread_that_prints_during_the_fork_does_not_hang_the_process(folder):
 
 
 def test_processes_end_with_the_loop_even_within_a_call(folder):
-    others = children()
+    others = children_of()
 
     def ours():
-        return set(children()) - set(others)
+        return set(children_of()) - set(others)
 
     def stall(batch):
         time.sleep(1000 * batch["id"][0])
