@@ -11,11 +11,12 @@ import pyarrow as pa
 from job_outputs import InlineExecutor, table_of
 
 import headrace
-from headrace.jobs.crew import Crew, Failure, Presence
-from headrace.jobs.output import open_store
+from headrace.jobs.crew import Crew, Presence
+from headrace.jobs.failure import Failure
 from headrace.jobs.plan import DERIVED_LABELS
 from headrace.jobs.recipe import read_recipe
 from headrace.jobs.records import Records
+from headrace.jobs.store_choice import open_store
 
 ROWS = pa.table({"text": [f"document {number} of a few" for number in range(40)]})
 

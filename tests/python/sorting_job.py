@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from headrace.jobs.output import open_store
 from headrace.jobs.plan import Plan
 from headrace.jobs.runner import run_job
 from headrace.jobs.scratch import Section
 from headrace.jobs.stage import Stage, Task
+from headrace.jobs.store_choice import open_store
 from headrace.writing.settings import WriteSettings
 from headrace.writing.shard import ShardFile
 

@@ -21,7 +21,7 @@ from servers.web import REPOSITORY, running_web_server
 
 import headrace
 from headrace.jobs import remote_store
-from headrace.jobs.output import open_store
+from headrace.jobs.store_choice import open_store
 from headrace.locations import locate
 from headrace.remote import hub_store
 from headrace.remote.arrow_store import ArrowStore

@@ -24,10 +24,10 @@ from servers import HOST
 from servers.web import running_web_server
 
 import headrace
-from headrace.jobs.output import open_store
 from headrace.jobs.records import Records
 from headrace.jobs.stage import Cost
 from headrace.jobs.stage_records import StageRecords
+from headrace.jobs.store_choice import open_store
 from headrace.remote.credentials import redacted
 from headrace.remote.http_client import _redirected
 

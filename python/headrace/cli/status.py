@@ -17,7 +17,7 @@ from headrace.cli.tables import labelled
 from headrace.cli.terminal import progress_bar
 from headrace.commands.status import JobStatus, status
 from headrace.escaping import escape
-from headrace.jobs.standing import poll_seconds
+from headrace.jobs.standing import poll_seconds, tell_share
 from headrace.units import describe_count
 
 _REMEDIES = {
@@ -38,8 +38,7 @@ def run(arguments: Namespace) -> Outcome:
     if arguments.follow:
         with progress_bar(result.command or "") as progress:
             while result.state in ("running", "queued", "waiting"):
-                if progress:
-                    progress(round(result.done_share * 10_000), 10_000)
+                tell_share(progress, result.done_share)
                 time.sleep(2 * poll_seconds(time.monotonic() - start))
                 result = status(arguments.out)
     return Outcome(

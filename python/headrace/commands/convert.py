@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 from headrace.dataset import as_dataset
 from headrace.errors import storage_errors
 from headrace.jobs.executors import Workforce
-from headrace.jobs.output import open_store, writing_to
 from headrace.jobs.overlap import refuse_overlap
 from headrace.jobs.records import Records
 from headrace.jobs.runner import JobResult, run_job
+from headrace.jobs.store import writing_to
+from headrace.jobs.store_choice import open_store
 from headrace.writing.series import checked_caps
 from headrace.writing.settings import WriteSettings
 

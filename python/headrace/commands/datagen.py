@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from headrace import arguments
 from headrace.digests import digest
 from headrace.errors import UsageError
-from headrace.jobs.output import open_store
 from headrace.jobs.plan import Plan
 from headrace.jobs.runner import JobResult, run_job
+from headrace.jobs.store_choice import open_store
 from headrace.jobs.uploads import in_temporary_folder
 from headrace.units import describe_count, describe_size
 from headrace.workload import Workload, WorkloadSource, find_workload, host_memory, load_workload, valid_rows

@@ -11,10 +11,10 @@ from headrace.dataset import as_dataset
 from headrace.deduplication.budget import USUAL_MEMORY, Budget, checked_memory, memory_for_units
 from headrace.deduplication.settings import DedupSettings, checked_keep, checked_signing, checked_threshold
 from headrace.jobs.executors import Workforce
-from headrace.jobs.output import open_store
 from headrace.jobs.overlap import refuse_overlap
 from headrace.jobs.records import Records
 from headrace.jobs.runner import JobResult, run_job
+from headrace.jobs.store_choice import open_store
 
 if TYPE_CHECKING:
     import os

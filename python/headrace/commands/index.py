@@ -13,8 +13,8 @@ from headrace.dataset import Location
 from headrace.errors import StorageError, UnsupportedError, UsageError
 from headrace.format_options import format_options
 from headrace.indexes import is_trusted, own_index_folder
-from headrace.jobs.output import open_store, store_at, writing_to
-from headrace.jobs.store import OutputStore
+from headrace.jobs.store import OutputStore, writing_to
+from headrace.jobs.store_choice import open_store, store_at
 from headrace.locations import Filesystem, locate
 
 # The engine and the stores' clients report a cause only in words.

@@ -6,12 +6,12 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from headrace.errors import UsageError, storage_errors
-from headrace.jobs.crew import Failure
-from headrace.jobs.output import open_store
+from headrace.jobs.failure import Failure
 from headrace.jobs.plan import DERIVED_LABELS
 from headrace.jobs.records import Records
 from headrace.jobs.standing import StageStatus, State, read_standing
 from headrace.jobs.store import OutputStore
+from headrace.jobs.store_choice import open_store
 from headrace.locations import Filesystem
 
 

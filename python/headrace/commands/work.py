@@ -8,8 +8,10 @@ from pathlib import Path
 from headrace import arguments
 from headrace.errors import UsageError
 from headrace.jobs.crew import Crew
-from headrace.jobs.output import complete_ending, open_store, writing_to
+from headrace.jobs.output import complete_ending
 from headrace.jobs.records import Records
+from headrace.jobs.store import writing_to
+from headrace.jobs.store_choice import open_store
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from headrace.dataset import Dataset, as_dataset
 from headrace.deduplication import summary
 from headrace.deduplication.sources import Source
 from headrace.errors import UnsupportedError, storage_errors
-from headrace.jobs.output import open_store
 from headrace.jobs.records import Records
+from headrace.jobs.store_choice import open_store
 from headrace.locations import Locations, locate
 
 if TYPE_CHECKING:

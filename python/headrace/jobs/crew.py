@@ -13,43 +13,17 @@ dead, or two win a claim in an object store, a unit is done twice and gives the 
 
 from __future__ import annotations
 
-import json
 import re
-import threading
 import time
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
 from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from headrace import errors
+from headrace.jobs.failure import Failure
+from headrace.jobs.heartbeat import Heartbeat
 from headrace.jobs.records import COUNT, NUMBER, Records
 
 _BEATS_IN_PATIENCE = 6
-_KINDS = {
-    kind.__name__: kind
-    for kind in (errors.UsageError, errors.StorageError, errors.CorruptError, errors.UnsupportedError)
-}
-
-
-@dataclass(frozen=True)
-class Failure:
-    step: str
-    """Such as "unit 3 of sign"."""
-    worker: str
-    message: str
-    hint: str | None = None
-    kind: str = "Error"
-    """The class of the error."""
-    log: list[str] = field(default_factory=list)
-    """The last lines of the worker's log, or a traceback."""
-
-    def as_error(self) -> errors.Error:
-        place = f"{self.step}, on worker {self.worker}: " if self.step else ""
-        error = _KINDS.get(self.kind, errors.Error)(place + self.message, self.hint)
-        error.log = self.log
-        return error
 
 
 class Beat(NamedTuple):
@@ -122,7 +96,7 @@ class Crew:
         return self._claims(stage) / f"{step},{attempt}"
 
     def report(self, step: str, attempt: int, failure: Failure) -> None:
-        self.store.replace(self._failures / f"{step},{attempt}", json.dumps(asdict(failure)).encode())
+        self.store.replace(self._failures / f"{step},{attempt}", failure.encode())
 
     def reported(self, step: str, attempt: int) -> Failure | None:
         return self._read_failure(self._failures / f"{step},{attempt}")
@@ -134,7 +108,7 @@ class Crew:
 
     def halt(self, failure: Failure) -> None:
         if self.store.kind(self._halted) is None:
-            self.store.replace(self._halted, json.dumps(asdict(failure)).encode())
+            self.store.replace(self._halted, failure.encode())
 
     def halted_by(self) -> Failure | None:
         return self._read_failure(self._halted) if self.store.kind(self._halted) else None
@@ -144,57 +118,24 @@ class Crew:
 
     def _read_failure(self, path: PurePath) -> Failure | None:
         try:
-            failure = Failure(**json.loads(self.store.read(path)))
-            # Joining fails on what is not text.
-            "".join(
-                [
-                    failure.step,
-                    failure.worker,
-                    failure.message,
-                    failure.hint or "",
-                    failure.kind,
-                    *failure.log,
-                ]
-            )
-            return failure
+            return Failure.decode(self.store.read(path))
         except FileNotFoundError:
             return None
         except (ValueError, TypeError, RecursionError):
             return Failure("", "", f"{self.store.name_of(path)}: a failure's record is damaged")
 
 
-class Presence:
-    """Keeps one worker's beat fresh, from a thread."""
+class Presence(Heartbeat):
+    """One worker's beat."""
 
     def __init__(self, crew: Crew, wave: int, worker: str, patience: float) -> None:
-        self._crew = crew
-        self._beat = Beat(wave, worker, "", 0)
-        self._patience = patience
-        self._files: set[PurePath] = set()
-        self._lock = threading.Lock()
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._keep_beating, name="headrace-heartbeat", daemon=True)
-        self._thread.start()
+        self._step = ""
+        super().__init__(
+            crew.store,
+            lambda: crew.workers / Beat(wave, worker, self._step, time.time() + patience).name,
+            patience / _BEATS_IN_PATIENCE,
+        )
 
-    def show(self, step: str | None = None) -> None:
-        """By default, the step that it showed last."""
-        with self._lock:
-            self._beat = self._beat._replace(
-                step=self._beat.step if step is None else step, until=time.time() + self._patience
-            )
-            file = self._crew.workers / self._beat.name
-            self._files.add(file)
-            self._crew.store.touch([file])
-            self._crew.store.remove(self._files - {file})
-            self._files = {file}
-
-    def close(self) -> None:
-        self._stop.set()
-        self._thread.join()
-        with suppress(OSError, errors.Error):
-            self._crew.store.remove(self._files)
-
-    def _keep_beating(self) -> None:
-        while not self._stop.wait(self._patience / _BEATS_IN_PATIENCE):
-            with suppress(OSError, errors.Error):
-                self.show()
+    def show(self, step: str) -> None:
+        self._step = step
+        self.beat()

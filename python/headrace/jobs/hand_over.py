@@ -13,13 +13,11 @@ from headrace.jobs.course import Course
 from headrace.jobs.crew import Crew
 from headrace.jobs.output import Output, complete_ending
 from headrace.jobs.stage import Job, StagedJob
-from headrace.jobs.standing import poll_seconds, read_standing
+from headrace.jobs.standing import poll_seconds, read_standing, tell_share
 
 if TYPE_CHECKING:
     from headrace.commands import Progress
     from headrace.jobs.executors import Workforce
-
-_PROGRESS_STEPS = 10_000
 
 
 class HandOver:
@@ -72,8 +70,7 @@ class HandOver:
         start = time.monotonic()
         try:
             while (standing := read_standing(self._output.records)).state in ("running", "queued"):
-                if progress:
-                    progress(round(standing.done_share * _PROGRESS_STEPS), _PROGRESS_STEPS)
+                tell_share(progress, standing.done_share)
                 time.sleep(2 * poll_seconds(time.monotonic() - start))
         except KeyboardInterrupt:
             slurm.cancel(self.slurm_name)

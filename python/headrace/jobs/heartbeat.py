@@ -1,7 +1,8 @@
-"""Shows `status` that a run is alive, where there is no lock to show it. It keeps nobody out."""
+"""Shows that a run or a worker is alive, where there is no lock to show it. It keeps nobody out."""
 
 import threading
 import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import PurePath
 
@@ -14,20 +15,37 @@ _SILENT_SECONDS = 30
 
 
 class Heartbeat:
-    """Keeps an empty file in `folder` whose name holds a recent time."""
+    """Keeps one empty file, whose name holds a recent time. A thread renews it."""
 
-    def __init__(self, store: OutputStore, folder: PurePath) -> None:
+    def __init__(
+        self,
+        store: OutputStore,
+        name_now: Callable[[], PurePath],
+        seconds: float,
+        stale: Iterable[PurePath] = (),
+    ) -> None:
         self._store = store
-        self._folder = folder
-        self._beats = {folder / name for name in store.sizes(folder) if name.startswith(_PREFIX)}
+        self._name_now = name_now
+        self._files = set(stale)
+        self._lock = threading.Lock()
         self._stop = threading.Event()
-        self._beat()
-        self._thread = threading.Thread(target=self._keep_beating, name="headrace-heartbeat", daemon=True)
+        self.beat()
+        self._thread = threading.Thread(
+            target=self._keep_beating, args=[seconds], name="headrace-heartbeat", daemon=True
+        )
         self._thread.start()
 
     @property
     def closed(self) -> bool:
         return self._stop.is_set()
+
+    def beat(self) -> None:
+        with self._lock:
+            file = self._name_now()
+            self._files.add(file)
+            self._store.touch([file])
+            self._store.remove(self._files - {file})
+            self._files = {file}
 
     def close(self) -> None:
         self._stop.set()
@@ -35,21 +53,20 @@ class Heartbeat:
         if threading.current_thread() is not self._thread:
             self._thread.join()
         with suppress(OSError, Error):
-            self._store.remove(self._beats)
+            self._store.remove(self._files)
 
-    def _keep_beating(self) -> None:
-        while not self._stop.wait(_BEAT_SECONDS):
+    def _keep_beating(self, seconds: float) -> None:
+        while not self._stop.wait(seconds):
             with suppress(OSError, Error):
-                self._beat()
+                self.beat()
 
-    def _beat(self) -> None:
-        beat = self._folder / f"{_PREFIX}{time.time_ns()}"
-        self._beats.add(beat)
-        self._store.touch([beat])
-        self._store.remove(self._beats - {beat})
-        self._beats = {beat}
+
+def start_beating(store: OutputStore, folder: PurePath) -> Heartbeat:
+    """For the run that holds `folder`."""
+    stale = [folder / name for name in store.names(folder) if name.startswith(_PREFIX)]
+    return Heartbeat(store, lambda: folder / f"{_PREFIX}{time.time_ns()}", _BEAT_SECONDS, stale)
 
 
 def is_beating(store: OutputStore, folder: PurePath) -> bool:
-    times = [name.removeprefix(_PREFIX) for name in store.sizes(folder) if name.startswith(_PREFIX)]
+    times = [name.removeprefix(_PREFIX) for name in store.names(folder) if name.startswith(_PREFIX)]
     return any(text.isdecimal() and time.time() - int(text) / 1e9 < _SILENT_SECONDS for text in times)

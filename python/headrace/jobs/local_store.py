@@ -11,8 +11,9 @@ from typing import Literal
 
 from headrace import _core
 from headrace.jobs import lock
-from headrace.jobs.heartbeat import Heartbeat, is_beating
+from headrace.jobs.heartbeat import is_beating, start_beating
 from headrace.jobs.store import Carrier, Hold, Item, RangeReader, Result
+from headrace.local_files import write_whole
 
 
 class LocalStore:
@@ -58,9 +59,7 @@ class LocalStore:
             os.ftruncate(file.fileno(), len(data))
 
     def publish(self, path: PurePath, data: bytes) -> None:
-        output = _core.create_local_file(os.fsencode(path), False)
-        output.write(data)
-        output.commit()
+        write_whole(path, data)
 
     def replace(self, path: PurePath, data: bytes) -> None:
         draft = Path(path).with_name(f".{os.urandom(8).hex()}.draft")
@@ -119,7 +118,7 @@ class LocalStore:
         try:
             return lock.acquire(Path(folder, "lock"))
         except lock.NoLocksError:
-            return Heartbeat(self, folder)
+            return start_beating(self, folder)
 
     def is_held(self, folder: PurePath) -> bool:
         try:

@@ -14,68 +14,35 @@ gives the layout.
     shards = output.finish()    # or output.discard()
 """
 
-import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from headrace.digests import digest
-from headrace.errors import Error, StorageError, UsageError, storage_errors
-from headrace.jobs.local_store import LocalStore
+from headrace.errors import Error, StorageError, UsageError
 from headrace.jobs.plan import Plan
 from headrace.jobs.records import (
-    DATA_FOLDER,
     DATA_MARK,
     LAST_LABEL,
     MARKER_STEM,
     RUNNING,
     VERSION,
     Records,
-    UnitRecord,
     is_mds,
-    total_size,
-    with_companions,
 )
-from headrace.jobs.shard_index import forget_other_units, mds_index
+from headrace.jobs.resuming import store_plan, take_stock
+from headrace.jobs.shard_index import mds_index
 from headrace.jobs.stage import Task
-from headrace.jobs.store import Hold, OutputStore
+from headrace.jobs.store import Hold, OutputStore, writing_to
 from headrace.jobs.unit import Unit
-from headrace.locations import Filesystem, locate
+from headrace.jobs.vacancy import NEW_FOLDER_HINT, refuse_other_work
 
 if TYPE_CHECKING:
     from headrace.jobs.stage_records import StageRecords
-    from headrace.remote.stores import Stores
 
 _MARKER_TEXT = b"This dataset is not finished. Run the command that writes it again.\n"
-_HARMLESS_NAMES = {"lost+found", ".DS_Store", ".gitignore", ".gitkeep"}
-_NEW_FOLDER_HINT = "name a new or empty folder"
-
-
-def open_store(out: object, filesystem: Filesystem = None) -> OutputStore:
-    """For a folder's path or URL. It makes no request."""
-    if not isinstance(out, str | os.PathLike) or not os.fspath(out):
-        raise UsageError(f"out must be the path of a folder, not {out!r}")
-    (name,), stores = locate(out, filesystem)
-    # Messages and results keep the user's own spelling of a plain path.
-    is_plain = filesystem is None and "://" not in os.fsdecode(out)
-    return store_at(os.path.expanduser(os.fsdecode(out if is_plain else name)), stores)  # noqa: PTH111
-
-
-def store_at(name: str, stores: "Stores | None") -> OutputStore:
-    """For what `locate` gave."""
-    if stores is None:
-        return LocalStore(Path(name))
-
-    from headrace.jobs.remote_store import RemoteStore
-
-    return RemoteStore(stores, name)
-
-
-def writing_to(folder: Path | str) -> AbstractContextManager[None]:
-    return storage_errors(folder, "write")
 
 
 def complete_ending(records: Records) -> None:
@@ -106,12 +73,11 @@ class Output:
         self.records = Records(store, has_data_folder=bool(plan.beside))
         self.run = joined_run or self.records.work / f"run-{os.urandom(8).hex()}"
         self.plan = plan
-        self._labels = plan.labels()
         self._hold: Hold | None = None
         self._is_ending = False
         if joined_run is None:
             with writing_to(self.path):
-                self._refuse_other_work()
+                refuse_other_work(self.records, self.plan)
 
     @classmethod
     def for_stream(cls, store: OutputStore, command: str, suffix: str) -> "Output":
@@ -123,11 +89,7 @@ class Output:
         return output
 
     def is_whole(self) -> bool:
-        return self.records.is_whole(self._labels)
-
-    def shards(self) -> list[Path | str]:
-        """Of a finished output."""
-        return [self.store.name_of(shard) for shard in self.records.shard_places(self._labels).values()]
+        return self.records.is_whole(self.plan.labels)
 
     def claim(self, *, resume: bool = True) -> None:
         """Keeps other runs out, marks the folder as unfinished, and forgets units whose shards are lost."""
@@ -141,12 +103,12 @@ class Output:
             if self._hold is None:
                 raise UsageError(f"{self.path}: another run is writing to it", "wait for that one to finish")
             try:
-                self._refuse_other_work()
+                refuse_other_work(self.records, self.plan)
                 if not resume and self.records.has_ended():
-                    raise UsageError(f"{self.path}: it already holds a dataset", _NEW_FOLDER_HINT)
+                    raise UsageError(f"{self.path}: it already holds a dataset", NEW_FOLDER_HINT)
                 self._mark_unfinished()
-                self._store_plan()
-                self._take_stock(resume and self._keeps_stages())
+                store_plan(self.records, self.plan)
+                take_stock(self.records, self.plan, resume=resume)
             except BaseException:
                 self.release()
                 raise
@@ -205,12 +167,12 @@ class Output:
         with writing_to(self.path):
             records.check_running(self.run)
             store.sync(records.units)
-            places = records.shard_places(self._labels)
-            self._move_waiting(records.staged, records.file_places(self._labels))
+            places = records.shard_places(self.plan.labels)
+            self._move_waiting(records.staged, records.file_places(self.plan.labels))
             store.sync(records.folder)
-            if records.labels() != self._labels or not records.has_all_bytes(self._labels):
+            if records.labels() != self.plan.labels or not records.has_all_bytes(self.plan.labels):
                 raise StorageError(f"{self.path}: something else has changed it during the run", "run again")
-            if is_mds(self._labels):
+            if is_mds(self.plan.labels):
                 store.publish(records.mds_index, mds_index(records, places))
             self._is_ending = True
             store.touch([records.root / f"finished={len(places)},{self.plan.suffix.removeprefix('.')}"])
@@ -266,11 +228,11 @@ class Output:
                     self._write_marker()
             store.remove(records.endings())
             self._remove_mds_index()
-            store.remove(records.file_places(self._labels).values())
+            store.remove(records.file_places(self.plan.labels).values())
             with suppress(Error):
                 store.sync(records.folder)
             store.remove(records.markers())
-            store.remove([self._label_path(LAST_LABEL)])
+            store.remove([records.label(LAST_LABEL, self.plan.labels)])
             store.remove_folder(records.root)
             if self.plan.beside:
                 if not store.names(records.folder):
@@ -283,46 +245,8 @@ class Output:
         self.store.move({file: place for file, place in places.items() if file.name in waiting})
 
     def _remove_mds_index(self) -> None:
-        if is_mds(self._labels):
+        if is_mds(self.plan.labels):
             self.store.remove([self.records.mds_index])
-
-    def _label_path(self, name: str) -> PurePath:
-        return self.records.plan / f"{name}={self._labels[name]}"
-
-    def _refuse_other_work(self) -> None:
-        records = self.records
-        if self.store.kind(self.store.folder) == "file":
-            raise UsageError(f"{self.path}: it is not a folder", _NEW_FOLDER_HINT)
-        if self.plan.beside:
-            self._refuse_others_beside()
-        # Listed first: another run places shards only after it has made the records that explain them.
-        names = self.store.sizes(records.folder).keys() - _HARMLESS_NAMES
-        if not names:
-            return
-        if labels := records.labels():
-            if labels != self._labels:
-                difference = self.plan.difference_from(labels, records.input_stamps())
-                raise UsageError(f"{self.path}: {difference}", f"{_NEW_FOLDER_HINT}, or delete this one")
-            if self.is_whole():
-                return
-            names -= {shard.name for shard in records.file_places(labels).values()}
-            if is_mds(labels):
-                names -= {records.mds_index.name, f".{records.mds_index.name}.draft"}
-        if records.root.name in names:
-            names = {name for name in names if not name.startswith(f"{MARKER_STEM}.")}
-            names.remove(records.root.name)
-        self._refuse_names(names)
-
-    def _refuse_others_beside(self) -> None:
-        names = set(self.store.names(self.store.folder)) - _HARMLESS_NAMES
-        if DATA_MARK not in names:
-            self._refuse_names(names)
-        elif not self.records.labels():
-            self._refuse_names(names - {DATA_MARK, DATA_FOLDER})
-
-    def _refuse_names(self, names: set[str]) -> None:
-        if names:
-            raise UsageError(f"{self.path}: it holds other things, such as {min(names)!r}", _NEW_FOLDER_HINT)
 
     def _mark_unfinished(self) -> None:
         records, store = self.records, self.store
@@ -348,67 +272,3 @@ class Output:
         # An empty one would pass for a shard of some formats.
         self.store.sync(marker)
         self.store.sync(self.records.folder)
-
-    def _store_plan(self) -> None:
-        records, store = self.records, self.store
-        if not records.labels():
-            store.remove_folder(records.units)
-            store.remove_folder(records.plan)
-            store.write(records.inputs, json.dumps(dict(self.plan.inputs)).encode())
-            store.make_folder(records.plan)
-            store.touch(self._label_path(name) for name in self._labels if name != LAST_LABEL)
-            store.sync(records.plan)
-            store.touch([self._label_path(LAST_LABEL)])
-        store.sync(records.plan)
-
-    @property
-    def _stage_settings(self) -> PurePath:
-        return self.records.stages / f"settings={digest(dict(self.plan.scratch_settings))}"
-
-    def _keeps_stages(self) -> bool:
-        return not self.plan.stages or self.store.kind(self._stage_settings) is not None
-
-    def _start_stages(self) -> None:
-        records, store = self.records, self.store
-        store.remove(map(records.place_beside, records.files_beside()))
-        store.remove(records.unit_counts())
-        for folder in (records.beside, records.waiting_beside, records.staged):
-            store.remove_folder(folder)
-        for folder in (records.waiting_beside, records.staged, records.stages):
-            store.make_folder(folder)
-        store.touch([records.stages / f"weights={','.join(map(str, self.plan.stages.values()))}"])
-        store.sync(records.root)
-        store.sync(records.stages)
-        store.touch([self._stage_settings])
-
-    def _take_stock(self, resume: bool) -> None:
-        records, store = self.records, self.store
-        if self.plan.stages and not resume:
-            store.make_folder(records.stages)
-            store.remove(records.stages / name for name in store.names(records.stages) if "=" in name)
-            store.sync(records.stages)
-            for name in list(self.plan.stages)[len(self.plan.lasting_stages) :]:
-                store.remove_folder(records.stages / name)
-        store.make_folder(records.units)
-        if places := records.file_places(self._labels):
-            # Shards are numbered across units, so all go back before any unit is done again.
-            placed, staged = store.sizes(records.folder), store.sizes(records.staged)
-            back = {place: shard for shard, place in places.items() if place.name in placed}
-            # A move that was cut short left a shard in both places. The larger copy is whole.
-            store.move({p: shard for p, shard in back.items() if placed[p.name] > staged.get(shard.name, -1)})
-            store.remove(place for place, shard in back.items() if shard.name in staged)
-            store.sync(records.staged)
-            store.sync(records.folder)
-        staged = store.sizes(records.staged)
-
-        def is_kept(unit: UnitRecord) -> bool:
-            shards = [records.staged_shard(unit.unit, number) for number in range(unit.shards)]
-            return resume and total_size(with_companions(shards, self._labels), staged) == unit.bytes
-
-        store.remove(records.units / unit.name for unit in records.done_units().values() if not is_kept(unit))
-        store.sync(records.units)
-        store.make_folder(records.index)
-        forget_other_units(records, records.done_units())
-        store.sync(records.index)
-        if self.plan.stages and not resume:
-            self._start_stages()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from urllib.parse import quote, unquote
 
 from headrace.digests import digest
@@ -33,6 +34,7 @@ class Plan:
     stages: Mapping[str, float] = field(default_factory=dict)
     """Their weights by name, if there are several. The runner fills them in."""
 
+    @cached_property
     def labels(self) -> dict[str, str]:
         """The plan as it is stored and compared: each part as text that fits in a file's name."""
         parts = {
@@ -49,15 +51,13 @@ class Plan:
 
     def is_same_job(self, labels: Mapping[str, str]) -> bool:
         """Whether an earlier plan had this input and these settings, whatever it worked out from them."""
-        ours = self.labels()
+        ours = self.labels
         return all(ours.get(name) == labels.get(name) for name in {*ours, *labels} - {*DERIVED_LABELS})
 
-    def difference_from(self, labels: Mapping[str, str], inputs: Mapping[str, str] | None) -> str | None:
+    def difference_from(self, labels: Mapping[str, str], inputs: Mapping[str, str] | None) -> str:
         """How an earlier plan differs from this one. Its `inputs` are not kept once it is finished."""
-        ours = self.labels()
+        ours = self.labels
         names = [name for name in {**ours, **labels} if ours.get(name) != labels.get(name)]
-        if not names:
-            return None
         if names[0] == "command":
             return f"it holds the output of {unquote(labels.get('command', 'another command'))}"
         if names[0] == "input":

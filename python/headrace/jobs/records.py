@@ -111,8 +111,11 @@ class Records:
             return None
         for name, form in {"suffix": r"%2E[\w%-]+", "units": COUNT, "size": COUNT}.items():
             if name in labels or name == "suffix":
-                self.parse(self.plan / f"{name}={labels.get(name, '')}", f"{name}={form}")
+                self.parse(self.label(name, labels), f"{name}={form}")
         return labels
+
+    def label(self, name: str, labels: Mapping[str, str]) -> PurePath:
+        return self.plan / f"{name}={labels.get(name, '')}"
 
     def parse(self, path: PurePath, form: str) -> tuple[str, ...]:
         """The groups of a regular expression that a record's name must match."""
@@ -173,6 +176,9 @@ class Records:
     def staged_shard(self, unit: int, shard: int) -> PurePath:
         return self.staged / f"{unit}-{shard}"
 
+    def staged_shards(self, unit: UnitRecord) -> list[PurePath]:
+        return [self.staged_shard(unit.unit, shard) for shard in range(unit.shards)]
+
     def staged_beside(self, name: str) -> PurePath:
         return self.waiting_beside / quote(name, safe="")
 
@@ -221,7 +227,7 @@ class Records:
         done = self.done_units()
         if not labels or len(done) != self.shard_units(labels):
             return {}
-        staged = [self.staged_shard(unit.unit, n) for unit in _published(done) for n in range(unit.shards)]
+        staged = [shard for unit in _published(done) for shard in self.staged_shards(unit)]
         digits = max(5, len(str(len(staged) - 1)))
         suffix = unquote(labels["suffix"])
         self.within(self.folder, f"part{suffix}")

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 from pyarrow.fs import FileSystem, FileType
 
 from headrace.errors import Error, StorageError
-from headrace.jobs.heartbeat import Heartbeat, is_beating
+from headrace.jobs.heartbeat import is_beating, start_beating
 from headrace.jobs.uploads import Uploads, read_draft
 from headrace.remote.arrow_store import list_folder
 from headrace.remote.credentials import redacted
@@ -23,8 +23,6 @@ from headrace.remote.store import TransientError, cut_short, is_plain_name
 if TYPE_CHECKING:
     from headrace.jobs.store import Carrier, Hold, Item, RangeReader, Result
     from headrace.remote.stores import Stores
-
-_Result = TypeVar("_Result")
 
 # These need no folders, and to make one there may make a bucket.
 _OBJECT_STORES = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss", "oss")
@@ -144,7 +142,7 @@ class RemoteStore:
         """A store answers only once it has the change."""
 
     def hold(self, folder: PurePath) -> Hold:
-        return Heartbeat(self, folder)
+        return start_beating(self, folder)
 
     def is_held(self, folder: PurePath) -> bool:
         return is_beating(self, folder)
@@ -172,8 +170,8 @@ class RemoteStore:
         return self._client.writable(str(path) if path.parts else "")
 
     def _ask(
-        self, path: PurePath, action: Callable[[FileSystem, str], _Result], *, may_be_absent: bool = False
-    ) -> _Result:
+        self, path: PurePath, action: Callable[[FileSystem, str], Result], *, may_be_absent: bool = False
+    ) -> Result:
         """Retries what may pass. After one call has given up, those that tidy up get one attempt each."""
         attempts_left = 1 if self._has_given_up else self._attempts
         delay = _FIRST_DELAY_SECONDS

@@ -15,8 +15,10 @@ from headrace.jobs.course import Course, do_unit
 from headrace.jobs.crew import Crew
 from headrace.jobs.executors import ExecutorChoice, Workforce
 from headrace.jobs.hand_over import HandOver, refuse_or_retire
-from headrace.jobs.output import Output, complete_ending, writing_to
+from headrace.jobs.output import Output, complete_ending
 from headrace.jobs.stage import Job, StagedJob
+from headrace.jobs.standing import tell_share
+from headrace.jobs.store import writing_to
 from headrace.jobs.unit import Unit, work_under_way
 from headrace.units import describe_size
 
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
     from headrace.jobs.store import OutputStore
 
 _POLL_SECONDS = 0.1
-_PROGRESS_STEPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def run_job(
         rows = sum(unit.rows for unit in output.records.done_units().values())
         return JobResult(
             folder=output.path,
-            files=len(output.shards()),
+            files=len(output.records.shard_places(plan.labels)),
             rows=rows,
             stored_bytes=output.records.published_bytes(),
             kept_files=sum(unit.shards for unit in kept.values() if unit.rows or not rows),
@@ -156,9 +157,7 @@ def _stage_progress(course: Course, number: int, progress: Progress | None) -> P
     if progress is None or len(course.weights) == 1:
         return progress
     before, weight, total = sum(course.weights[:number]), course.weights[number], sum(course.weights)
-    return lambda done, size: progress(
-        round((before + weight * (done / size if size else 1)) / total * _PROGRESS_STEPS), _PROGRESS_STEPS
-    )
+    return lambda done, size: tell_share(progress, (before + weight * (done / size if size else 1)) / total)
 
 
 def _do_stage(

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 # As many as surely fit in a name's 255 bytes.
 _SHARDS_IN_NAME = 4
-_READERS = 16
 
 
 def record_shards(records: Records, unit: int, shards: Sequence[WrittenShard]) -> None:
@@ -38,23 +37,20 @@ def record_shards(records: Records, unit: int, shards: Sequence[WrittenShard]) -
 
 def forget_other_units(records: Records, kept: Collection[int]) -> None:
     numbers = set(map(str, kept))
-    names = records.store.sizes(records.index)
+    names = records.store.names(records.index)
     records.store.remove(records.index / name for name in names if name.partition(",")[0] not in numbers)
 
 
 def mds_index(records: Records, places: Mapping[PurePath, PurePath]) -> bytes:
     """`places` are those of the staged shards, in order."""
-    from concurrent.futures import ThreadPoolExecutor
 
     def entries_of(unit: UnitRecord) -> dict[PurePath, Json]:
-        staged = [records.staged_shard(unit.unit, number) for number in range(unit.shards)]
         with records.reading(_entries_path(records, unit.unit)) as stored:
-            pairs = zip(staged, stored, strict=True)
+            pairs = zip(records.staged_shards(unit), stored, strict=True)
             return {shard: _named(entry, places[shard]) for shard, entry in pairs if shard in places}
 
-    with ThreadPoolExecutor(_READERS) as readers:
-        found = readers.map(entries_of, [unit for unit in records.done_units().values() if unit.shards])
-        entries = {shard: entry for each in found for shard, entry in each.items()}
+    found = records.store.do_all(entries_of, [unit for unit in records.done_units().values() if unit.shards])
+    entries = {shard: entry for each in found for shard, entry in each.items()}
     return json.dumps(
         {"shards": [entries[staged] for staged in places], "version": 2}, sort_keys=True
     ).encode()

@@ -11,11 +11,14 @@ from pathlib import Path
 
 from headrace.errors import Error
 from headrace.escaping import escape
-from headrace.jobs.crew import Crew, Failure
-from headrace.jobs.output import complete_ending, open_store, writing_to
+from headrace.jobs.crew import Crew
+from headrace.jobs.failure import Failure, last_lines
+from headrace.jobs.output import complete_ending
 from headrace.jobs.records import Records
 from headrace.jobs.slurm import Chain, cancel_waiting_tasks
-from headrace.jobs.worker import Shift, Worker, last_lines
+from headrace.jobs.store import writing_to
+from headrace.jobs.store_choice import open_store
+from headrace.jobs.worker import Shift, Worker
 
 _MOST_IDLE_ROUNDS = 3
 
@@ -64,9 +67,7 @@ def _run(chain: Chain, shift: Shift) -> int:
         try:
             _go_on(chain, crew, shift)
         except Error as error:
-            crew.halt(
-                Failure("", shift.name, str(error), error.hint, type(error).__name__, _latest_log(chain))
-            )
+            crew.halt(dataclasses.replace(Failure.of(error, "", shift.name), log=_latest_log(chain)))
             raise
     return 0
 
@@ -90,8 +91,9 @@ def _go_on(chain: Chain, crew: Crew, shift: Shift) -> None:
         for stage, workers in chain.waves
         if stage not in worker.stages[: done[0]]
     ]
-    changes = {"waves": waves, "first_wave": shift.wave + 1, "done_before": done, "idle_rounds": idle_rounds}
-    dataclasses.replace(chain, **changes).submit()  # type: ignore[arg-type]
+    dataclasses.replace(
+        chain, waves=waves, first_wave=shift.wave + 1, done_before=done, idle_rounds=idle_rounds
+    ).submit()
 
 
 def _latest_log(chain: Chain) -> list[str]:

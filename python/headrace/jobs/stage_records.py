@@ -59,7 +59,7 @@ class StageRecords:
         pairs = (self._records.parse(path, f"{COUNT},{COUNT}") for path in self._records.find(self._done))
         return {int(unit): int(size) for unit, size in pairs}
 
-    def store_tasks(self, tasks: Sequence[Task]) -> Outline:
+    def store_tasks(self, tasks: Sequence[Task]) -> None:
         texts = [_encode(task) for task in tasks]
         offsets = itertools.accumulate(map(len, texts), initial=_OFFSET.size * (len(texts) + 1))
         data = b"".join([*map(_OFFSET.pack, offsets), *texts])
@@ -68,7 +68,6 @@ class StageRecords:
         self._store.make_folder(self.scratch)
         self._write(self._tasks, data)
         self._store.touch([self._folder / checked_name(outline._asdict())])
-        return outline
 
     def task(self, outline: Outline, unit: int) -> Task:
         with self.scratch_reader(Cost()).open(f"{self._place(self._tasks)}:{outline.bytes}") as file:

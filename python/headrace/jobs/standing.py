@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import unquote
 
+from headrace.commands import Progress
 from headrace.jobs import slurm
-from headrace.jobs.crew import Crew, Failure
+from headrace.jobs.crew import Crew
+from headrace.jobs.failure import Failure
 from headrace.jobs.records import Records
 from headrace.jobs.stage_records import StageRecords
 from headrace.jobs.unit import work_under_way
@@ -15,6 +17,7 @@ from headrace.jobs.unit import work_under_way
 State = Literal["running", "queued", "waiting", "failed", "stopped", "finished", "damaged"]
 
 _MOST_FAILURES = 5
+_PROGRESS_STEPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,11 @@ def read_standing(records: Records) -> Standing:
         share = min((done + under_way) / size, 1) if size else float(records.has_ended())
     failures = crew.failures(_MOST_FAILURES) if crew else []
     return Standing(state, share, stages, workers if state == "running" else 0, name, failures)
+
+
+def tell_share(progress: Progress | None, share: float) -> None:
+    if progress:
+        progress(round(share * _PROGRESS_STEPS), _PROGRESS_STEPS)
 
 
 def poll_seconds(waited: float) -> float:

@@ -1,8 +1,11 @@
 """The seam between an output's records and where they lie: a local folder, or a remote one."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path, PurePath
 from typing import Literal, Protocol, TypeVar
+
+from headrace.errors import storage_errors
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -111,3 +114,7 @@ class OutputStore(Protocol):
 
     def name_of(self, path: PurePath) -> Path | str:
         """A file in the folder, as the user knows it."""
+
+
+def writing_to(folder: Path | str) -> AbstractContextManager[None]:
+    return storage_errors(folder, "write")

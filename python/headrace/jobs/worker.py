@@ -6,7 +6,6 @@ import os
 import random
 import socket
 import time
-import traceback
 from collections.abc import Sequence
 from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -15,19 +14,18 @@ from typing import NamedTuple
 
 from headrace.errors import Error, StorageError, UsageError
 from headrace.jobs.course import Course, OpenStage, do_unit
-from headrace.jobs.crew import Beat, Crew, Failure, Presence
-from headrace.jobs.output import Output, complete_ending, writing_to
+from headrace.jobs.crew import Beat, Crew, Presence
+from headrace.jobs.failure import Failure, last_lines
+from headrace.jobs.output import Output, complete_ending
 from headrace.jobs.recipe import read_recipe
 from headrace.jobs.standing import poll_seconds
-from headrace.remote.credentials import redacted
+from headrace.jobs.store import writing_to
 
 _SPLIT, _END = "split", "end"
 _MOST_ATTEMPTS = 3
 # After this many lost claims in a row, a new listing is cheaper than more tries.
 _MOST_MISSES = 3
 _REPORT_SECONDS = 3.0
-_LOG_LINES = 20
-_LOG_BYTES = 8192
 
 
 @dataclass(frozen=True)
@@ -214,7 +212,7 @@ class Worker:
             raise
         except Exception as error:
             self._crew.records.check_running(self._crew.run)
-            failure = describe_failure(error, self._describe(step), self._shift.name)
+            failure = Failure.of(error, self._describe(step), self._shift.name)
             self._crew.report(step.key, step.attempt, failure)
             # A disk or a network may be at fault on this machine alone, so another gets a turn.
             if not isinstance(error, StorageError | MemoryError) or step.attempt == _MOST_ATTEMPTS:
@@ -230,20 +228,3 @@ class Worker:
     def _describe(self, step: _Step) -> str:
         what = f"unit {step.name}" if step.name.isdecimal() else f"the {step.name}"
         return f"{what} of {self._course.names[step.stage]}"
-
-
-def describe_failure(error: Exception, step: str, worker: str) -> Failure:
-    """Our own errors say all there is to say, unless they come from the user's function."""
-    cause = error.__cause__ if isinstance(error, Error) else error
-    is_foreign = cause is not None and not isinstance(cause, Error | OSError)
-    log = redacted("".join(traceback.format_exception(cause))).splitlines() if is_foreign else []
-    message = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-    hint = getattr(error, "hint", None)
-    return Failure(step, worker, redacted(message), hint, type(error).__name__, log[-_LOG_LINES:])
-
-
-def last_lines(log: Path) -> list[str]:
-    with suppress(OSError), log.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - _LOG_BYTES, 0))
-        return redacted(file.read().decode(errors="replace")).splitlines()[-_LOG_LINES:]
-    return []

@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, Any
 from headrace import _core, arguments
 from headrace.errors import UsageError
 from headrace.escaping import escape
-from headrace.jobs.output import Output, open_store, writing_to
+from headrace.jobs.output import Output
+from headrace.jobs.store import writing_to
+from headrace.jobs.store_choice import open_store
 from headrace.writing.series import ArrowSchema, ShardSeries, checked_caps
 from headrace.writing.settings import WriteSettings
 
