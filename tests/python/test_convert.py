@@ -172,6 +172,12 @@ def test_bad_arguments_leave_nothing(folder, out, options, message):
     assert contents(out) == {}
 
 
+@pytest.mark.parametrize("option", ["max_rows", "workers"])
+def test_bad_arguments_are_refused_before_the_input_is_read(tmp_path, out, option):
+    with pytest.raises(headrace.UsageError, match=option + " (is|must)"):
+        headrace.convert(tmp_path / "absent", out, **{option: 0})
+
+
 def test_a_bad_output_path_is_refused(folder):
     for out, message in [
         ("", "path of a folder"),

@@ -3,33 +3,25 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from headrace import _core, arguments
-from headrace.benchmark.dlio_summary import summary_path, write_summary
-from headrace.benchmark.merge import median_run, merge_run, spread_of
+from headrace.benchmark.dlio_summary import summary_path
 from headrace.benchmark.mpi import MpiJob, launched_ranks
 from headrace.benchmark.pace import PACKED, Pace, choose_pace
-from headrace.benchmark.page_cache import (
-    cached_share,
-    evict_from_page_cache,
-    keep_in_page_cache,
-    load_into_page_cache,
-)
-from headrace.benchmark.rank import Task, check_steps, host_name, steps_in_epoch
-from headrace.benchmark.results import Benchmark, Host, Pacing, Run
+from headrace.benchmark.rank import Task, check_steps, steps_in_epoch
+from headrace.benchmark.results import Benchmark, Pacing
+from headrace.commands.bench_runs import BenchPlan, run_plan
 from headrace.dataset import Dataset, Source, as_dataset
 from headrace.errors import UsageError
 from headrace.order import Shuffle
 from headrace.pack import Layout, Pack, TokenizerSource
-from headrace.units import describe_count, describe_size
-from headrace.workload import DLRM, host_memory, load_workload, valid_rows
+from headrace.units import describe_count
+from headrace.workload import DLRM, load_workload
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
-    from pathlib import Path
 
     from headrace.benchmark.cluster import Cluster
     from headrace.cache import CacheChoice
@@ -42,15 +34,6 @@ __all__ = ["Benchmark", "bench"]
 
 _ACCELERATORS_ON_A_HOST = range(1, 257)
 _STEP_THREADS = range(1, 1025)
-
-
-class _Plan(NamedTuple):
-    task: Task
-    dataset: Dataset
-    bytes_on_disk: int
-    workload: Workload | None
-    pass_mark: float
-    summary: Path | None
 
 
 def bench(
@@ -114,7 +97,7 @@ def bench(
     """
     cluster = _choose_cluster(accelerators, mpi, cold=cold)
 
-    def make_plan() -> _Plan:
+    def make_plan() -> BenchPlan:
         _check_runs(cluster, accelerators, repeats, io, cold=cold, warm=warm)
         chosen = _choose_workload(workload, overrides)
         usual = chosen or DLRM
@@ -161,25 +144,19 @@ def bench(
                 "cache": cache,
             },
         )
-        return _Plan(
+        return BenchPlan(
             task=task,
             dataset=dataset,
-            bytes_on_disk=sum(size for size, _, _ in dataset.stored.stamps),
             workload=chosen,
+            accelerator=accelerator,
+            repeats=repeats,
+            cold=cold,
+            warm=warm,
             pass_mark=arguments.number("pass_mark", mark if pass_mark is None else pass_mark, (0, 1)),
             summary=summary_path(summary) if summary is not None and cluster.is_leader else None,
         )
 
-    plan = cluster.in_each_process(make_plan)
-    runs = []
-    for repeat in range(repeats):
-        hosts = cluster.on_each_host(partial(_prepare_host, plan, repeat, cold=cold, warm=warm))
-        told = progress and partial(_tell_progress, progress, repeat, repeats)
-        runs.append(merge_run(cluster.run(plan.task, told), hosts, is_remote=plan.dataset.is_remote))
-    result = _conclude(plan, runs, accelerator, cold=cold)
-    if plan.summary:
-        write_summary(result, plan.workload, plan.summary)
-    return result
+    return run_plan(cluster.in_each_process(make_plan), cluster, progress)
 
 
 def _choose_cluster(accelerators: int | None, mpi: bool | None, *, cold: bool) -> Cluster:
@@ -257,52 +234,3 @@ def _count_steps(rows: int | None, pace: Pace, epochs: int, steps: int | None) -
     steps = arguments.integer("steps", steps)
     check_steps(steps, pace)
     return steps
-
-
-def _prepare_host(plan: _Plan, repeat: int, *, cold: bool, warm: bool) -> Host:
-    files, memory = plan.dataset.files, host_memory()
-    if warm and plan.bytes_on_disk > memory:
-        raise UsageError(
-            f"{describe_size(plan.bytes_on_disk)} cannot be warm in {describe_size(memory)} of memory",
-            hint="give fewer files",
-        )
-    if warm:
-        (keep_in_page_cache if repeat else load_into_page_cache)(files)
-    if cold:
-        evict_from_page_cache(files)
-    return Host(host_name(), memory, None if plan.dataset.is_remote else cached_share(files))
-
-
-def _tell_progress(progress: Progress, repeat: int, repeats: int, done: int, total: int) -> None:
-    progress(repeat * total + done, repeats * total)
-
-
-def _conclude(plan: _Plan, runs: list[Run], accelerator: str | None, *, cold: bool) -> Benchmark:
-    median = median_run(runs)
-    rows = len(plan.dataset) if plan.dataset.is_counted and not plan.dataset.steps else None
-    mlperf_rows = None
-    if plan.workload and rows is not None:
-        mlperf_rows = valid_rows(
-            replace(plan.workload, batch_size=plan.task.batch_size),
-            memory=sum(host.memory_bytes for host in median.hosts),
-            accelerators=len(median.accelerators),
-        )
-    return Benchmark(
-        **vars(median),
-        columns=len(plan.dataset.columns),
-        batch_size=plan.task.batch_size,
-        cold=cold,
-        accelerator=accelerator,
-        step_seconds=plan.task.step_seconds,
-        pacing=plan.task.pacing,
-        step_threads=plan.task.step_threads,
-        pass_mark=plan.pass_mark,
-        passed=None if median.utilisation is None else median.utilisation >= plan.pass_mark,
-        files=len(plan.dataset.files),
-        dataset_rows=rows,
-        bytes_on_disk=plan.bytes_on_disk,
-        mlperf_rows=mlperf_rows,
-        large_enough_for_mlperf=None if mlperf_rows is None or rows is None else rows >= mlperf_rows,
-        runs=runs,
-        spread=spread_of(runs),
-    )

@@ -90,10 +90,10 @@ def convert(
         executor: "local" for threads, "processes", "slurm", a `Slurm`, "external" or an `Executor`.
         progress: Told the input rows that are done.
     """
-    start = time.perf_counter()
     settings = WriteSettings(
         format, layout, block_rows, page_bytes, codec, dictionary, hashes, encodings, dtype
     )
+    converter = Converter(out, out_filesystem, settings, max_rows, max_bytes, workers, executor)
     dataset = as_dataset(
         source,
         split=split,
@@ -104,49 +104,51 @@ def convert(
         map=map,
         full_schema=True,
     )
-    return run_conversion(
-        dataset,
-        out,
-        settings,
-        max_rows=max_rows,
-        max_bytes=max_bytes,
-        out_filesystem=out_filesystem,
-        workers=workers,
-        executor=executor,
-        progress=progress,
-        start=start,
-    )
+    return converter.run(dataset, progress)
 
 
-def run_conversion(
-    dataset: Dataset,
-    out: str | os.PathLike[str],
-    settings: WriteSettings,
-    *,
-    rewrite: Tokenizing | None = None,
-    max_rows: int | None,
-    max_bytes: int | str | None,
-    out_filesystem: Filesystem,
-    workers: int | None,
-    executor: ExecutorChoice,
-    progress: Progress | None,
-    start: float,
-) -> ConversionResult:
-    """`start` is when the command began, by `time.perf_counter`."""
-    from headrace.jobs.conversion import Conversion
+class Converter:
+    """Checks where and how to write. It is made before the input is opened, which may read all of that."""
 
-    max_rows, max_bytes = checked_caps(max_rows, max_bytes)
-    max_bytes = settings.shard_bytes(max_rows, max_bytes)
-    if max_rows is None and max_bytes is None:
-        max_bytes = _DEFAULT_MAX_BYTES
-    threads = Workforce(executor, workers).own_cores
-    store = open_store(out, out_filesystem)
-    refuse_overlap(store.name, settings.suffix, dataset.sources, dataset.files)
-    with writing_to(store.name):
-        earlier = Records(store).labels()
-    job = Conversion(dataset, settings, max_rows, max_bytes, threads, rewrite, earlier)
-    result = run_job(job, job.plan(), store, workers=workers, executor=executor, progress=progress)
-    with storage_errors(store.name, "read"):
-        skipped_rows = Records(store).skipped_rows() if dataset.stored.skip_bad else 0
-    result = dataclasses.replace(result, seconds=time.perf_counter() - start)
-    return ConversionResult(**vars(result), skipped_rows=skipped_rows)
+    def __init__(
+        self,
+        out: str | os.PathLike[str],
+        filesystem: Filesystem,
+        settings: WriteSettings,
+        max_rows: int | None,
+        max_bytes: int | str | None,
+        workers: int | None,
+        executor: ExecutorChoice,
+    ) -> None:
+        self._start = time.perf_counter()
+        self._store = open_store(out, filesystem)
+        self._settings = settings
+        self._max_rows, max_bytes = checked_caps(max_rows, max_bytes)
+        self._max_bytes = settings.shard_bytes(self._max_rows, max_bytes)
+        if self._max_rows is None and self._max_bytes is None:
+            self._max_bytes = _DEFAULT_MAX_BYTES
+        self._workers, self._executor = workers, executor
+        self._cores = Workforce(executor, workers).own_cores
+
+    def run(
+        self, dataset: Dataset, progress: Progress | None, rewrite: Tokenizing | None = None
+    ) -> ConversionResult:
+        from headrace.jobs.conversion import Conversion
+
+        store, settings = self._store, self._settings
+        refuse_overlap(store.name, settings.suffix, dataset.sources, dataset.files)
+        with writing_to(store.name):
+            earlier = Records(store).labels()
+        job = Conversion(dataset, settings, self._max_rows, self._max_bytes, self._cores, rewrite, earlier)
+        result = run_job(
+            job,
+            job.plan(),
+            store,
+            workers=self._workers,
+            executor=self._executor,
+            progress=progress,
+            start=self._start,
+        )
+        with storage_errors(store.name, "read"):
+            skipped_rows = Records(store).skipped_rows() if dataset.stored.skip_bad else 0
+        return ConversionResult(**vars(result), skipped_rows=skipped_rows)

@@ -113,7 +113,7 @@ def datagen(
         codec=codec,
         block_rows=block_rows,
     )
-    arguments.choice("values", values, dict.fromkeys(VALUES))
+    arguments.one_of("values", values, VALUES)
     rows = Rows(
         chosen.columns, values, arguments.integer("seed", seed, range(2**64)), nullable=layout == "reference"
     )
@@ -141,14 +141,9 @@ def datagen(
         progress=progress,
         estimate_bytes=job.estimate_bytes,
     )
-    is_pending = result.pending is not None
-    planned = (
-        {"files": len(sizes), "rows": sum(sizes), "stored_bytes": job.estimate_bytes()} if is_pending else {}
-    )
-    whole = dataclasses.replace(result, **planned)  # type: ignore[arg-type]
-    valid = _valid_size(chosen, whole)
+    valid = _valid_size(chosen, sizes, job.estimate_bytes() if result.pending else result.stored_bytes)
     return GeneratedDataset(
-        **vars(result), settings=settings, valid_size=valid, is_valid_size=whole.rows >= valid.rows
+        **vars(result), settings=settings, valid_size=valid, is_valid_size=sum(sizes) >= valid.rows
     )
 
 
@@ -209,7 +204,7 @@ def _checked_file_sizes(workload: Workload, spread: object) -> list[int]:
 def _write_settings(
     workload: Workload, layout: str, page_bytes: int | str | None, dictionary: bool | None
 ) -> WriteSettings:
-    is_tuned = arguments.choice("layout", layout, {name: name == "tuned" for name in LAYOUTS})
+    is_tuned = arguments.one_of("layout", layout, LAYOUTS) == "tuned"
     usual_block_rows = _tuned_block_rows(workload) if is_tuned else workload.reference_block_rows
     return WriteSettings(
         format=workload.format,
@@ -238,8 +233,8 @@ def _check_block_size(workload: Workload, block_rows: int) -> None:
         )
 
 
-def _valid_size(workload: Workload, generated: JobResult) -> ValidSize:
+def _valid_size(workload: Workload, file_rows: list[int], stored_bytes: int) -> ValidSize:
     memory = host_memory()
     rows = valid_rows(workload, memory=memory)
-    files = -(-rows * generated.files // generated.rows)
-    return ValidSize(files, rows, generated.stored_bytes * files // generated.files, memory)
+    files = -(-rows * len(file_rows) // sum(file_rows))
+    return ValidSize(files, rows, stored_bytes * files // len(file_rows), memory)

@@ -122,6 +122,7 @@ def dedup(
         annotate=bool(annotate),
         save_index=bool(save_index),
     )
+    store = open_store(out, out_filesystem)
     memory = checked_memory(memory)
     if slurm := Workforce(executor, workers).slurm:
         memory = checked_memory(memory or slurm.memory_bytes())
@@ -129,7 +130,7 @@ def dedup(
     budget = Budget.of(memory, shuffle_bytes)
     if unit_bytes is not None:
         unit_bytes = arguments.integer(
-            "unit_bytes", arguments.byte_size("unit_bytes", unit_bytes), range(1, 2**63)
+            "unit_bytes", arguments.byte_size("unit_bytes", unit_bytes), arguments.POSITIVE
         )
 
     dataset = as_dataset(
@@ -151,7 +152,6 @@ def dedup(
     job = Deduplication(own, references, settings, format, budget, unit_bytes)
     job.check()
 
-    store = open_store(out, out_filesystem)
     for each in (own, *references):
         refuse_overlap(store.name, format.suffix, each.dataset.sources, each.files)
     result = run_job(
@@ -162,16 +162,17 @@ def dedup(
         executor=executor,
         progress=progress,
         memory=memory_for_units(memory),
+        start=start,
     )
-    facts = dict.fromkeys(["documents", "duplicates", "without_text", "skipped"], 0)
+    counts = [0] * 4
     if not result.pending:
         with Records(store).reading(store.folder / summary.NAME) as stored:
-            facts = {name: int(stored[name]) for name in facts}
-    fields: dict[str, Any] = vars(result) | {"seconds": time.perf_counter() - start}
+            counts = [int(stored[name]) for name in ("documents", "duplicates", "without_text", "skipped")]
+    documents, duplicates, without_text, skipped_rows = counts
     return DedupResult(
-        **fields,
-        documents=facts["documents"],
-        duplicates=facts["duplicates"],
-        without_text=facts["without_text"],
-        skipped_rows=facts["skipped"],
+        **vars(result),
+        documents=documents,
+        duplicates=duplicates,
+        without_text=without_text,
+        skipped_rows=skipped_rows,
     )

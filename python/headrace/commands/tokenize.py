@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from typing import TYPE_CHECKING
 
 from headrace import arguments
-from headrace.commands.convert import ConversionResult, run_conversion
+from headrace.commands.convert import ConversionResult, Converter
 from headrace.dataset import as_dataset
 from headrace.errors import UsageError
 from headrace.pack import Pack, choose_framing
@@ -63,7 +62,8 @@ def tokenize(
     """
     from headrace.jobs.tokenizing import Tokenizing
 
-    start = time.perf_counter()
+    settings = WriteSettings(format, codec=codec)
+    converter = Converter(out, out_filesystem, settings, max_rows, max_bytes, workers, executor)
     loaded, kept = Tokenizer(tokenizer), arguments.listed_names(keep)
     if seq_len is None:
         if (method, truncate, pad, layout) != ("best_fit", False, None, "headrace"):
@@ -102,16 +102,4 @@ def tokenize(
         map=map,
         full_schema=bool(kept or where is not None or map),
     )
-    return run_conversion(
-        dataset,
-        out,
-        WriteSettings(format, codec=codec),
-        rewrite=rewrite,
-        max_rows=max_rows,
-        max_bytes=max_bytes,
-        out_filesystem=out_filesystem,
-        workers=workers,
-        executor=executor,
-        progress=progress,
-        start=start,
-    )
+    return converter.run(dataset, progress, rewrite)

@@ -49,11 +49,11 @@ def work(
     shift = Shift(
         name=Shift().name if name is None else name,
         stage=stage,
-        most_units=None if units is None else arguments.integer("units", units, range(1, 2**63)),
-        threads=arguments.integer("threads", threads, range(1, 4097)),
+        most_units=arguments.optional_integer("units", units, arguments.POSITIVE),
+        threads=arguments.integer("threads", threads, arguments.THREAD_COUNTS),
         patience=arguments.integer("patience", patience, range(1, 86_401)),
     )
-    if not 0 < len(os.fsencode(shift.name)) <= 64 and name is not None:
+    if name is not None and not 0 < len(os.fsencode(name)) <= 64:
         raise UsageError("name must have 1 to 64 bytes")
     store = open_store(out)
     with writing_to(store.name):

@@ -18,7 +18,7 @@ class _Preset(NamedTuple):
     transitive: bool
 
 
-PRESETS: dict[object, _Preset] = {
+PRESETS = {
     "safe": _Preset(("case", "punctuation"), transitive=False),
     "datatrove": _Preset(FOLDS, transitive=True),
 }
@@ -131,8 +131,7 @@ def _checked_folds(given: object) -> tuple[str, ...]:
     names = given.split(",") if isinstance(given, str) else given
     if not isinstance(names, Iterable):
         raise UsageError(f"normalize must be a list of names, not {given!r}")
-    known: dict[object, str] = {name: name for name in (*FOLDS, "none")}
-    chosen = {arguments.choice("each of normalize", name, known) for name in names}
+    chosen = {arguments.one_of("each of normalize", name, (*FOLDS, "none")) for name in names}
     return tuple(name for name in FOLDS if name in chosen)
 
 

@@ -84,9 +84,9 @@ class Source:
     def with_columns(self, wanted: Sequence[str]) -> _core.Dataset:
         """The stored columns that give these, and those that a filter reads."""
         stored, steps = self.dataset.stored, self.dataset.steps
-        if self.has_map or any(not isinstance(step, Where) for step in steps):
-            return scan.needed_columns(stored, steps)
         filters = [step for step in steps if isinstance(step, Where)]
+        if len(filters) < len(steps):
+            return scan.needed_columns(stored, steps)
         names = [n for n in stored.columns if n in wanted or any(step.may_read(n) for step in filters)]
         return stored.select(arguments.column_names(names))
 

@@ -60,14 +60,13 @@ class Workforce:
     """A checked executor and worker count. A job with few units may spread them over `own_cores`."""
 
     def __init__(self, executor: ExecutorChoice, workers: int | None) -> None:
-        if executor is None or not (isinstance(executor, Slurm) or hasattr(executor, "submit")):
-            arguments.choice("executor", executor or "local", dict.fromkeys(EXECUTOR_NAMES))
+        if not (isinstance(executor, Slurm) or hasattr(executor, "submit")):
+            arguments.one_of("executor", executor or "local", EXECUTOR_NAMES)
         self.slurm = executor if isinstance(executor, Slurm) else Slurm() if executor == "slurm" else None
         self.is_elsewhere = self.slurm is not None or executor == "external"
         """Whether the workers are processes that rebuild the job for themselves."""
-        if workers is not None:
-            most = _MAX_SLURM_WORKERS if self.is_elsewhere else _MAX_WORKERS
-            workers = arguments.integer("workers", workers, range(1, most + 1))
+        most = _MAX_SLURM_WORKERS if self.is_elsewhere else _MAX_WORKERS
+        workers = arguments.optional_integer("workers", workers, range(1, most + 1))
         self._start: Callable[[int], AbstractContextManager[Executor]]
         if self.is_elsewhere:
             self.most_at_once = workers or _DEFAULT_SLURM_WORKERS

@@ -66,6 +66,7 @@ def run_job(
     progress: Progress | None = None,
     estimate_bytes: Callable[[], int] | None = None,
     memory: int | None = None,
+    start: float | None = None,
 ) -> JobResult:
     """Fills `out` with `part-00000` and so on, in the order of the units.
 
@@ -79,8 +80,9 @@ def run_job(
         progress: Counts in the plan's unit sizes, and only what this run has to do. Stages count by weight.
         estimate_bytes: Gives the size of the whole output. What is left to write must fit on the disk.
         memory: The most that the tasks under way may hold together. One runs whatever it holds.
+        start: When the command began, by `time.perf_counter`. By default now.
     """
-    start = time.perf_counter()
+    start = time.perf_counter() if start is None else start
     workforce = Workforce(executor, workers)
     if isinstance(job, StagedJob):
         plan = dataclasses.replace(plan, stages={stage.name: stage.weight for stage in job.stages()})

@@ -21,6 +21,7 @@ from pathlib import Path
 
 from headrace import arguments
 from headrace.errors import Error, UsageError
+from headrace.local_files import expand_home
 
 # These make the chain, and find its jobs and logs.
 _OWN_OPTIONS = re.compile(
@@ -58,9 +59,8 @@ class Slurm:
     """Return once the job is submitted."""
 
     def __post_init__(self) -> None:
-        arguments.integer("cpus_per_task", self.cpus_per_task, range(1, 4097))
-        if self.max_array_size is not None:
-            arguments.integer("max_array_size", self.max_array_size, range(1, 2**31))
+        arguments.integer("cpus_per_task", self.cpus_per_task, arguments.THREAD_COUNTS)
+        arguments.optional_integer("max_array_size", self.max_array_size, range(1, 2**31))
         if isinstance(self.options, str):
             raise UsageError("options must be a list of sbatch's options, not one string")
         for option in self.options:
@@ -93,7 +93,7 @@ class Slurm:
 
     def log_folder(self, job_name: str) -> Path:
         home = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
-        return Path(self.logs or Path(home, "headrace"), job_name).expanduser().absolute()
+        return expand_home(Path(self.logs or Path(home, "headrace"), job_name)).absolute()
 
 
 @dataclass(frozen=True)
