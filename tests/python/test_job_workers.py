@@ -1,8 +1,11 @@
 """Workers that rebuild a job from its output folder, and share it with no leader."""
 
+import dataclasses
+import errno
 import gzip
 import itertools
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -70,6 +73,22 @@ def test_the_printed_command_does_the_job(folder, out, tmp_path):
     assert run(*command).out.startswith("did 0 units")
     run("convert", folder, tmp_path / "local", "--max-rows", 300, *options)
     assert contents(out) == contents(tmp_path / "local")
+
+
+def test_another_user_sees_how_far_a_job_has_come(folder, out, monkeypatch):
+    run(*prepare(folder, out), "--units", 1)
+    to_owner = headrace.status(out)
+
+    def list_as_another(path, listdir=os.listdir):
+        """Permissions do not bind the superuser."""
+        if Path(path).is_relative_to(out / "_headrace" / "work"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return listdir(path)
+
+    monkeypatch.setattr(os, "listdir", list_as_another)
+    assert to_owner.done_share > 0
+    assert headrace.status(out) == dataclasses.replace(to_owner, state="unfinished")
+    assert "only its owner" in run("status", out).out
 
 
 @pytest.mark.parametrize("options", [["--keep", "id", "--where", "id > 5"], ["--format", "megatron"]])
@@ -151,7 +170,7 @@ def test_a_worker_killed_at_any_step_loses_nothing(tmp_path):
 
 def test_a_dead_workers_unit_is_taken_over_after_its_silence(out):
     Sorting().run(out, executor="external")
-    assert dies_at_step(lambda: headrace.work(out, name="lost", patience=1), 3)
+    assert dies_at_step(lambda: headrace.work(out, name="lost", patience=1), 5)
     assert headrace.status(out).workers == 1
     with pytest.raises(headrace.UsageError, match="workers are writing to it"):
         Sorting().run(out)

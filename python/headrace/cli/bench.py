@@ -82,7 +82,7 @@ def percentage(text: str) -> float:
 
 
 def _keywords(arguments: Namespace) -> Keywords:
-    keywords = keywords_of(arguments) | {"shuffle": SHUFFLES.get(arguments.shuffle)}
+    keywords: Keywords = keywords_of(arguments) | {"shuffle": SHUFFLES.get(arguments.shuffle)}
     keywords["overrides"] = keywords.pop("set")
     if "cache" in keywords:
         keywords["cache"] = Cache(keywords["cache"], keywords.pop("cache_limit", DEFAULT_LIMIT))

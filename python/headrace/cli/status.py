@@ -25,7 +25,11 @@ _REMEDIES = {
     "failed": "; put the cause right, and run the same command again to resume",
     "damaged": "; a shard is missing or has changed size, and running the same command again restores it",
 }
-_NOTES = {"waiting": " for workers, which `headrace work` starts", **_REMEDIES}
+_NOTES = {
+    "waiting": " for workers, which `headrace work` starts",
+    "unfinished": "; only its owner can see whether workers are at it",
+    **_REMEDIES,
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,7 +41,7 @@ def run(arguments: Namespace) -> Outcome:
     result, start = status(arguments.out), time.monotonic()
     if arguments.follow:
         with progress_bar(result.command or "") as progress:
-            while result.state in ("running", "queued", "waiting"):
+            while result.state in ("running", "queued", "waiting", "unfinished"):
                 tell_share(progress, result.done_share)
                 time.sleep(2 * poll_seconds(time.monotonic() - start))
                 result = status(arguments.out)

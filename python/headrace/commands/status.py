@@ -20,7 +20,8 @@ class JobStatus:
     folder: Path | str
     state: State
     """A job is queued in Slurm, or waiting for the user's workers. A stopped one is unfinished, with
-    nothing running it. A damaged one has changed since it finished."""
+    nothing running it. A damaged one has changed since it finished. Another user's is just unfinished,
+    unless its own command is running it."""
     command: str | None
     """Nothing if the job stopped before it had stored its plan."""
     settings: dict[str, str]

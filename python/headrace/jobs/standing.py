@@ -14,7 +14,7 @@ from headrace.jobs.records import Records
 from headrace.jobs.stage_records import StageRecords
 from headrace.jobs.unit import work_under_way
 
-State = Literal["running", "queued", "waiting", "failed", "stopped", "finished", "damaged"]
+State = Literal["running", "queued", "waiting", "failed", "stopped", "unfinished", "finished", "damaged"]
 
 _MOST_FAILURES = 5
 _PROGRESS_STEPS = 10_000
@@ -40,7 +40,11 @@ class Standing:
 
 
 def read_standing(records: Records) -> Standing:
-    labels, crew = records.labels() or {}, Crew.find(records)
+    labels = records.labels() or {}
+    try:
+        crew = Crew.find(records)
+    except PermissionError:
+        return _standing_to_others(records, labels)
     name = crew.slurm_name() if crew else None
     workers = crew.count_workers() if crew else 0
     # The queue is asked first: what has left it has written all that it will.
@@ -60,8 +64,7 @@ def read_standing(records: Records) -> Standing:
         total = sum(weight for _, weight in weighted)
         share = sum(stage.done_share * weight for stage, weight in weighted) / total if total else 1
     else:
-        size, done = int(labels.get("size", 0)), sum(unit.size for unit in records.done_units().values())
-        share = min((done + under_way) / size, 1) if size else float(records.has_ended())
+        share = _share_of_shards(records, labels, under_way)
     failures = crew.failures(_MOST_FAILURES) if crew else []
     return Standing(state, share, stages, workers if state == "running" else 0, name, failures)
 
@@ -74,6 +77,17 @@ def tell_share(progress: Progress | None, share: float) -> None:
 def poll_seconds(waited: float) -> float:
     """A wait that has been long can be a tenth longer."""
     return min(max(waited / 10, 0.1), 20)
+
+
+def _standing_to_others(records: Records, labels: dict[str, str]) -> Standing:
+    """work/ is closed to other users, and with it the workers, the stages and the units under way."""
+    state: State = "running" if records.store.is_held(records.root) else "unfinished"
+    return Standing(state, _share_of_shards(records, labels, 0), [], 0, None, [])
+
+
+def _share_of_shards(records: Records, labels: dict[str, str], under_way: int) -> float:
+    size, done = int(labels.get("size", 0)), sum(unit.size for unit in records.done_units().values())
+    return min((done + under_way) / size, 1) if size else float(records.has_ended())
 
 
 def _read_stages(records: Records, labels: dict[str, str], under_way: int) -> list[StageStatus]:
