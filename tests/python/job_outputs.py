@@ -4,8 +4,10 @@ import itertools
 import os
 import signal
 import sys
+import tempfile
 import threading
 from concurrent.futures import Executor, Future
+from unittest import mock
 
 import pyarrow as pa
 import pytest
@@ -88,3 +90,4 @@ def fail_to_publish(monkeypatch, folder, code):
         original(store, path, data)
 
     monkeypatch.setattr(LocalStore, "publish", publish)
+    monkeypatch.setattr(tempfile, "TemporaryFile", mock.Mock(side_effect=OSError(code, os.strerror(code))))

@@ -186,10 +186,23 @@ def test_the_index_of_read_only_data_lies_apart(plain, own_folder, monkeypatch, 
 
 
 @pytest.mark.parametrize("kind", ["tar", "zip"])
-def test_the_index_of_an_archive_lies_apart(plain, tmp_path, monkeypatch, kind):
-    monkeypatch.setenv("HEADRACE_REMOTE_ATTEMPTS", "1")
+def test_the_index_of_an_archive_lies_apart(plain, tmp_path, kind):
     archive = shutil.make_archive(tmp_path / "packed", kind, plain.parent, plain.name)
     assert not headrace.index(plain.name, filesystem=fsspec.filesystem(kind, fo=archive)).is_beside_data
+    with pytest.raises(headrace.UnsupportedError, match="cannot be written to"):
+        headrace.convert(plain, "out", out_filesystem=fsspec.filesystem(kind, fo=archive))
+
+
+@pytest.mark.parametrize("error", [PermissionError("no"), NotImplementedError(), OSError(errno.EROFS, "no")])
+def test_the_index_of_a_store_that_refuses_it_lies_apart(plain, error):
+    class Refusing(fsspec.get_filesystem_class("dir")):
+        def open(self, path, mode="rb", **options):
+            if "w" in mode:
+                raise error
+            return super().open(path, mode, **options)
+
+    filesystem = Refusing(str(plain.parent), fsspec.filesystem("file"))
+    assert not headrace.index(plain.name, filesystem=filesystem).is_beside_data
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EIO])

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,20 +14,11 @@ from headrace.dataset import Location
 from headrace.errors import StorageError, UnsupportedError, UsageError
 from headrace.format_options import format_options
 from headrace.indexes import is_trusted, own_index_folder
+from headrace.jobs.local_store import LocalStore
 from headrace.jobs.store import OutputStore, writing_to
 from headrace.jobs.store_choice import open_store, store_at
 from headrace.locations import Filesystem, locate
-
-# The engine and the stores' clients report a cause only in words.
-_REFUSALS = (
-    *map(os.strerror, (errno.EACCES, errno.EPERM, errno.EROFS)),
-    "access was refused",
-    PermissionError.__name__,
-    # Of fsspec's filesystems that cannot write, such as a tar or a zip.
-    NotImplementedError.__name__,
-    "Read-only filesystem",
-    "can only be open for reading",
-)
+from headrace.remote.store import RefusedError
 
 
 @dataclass(frozen=True)
@@ -66,20 +58,21 @@ def index(
         raise UsageError("an index covers one folder or glob, not a list")
     described = format_options(**options)
     format = described.settle_format(format)
-    encoded_format = None if format is None else arguments.encoded_name("format", format)
-    built = _core.build_index(names[0], stores, encoded_format, described.native(), progress)
+    built = _core.build_index(
+        names[0], stores, arguments.optional_name("format", format), described.native(), progress
+    )
     place, is_beside_data = None, False
     if built["contents"] and out is not None:
         (path,), out_stores = locate(out, filesystem)
         folder, name = os.path.split(os.fsdecode(path))
         place = _publish(store_at(folder, out_stores), name, built["contents"])
     elif built["contents"]:
-        apart = own_index_folder() / built["name_apart"]
+        beside, apart = store_at(built["root"], stores), own_index_folder() / built["name_apart"]
         try:
-            place = _publish(store_at(built["root"], stores), built["name_beside"], built["contents"])
+            place = _publish(beside, built["name_beside"], built["contents"])
         except (StorageError, UnsupportedError) as error:
             # After any other failure, such as a full disk, the other nodes would be left without an index.
-            if isinstance(error, StorageError) and not any(words in str(error) for words in _REFUSALS):
+            if not isinstance(error, RefusedError | UnsupportedError) and not _is_forbidden(beside):
                 hint = f"{error.hint or 'put that right'}, or give the index a place with --out"
                 raise StorageError(error.args[0], hint) from error
             _make_private(apart.parent)
@@ -92,6 +85,16 @@ def index(
                     apart.unlink(missing_ok=True)
     seconds = time.perf_counter() - start
     return Indexing(place, is_beside_data, built["files"], built["rows"], built["stored_bytes"], seconds)
+
+
+def _is_forbidden(store: OutputStore) -> bool:
+    """The engine's errors carry no code, so a local folder is tried again."""
+    try:
+        if isinstance(store, LocalStore):
+            tempfile.TemporaryFile(dir=store.folder).close()
+    except OSError as error:
+        return error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+    return False
 
 
 def _make_private(folder: Path) -> None:

@@ -18,7 +18,7 @@ import pyarrow.fs
 
 from headrace.errors import StorageError, UnsupportedError
 from headrace.remote import traffic
-from headrace.remote.store import Entry, PerProcess, Store, TransientError, below, cut_short
+from headrace.remote.store import Entry, PerProcess, RefusedError, Store, TransientError, below, cut_short
 
 Connect = Callable[[], tuple[pyarrow.fs.FileSystem, str]]
 """Makes a client, and says which of its paths the store's root is."""
@@ -104,7 +104,7 @@ class ArrowStore(Store):
     def explain(self, error: Exception) -> StorageError:
         message = _PREAMBLE.sub("", str(error))
         if isinstance(error, PermissionError) or _REFUSED.search(message):
-            return StorageError(
+            return RefusedError(
                 f"access was refused: {message}", "check the credentials and what they may read"
             )
         is_lasting = isinstance(error, FileNotFoundError) or _LASTING.search(message)

@@ -50,7 +50,11 @@ class FsspecStore(Store):
         return False
 
     def writable(self, path: str) -> tuple[pyarrow.fs.FileSystem, str]:
+        from fsspec.archive import AbstractArchiveFileSystem
+
         filesystem, full_path = self._locate(path)
+        if isinstance(filesystem, AbstractArchiveFileSystem):
+            return super().writable(path)
         handler = pyarrow.fs.FSSpecHandler(filesystem)  # type: ignore[abstract]
         return pyarrow.fs.PyFileSystem(handler), full_path
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import threading
 import weakref
@@ -34,6 +35,10 @@ class TransientError(StorageError):
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class RefusedError(StorageError):
+    """The store does not allow it: not to this user, or not at all."""
 
 
 class Store(ABC):
@@ -70,8 +75,13 @@ class Store(ABC):
 
     def explain(self, error: Exception) -> StorageError:
         """Turns the client library's error into ours."""
-        is_lasting = isinstance(error, FileNotFoundError | PermissionError) or not isinstance(error, OSError)
         message = f"{type(error).__name__}: {error}"
+        if (
+            isinstance(error, PermissionError | NotImplementedError)
+            or getattr(error, "errno", 0) == errno.EROFS
+        ):
+            return RefusedError(message)
+        is_lasting = isinstance(error, FileNotFoundError) or not isinstance(error, OSError)
         return StorageError(message) if is_lasting else TransientError(message)
 
 
