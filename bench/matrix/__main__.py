@@ -4,8 +4,9 @@ import json
 import logging
 import os
 import re
+import signal
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from bench import machine
 from bench.arguments import new_parser
@@ -14,6 +15,7 @@ from bench.matrix.inputs import BUCKET, Inputs
 from bench.matrix.race import Race, Result
 from bench.matrix.report import report, row
 from bench.workers import Workers
+from tests.python.servers import NO_METADATA_LOOKUPS
 from tests.python.servers.minio import running_minio
 
 _log = logging.getLogger("bench.matrix")
@@ -40,12 +42,18 @@ def main() -> int:
         print("\n".join(cell.name for _, cell in chosen) or "no cell has such a name")
         return 0 if chosen else 2
 
+    # So that the server and the workers are stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     inputs = Inputs(options.data.resolve() / "matrix")
     results: dict[str, list[Result]] = {}
     failures = 0
-    with running_minio(inputs.root / "minio") as server, closing(Workers()) as workers:
-        os.environ.update(server.environment)
-        server.filesystem().create_dir(BUCKET)
+    is_remote = any(cell.is_remote for _, cell in chosen)
+    minio = running_minio(inputs.root / "minio") if is_remote else nullcontext()
+    os.environ.update(NO_METADATA_LOOKUPS)
+    with minio as server, closing(Workers()) as workers:
+        if server:
+            os.environ.update(server.environment)
+            server.filesystem().create_dir(BUCKET)
         race = Race(inputs, workers, server, options.repeats, not options.no_peers)
         for group, cell in chosen:
             try:

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,11 +59,10 @@ class Inputs:
 def _made_once(path: Path, make: Callable[[Path], None]) -> Path:
     if not path.exists():
         _log.info("making %s", path)
-        draft = path.with_name(f"{path.name}.draft")
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        make(draft)
-        draft.rename(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+            make(Path(drafts, path.name))
+            Path(drafts, path.name).rename(path)
     return path
 
 

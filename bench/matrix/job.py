@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ class Job:
     def written(self) -> Format:
         return self.cell.target or self.cell.format
 
-    @property
+    @cached_property
     def batch_rows(self) -> int:
         fitting = int(_MOST_BATCH_BYTES * len(self.table) / self.table.nbytes)
         return self.cell.batch_rows or min(_BATCH_ROWS, fitting)

@@ -18,9 +18,8 @@ from bench.row_hashes import row_hashes
 from bench.timing import settle
 from bench.verify import WrongDataError
 
-PATIENCE_SECONDS = 1.5
-# Checking is slow on small batches, and a peer's first pass includes its imports.
-_CHECKING_SECONDS = 3
+# A peer may stop after this long, in a timed pass or a checked one.
+_PATIENCE_SECONDS = 1
 # More files than this are synced at once, by their file system.
 _MOST_SYNCED_SINGLY = 100
 
@@ -31,32 +30,42 @@ class Sample(NamedTuple):
     is_extrapolated: bool
 
 
-def _cpu_seconds() -> float:
+class _Mark(NamedTuple):
+    wall: float
+    cpu: float
+    rows: int
+
+
+def _mark(rows: int) -> _Mark:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
+    return _Mark(time.perf_counter(), time.process_time() + children.ru_utime + children.ru_stime, rows)
 
 
 def time_pass(contender: Contender, job: Job, expected_rows: int) -> Sample:
     """From listing the files until the last byte is read, or is on storage."""
     outcome = TASKS[job.cell.task].outcome
-    _ = job.table, job.filesystem
-    wall, cpu = time.perf_counter(), _cpu_seconds()
+    _ = job.batch_rows, job.filesystem
+    start = steady = _mark(0)
     if contender.library != "headrace":
-        job.deadline = wall + PATIENCE_SECONDS
+        job.deadline = start.wall + _PATIENCE_SECONDS
     result = contender.run(job)
     if contender.is_limit:
-        rows = expected_rows
+        end = _mark(expected_rows)
     elif outcome in (Outcome.FILES, Outcome.COUNT):
         _sync(job)
-        rows = result if outcome is Outcome.COUNT else job.rows_given or expected_rows
+        end = _mark(result if outcome is Outcome.COUNT else job.rows_given or expected_rows)
     else:
-        rows = _consume(result, job)
-    wall, cpu = time.perf_counter() - wall, _cpu_seconds() - cpu
-    if rows != expected_rows and not (job.is_late and outcome is not Outcome.COUNT):
-        raise WrongDataError(f"{contender.name} gave {rows} rows, not {expected_rows}")
+        steady, end = _consume(result, job)
+    if end.rows != expected_rows and (not job.is_late or outcome is Outcome.COUNT):
+        raise WrongDataError(f"{contender.name} gave {end.rows} rows, not {expected_rows}")
     del result
     settle()
-    return Sample(wall * expected_rows / rows, cpu * expected_rows / rows, rows != expected_rows)
+    rest = (expected_rows - end.rows) / max(1, end.rows - steady.rows)
+    return Sample(
+        end.wall - start.wall + rest * (end.wall - steady.wall),
+        end.cpu - start.cpu + rest * (end.cpu - steady.cpu),
+        is_extrapolated=rest > 0,
+    )
 
 
 def _sync(job: Job) -> None:
@@ -69,16 +78,14 @@ def _sync(job: Job) -> None:
             os.fsync(file)
 
 
-def _may_stop(job: Job, rows: int) -> bool:
-    """Not before the time to the first batch has become a small part."""
-    return job.is_late and (job.cell.task == "item" or rows > len(job.table) / 8 or job.batch_rows < 64)
+def _consume(batches: Iterable[Any], job: Job) -> tuple[_Mark, _Mark]:
+    """Gets each array and reads every byte. Python's objects and tensors were copied, and are not read.
 
-
-def _consume(batches: Iterable[Any], job: Job) -> int:
-    """Gets each array and reads every byte. Python's objects and tensors were copied, and are not read."""
+    Returns when the first batch and the last had come. Patience starts anew at the first.
+    """
     digests: dict[str, headrace.Digest] = defaultdict(headrace.Digest)
     numbers = headrace.Digest()
-    rows = 0
+    rows, first = 0, None
     for batch in batches:
         if isinstance(batch, Mapping):
             for name, column in batch.items():
@@ -89,9 +96,12 @@ def _consume(batches: Iterable[Any], job: Job) -> int:
         elif not isinstance(batch, list):
             digests[""].update(batch)
         rows += rows_in(batch)
-        if _may_stop(job, rows):
+        if first is None:
+            first = _mark(rows)
+            job.deadline = max(job.deadline, first.wall + _PATIENCE_SECONDS)
+        elif job.is_late:
             break
-    return rows
+    return first or _mark(0), _mark(rows)
 
 
 def check_pass(contender: Contender, job: Job) -> int:
@@ -99,7 +109,7 @@ def check_pass(contender: Contender, job: Job) -> int:
     task = TASKS[job.cell.task]
     expected = task.expected(job)
     if contender.library != "headrace":
-        job.deadline = time.perf_counter() + _CHECKING_SECONDS
+        job.deadline = time.perf_counter() + _PATIENCE_SECONDS
     result = contender.run(job)
     if contender.is_limit:
         is_right = True

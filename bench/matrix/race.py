@@ -65,7 +65,7 @@ class Result:
 class Race:
     inputs: Inputs
     workers: Workers
-    server: S3Endpoint
+    server: S3Endpoint | None
     repeats: int
     with_peers: bool
 
