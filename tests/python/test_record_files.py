@@ -209,6 +209,20 @@ def test_pickles_keep_their_counts(mixed):
     assert column_of(view.batches()) == LINES[7:-7]
 
 
+@pytest.mark.parametrize(
+    ("name", "contents", "options"),
+    [
+        ("a.csv", b"1,2\n3,4\n5,6\n", {"header": False}),
+        ("a.csv", b"a,b\n1;2,3\n4;5,6\n", {"delimiter": ";", "header": False, "skip_lines": 1}),
+        ("a.bin", bytes([1, 0, 0, 0, 2, 0, 0, 0]), {"format": "tokens", "dtype": "uint16", "eos_id": 0}),
+    ],
+)
+def test_pickles_with_counts_keep_their_format_options(tmp_path, name, contents, options):
+    (tmp_path / name).write_bytes(contents)
+    view = headrace.open(tmp_path / name, **options)[1:]
+    assert pickle.loads(pickle.dumps(view))[0] == view[0]
+
+
 def test_folders_give_partition_columns(tmp_path):
     for language in ("de", "en"):
         write_lines(tmp_path / f"language={language}" / "a.txt.gz", [f"in {language}", NOT_UTF8])

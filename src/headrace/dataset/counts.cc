@@ -51,7 +51,7 @@ std::string Dataset::counts() const {
 }
 
 Dataset Dataset::with_counts(Bytes counts) const {
-  const Index index = Index::decode(counts, Recogniser(catalog_->formats, std::nullopt));
+  const Index index = Index::decode(counts, Recogniser(catalog_->formats));
   if (index.entries.empty()) return *this;
   auto entry = index.entries.begin();
   std::vector<ShardRecord> records;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "headrace/dataset/found_file.h"
@@ -18,7 +19,9 @@ void refuse_lfs_pointer(Bytes head);
 class Recogniser {
  public:
   /// With `given_format`, every data file is taken to have it.
-  Recogniser(Formats formats, const std::optional<std::string>& given_format, const FormatOptions& options = {});
+  Recogniser(Formats formats, const std::optional<std::string>& given_format, const FormatOptions& options);
+  /// Of formats that have their options already.
+  explicit Recogniser(Formats formats) : formats_(std::move(formats)) {}
 
   const Formats& formats() const { return formats_; }
   /// Null if none was given.
