@@ -1,13 +1,11 @@
 #include "headrace/io/mode_choice.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <fstream>
 
 #include "headrace/base/hash.h"
+#include "headrace/exec/machine.h"
 #include "headrace/io/alignment.h"
 
 namespace headrace::io {
@@ -26,15 +24,6 @@ bool is_cheaper_to_map(const RangeSet& block) {
   return copying >= block.aligned(kFaultAround).bytes() * 2 / 5;
 }
 
-// A container's page cache counts against its memory limit.
-int64_t page_cache_capacity() {
-  int64_t capacity = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const char* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (int64_t limit = 0; std::ifstream(path) >> limit) capacity = std::min(capacity, limit);
-  }
-  return capacity;
-}
-
 // Flips the block's bit in a table that outlasts sessions. Blocks that share a bit are cached a pass early or late.
 bool was_last_read_directly(const FileStatus& file, const RangeSet& block) {
   static std::array<std::atomic<uint64_t>, 16384> bits;
@@ -46,7 +35,8 @@ bool was_last_read_directly(const FileStatus& file, const RangeSet& block) {
 // Filling the page cache takes several times the CPU of a direct read, which a single pass never earns back. So a block
 // is cached when it is found cold a second time, if it is likely to stay until the third.
 bool is_worth_caching(const FileHandle& file, const RangeSet& block) {
-  static const int64_t capacity = page_cache_capacity();
+  // The page cache counts against a control group's memory limit.
+  static const int64_t capacity = available_memory();
   const int64_t working_set = file.options().working_set_bytes;
   return working_set > 0 && working_set <= capacity / 2 && was_last_read_directly(file.status(), block);
 }
