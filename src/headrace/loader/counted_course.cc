@@ -83,13 +83,13 @@ class CountedCourse final : public Course {
 
   void load(const SavedState& saved, bool remix) override {
     LoaderContext context = with_order(context_, resumed_order(saved, *context_.streams, context_.settings, remix));
-    progress_ = Progress(context.schedule, context.settings, saved.position);
+    progress_ = LoopProgress(context.schedule, context.settings, saved.position);
     context_ = std::move(context);
   }
 
  private:
   LoaderContext context_;
-  Progress progress_;
+  LoopProgress progress_;
   Pipeline* pipeline_ = nullptr;
 };
 

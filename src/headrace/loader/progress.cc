@@ -7,7 +7,7 @@
 
 namespace headrace {
 
-Progress::Progress(std::shared_ptr<const Schedule> schedule, const LoaderSettings& settings, Position position)
+LoopProgress::LoopProgress(std::shared_ptr<const Schedule> schedule, const LoaderSettings& settings, Position position)
     : schedule_(std::move(schedule)),
       batches_in_step_(schedule_->settings().global_batch_size / settings.world.size / settings.batch_size),
       epochs_(settings.steps ? std::nullopt : settings.epochs),
@@ -24,7 +24,7 @@ Progress::Progress(std::shared_ptr<const Schedule> schedule, const LoaderSetting
   }
 }
 
-void Progress::move_to(Position position) {
+void LoopProgress::move_to(Position position) {
   if (epochs_) end_ = schedule_->count_steps(position.epoch, *epochs_);
   if ((epochs_ && !end_) || end_ > INT64_MAX / batches_in_step_) {
     throw Error(ErrorKind::Usage, concat(epochs_ ? "epochs" : "steps", " is too large"),
@@ -34,20 +34,20 @@ void Progress::move_to(Position position) {
   has_delivered_ = false;
 }
 
-std::optional<int64_t> Progress::length() const {
+std::optional<int64_t> LoopProgress::length() const {
   return end_ ? std::optional(*end_ * batches_in_step_) : std::nullopt;
 }
 
-Place Progress::last_place() const {
+Place LoopProgress::last_place() const {
   const int64_t last_step = position_.batch > 0 ? position_.step : position_.step - 1;
   return last_step < 0 ? Place{position_.epoch - 1, 0} : schedule_->locate({position_.epoch, last_step});
 }
 
-int64_t Progress::epochs_touched() const { return last_place().epoch - position_.epoch + 1; }
+int64_t LoopProgress::epochs_touched() const { return last_place().epoch - position_.epoch + 1; }
 
-void Progress::finish_loop() { move_to({.epoch = position_.epoch + epochs_touched()}); }
+void LoopProgress::finish_loop() { move_to({.epoch = position_.epoch + epochs_touched()}); }
 
-void Progress::set_epoch(int64_t epoch) {
+void LoopProgress::set_epoch(int64_t epoch) {
   const bool is_restored_epoch =
       epoch == position_.epoch || epoch == position_.epoch + std::max<int64_t>(epochs_touched() - 1, 0);
   if (has_delivered_ || !is_restored_epoch) move_to({.epoch = epoch});

@@ -11,9 +11,9 @@
 namespace headrace {
 
 /// Where each `for` loop starts and ends, and how far the present one has come.
-class Progress {
+class LoopProgress {
  public:
-  Progress(std::shared_ptr<const Schedule> schedule, const LoaderSettings& settings, Position position);
+  LoopProgress(std::shared_ptr<const Schedule> schedule, const LoaderSettings& settings, Position position);
 
   /// The batches in a whole loop. Nothing if it is endless.
   std::optional<int64_t> length() const;

@@ -9,9 +9,7 @@ namespace {
 
 void compare_data(const SavedState& saved, const Streams& streams, bool remix, Differences& differences) {
   const std::vector<StreamIdentity> current = identify(streams);
-  if (!remix || current.size() < saved.streams.size()) {
-    differences.compare("the number of streams", saved.streams.size(), current.size());
-  }
+  compare_stream_counts(saved, current.size(), remix, differences);
   for (size_t i = 0; i < std::min(current.size(), saved.streams.size()); ++i) {
     const std::string& label = streams.shapes[i].label;
     differences.compare(concat("the number of rows in ", label), saved.streams[i].rows, current[i].rows);
@@ -33,6 +31,18 @@ void compare_settings(const OrderSettings& saved, const LoaderSettings& settings
   if (saved.shuffle != Shuffle::None) differences.compare("seed", saved.seed, settings.seed);
   if (saved.shuffle == settings.shuffle) {
     differences.compare("shuffle_window", saved.shuffle_window, settings.shuffle_window.value_or(saved.shuffle_window));
+  }
+}
+
+void compare_stream_counts(const SavedState& saved, size_t streams, bool remix, Differences& differences) {
+  if (!remix || streams < saved.streams.size())
+    differences.compare("the number of streams", saved.streams.size(), streams);
+}
+
+void add_new_streams(OrderSettings& order, const OrderSettings& fresh) {
+  for (size_t added = order.windowings.size(); added < fresh.windowings.size(); ++added) {
+    order.windowings.push_back(fresh.windowings[added]);
+    for (Phase& phase : order.phases) phase.rows.push_back(0);
   }
 }
 
@@ -75,10 +85,7 @@ OrderSettings resumed_order(const SavedState& saved, const Streams& streams, con
   if (settings.shuffle == Shuffle::Rows) as_saved.shuffle_window = saved.order.shuffle_window;
   const OrderSettings fresh = choose_order(streams.shapes, as_saved);
   OrderSettings order = saved.order;
-  for (size_t added = saved.streams.size(); added < streams.shapes.size(); ++added) {
-    order.windowings.push_back(fresh.windowings[added]);
-    for (Phase& phase : order.phases) phase.rows.push_back(0);
-  }
+  add_new_streams(order, fresh);
 
   const std::vector<int64_t>& rows = fresh.phases[0].rows;
   if (rows == order.phases.back().rows) return order;
@@ -88,8 +95,7 @@ OrderSettings resumed_order(const SavedState& saved, const Streams& streams, con
   differences.refuse_any(kRemixHint);
   if (std::ranges::max(rows) == 0) fail(ErrorKind::Usage, "the new mix has no rows: every stream's weight is 0");
   const std::shared_ptr<const Schedule> schedule = make_schedule(streams.shapes, order);
-  const int64_t next_step = saved.position.step + std::min<int64_t>(saved.position.batch, 1);
-  order.phases = schedule->remix(schedule->locate({saved.position.epoch, next_step}), rows);
+  order.phases = schedule->remix(schedule->locate({saved.position.epoch, saved.position.next_step()}), rows);
   return order;
 }
 

@@ -34,6 +34,10 @@ inline constexpr const char* kResumeHint =
 inline constexpr const char* kRemixHint = "to change the weights from here on, pass remix=True";
 
 void compare_settings(const OrderSettings& saved, const LoaderSettings& settings, Differences& differences);
+/// With `remix`, there may be more than were saved.
+void compare_stream_counts(const SavedState& saved, size_t streams, bool remix, Differences& differences);
+/// Extends a saved order by the further streams of a fresh one. They have no rows in the phases so far.
+void add_new_streams(OrderSettings& order, const OrderSettings& fresh);
 /// Refuses a batch size or a world that cannot go on from the state.
 void check_batches(const SavedState& saved, size_t streams, const LoaderSettings& settings);
 

@@ -1,15 +1,14 @@
 #include "headrace/loader/shard_opener.h"
 
 #include <algorithm>
-#include <map>
 
 #include "headrace/base/error.h"
+#include "headrace/exec/submit.h"
 #include "headrace/loader/whole_file.h"
 
 namespace headrace {
 namespace {
 
-constexpr int kReaderThreads = 4;
 constexpr int kLocalOpenerThreads = 4;
 // They mostly wait for answers.
 constexpr int kRemoteOpenerThreads = 64;
@@ -34,24 +33,17 @@ int64_t estimate_working_set(const LoaderContext& context) {
 
 ShardOpener::ShardOpener(const LoaderContext& context)
     : context_(context),
-      readers_("headrace-read", kReaderThreads),
+      sessions_({.mode = context.settings.io,
+                 .pool = context.pool.get(),
+                 .counters = &context.counters->storage,
+                 .working_set_bytes = estimate_working_set(context),
+                 .cache = context.settings.cache,
+                 .run = context.run}),
       openers_("headrace-open", std::ranges::any_of(context.streams->sources, &StreamSource::is_remote)
                                     ? kRemoteOpenerThreads
                                     : kLocalOpenerThreads) {
-  const ReadOptions options{
-      .mode = context.settings.io,
-      .pool = context.pool.get(),
-      .counters = &context.counters->storage,
-      .in_background = [this](std::function<void()> job) { readers_.submit(std::move(job)); },
-      .working_set_bytes = estimate_working_set(context),
-      .cache = context.settings.cache,
-      .run = context.run,
-  };
-  std::map<const Storage*, std::shared_ptr<ReadSession>> started;
   for (const StreamSource& source : context.streams->sources) {
-    std::shared_ptr<ReadSession>& session = started[&source.dataset.storage()];
-    if (!session) session = source.dataset.storage().start_reading(options);
-    sessions_.push_back(session);
+    sessions_.add(source.dataset);
     reads_all_columns_.push_back(source.is_remote && source.dataset.with_all_columns().schema()->fields.size() ==
                                                          source.dataset.schema()->fields.size());
   }
@@ -60,12 +52,12 @@ ShardOpener::ShardOpener(const LoaderContext& context)
 ShardOpener::~ShardOpener() {
   cancel();
   openers_.stop();
-  readers_.stop();
+  sessions_.stop();
 }
 
 void ShardOpener::cancel() {
   is_cancelled_ = true;
-  for (const std::shared_ptr<ReadSession>& session : sessions_) session->cancel();
+  sessions_.cancel();
 }
 
 int64_t ShardOpener::bytes_to_fetch_at_once(size_t stream, ShardPart part) const {
@@ -87,22 +79,18 @@ bool ShardOpener::has_room_for(size_t stream, ShardPart part, int64_t most_bytes
 
 std::future<OpenShard> ShardOpener::open(size_t stream, ShardPart part, std::optional<NextUse> next_use) {
   const int64_t bytes = next_use && has_room_for(stream, part, INT64_MAX) ? bytes_to_fetch_at_once(stream, part) : 0;
-  std::unique_ptr<ReadSession> at_once;
+  ReadSession& session = sessions_.of(context_.source(stream).dataset);
+  std::shared_ptr<ReadSession> at_once;
   if (bytes > 0) {
     whole_file_bytes_ += bytes;
     const std::shared_ptr<void> reservation(nullptr, [this, bytes](void* /*none*/) { whole_file_bytes_ -= bytes; });
-    at_once = std::make_unique<WholeFileSession>(*sessions_[stream], *context_.pool, next_use.value_or(0), reservation);
+    at_once = std::make_shared<WholeFileSession>(session, *context_.pool, next_use.value_or(0), reservation);
   }
-  const auto task =
-      std::make_shared<std::packaged_task<OpenShard()>>([this, stream, part, at_once = std::move(at_once)]() mutable {
-        const std::unique_ptr<ReadSession> own = std::move(at_once);
-        OpenShard shard = open_now(stream, part, own ? *own : *sessions_[stream]);
-        shard.is_fetched = own != nullptr;
-        return shard;
-      });
-  std::future<OpenShard> opened = task->get_future();
-  openers_.submit([task] { (*task)(); });
-  return opened;
+  return submit(openers_, [this, stream, part, &session, at_once = std::move(at_once)] {
+    OpenShard shard = open_now(stream, part, at_once ? *at_once : session);
+    shard.is_fetched = at_once != nullptr;
+    return shard;
+  });
 }
 
 OpenShard ShardOpener::open_now(size_t stream, ShardPart part, ReadSession& session) {

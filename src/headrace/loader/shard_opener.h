@@ -10,6 +10,7 @@
 #include "headrace/dataset/shard_reader.h"
 #include "headrace/exec/thread_pool.h"
 #include "headrace/loader/context.h"
+#include "headrace/loader/sessions.h"
 
 namespace headrace {
 
@@ -59,9 +60,8 @@ class ShardOpener {
   std::atomic<int64_t> fetched_bytes_ = 0;
   /// Of the files that were fetched at once.
   std::atomic<int64_t> whole_file_bytes_ = 0;
-  ThreadPool readers_;
+  Sessions sessions_;
   /// One for each stream.
-  std::vector<std::shared_ptr<ReadSession>> sessions_;
   std::vector<bool> reads_all_columns_;
   ThreadPool openers_;
 };

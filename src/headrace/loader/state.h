@@ -19,6 +19,9 @@ struct Position {
   int64_t step = 0;
   /// The batches that each rank has had of the next.
   int64_t batch = 0;
+
+  /// The first that has not been begun.
+  int64_t next_step() const { return batch > 0 ? step + 1 : step; }
 };
 
 struct StreamIdentity {

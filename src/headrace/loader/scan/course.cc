@@ -15,7 +15,7 @@ namespace {
 // On another thread, so that this one can be interrupted.
 int64_t count_interruptibly(Census& census, Crew& crew, int64_t first_epoch, const Poll& poll) {
   ThreadPool thread("headrace-plan", 1);
-  const auto steps = submit(thread, [&] { return census.steps_in_loop(crew, first_epoch); });
+  auto steps = submit(thread, [&] { return census.steps_in_loop(crew, first_epoch); });
   while (steps.wait_for(kPollInterval) != std::future_status::ready) {
     if (poll) poll();
   }

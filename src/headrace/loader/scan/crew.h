@@ -8,8 +8,9 @@
 #include <vector>
 
 #include "headrace/base/thread_stop.h"
-#include "headrace/exec/thread_pool.h"
+#include "headrace/exec/submit.h"
 #include "headrace/loader/scan/plan.h"
+#include "headrace/loader/sessions.h"
 #include "headrace/loader/statistics.h"
 #include "headrace/token/documents.h"
 
@@ -37,10 +38,10 @@ class Crew {
   const ScanResources& resources() const { return resources_; }
   StageCounters& counters() const { return *resources_.counters; }
   BufferPool& pool() const { return *pool_; }
-  ReadSession& session(size_t stream) const { return *sessions_[stream]; }
+  ReadSession& session(size_t stream) const { return sessions_.of(plan_->streams[stream].given.dataset); }
 
   /// For jobs that read the stream. A remote one's mostly wait, so they have threads of their own.
-  ThreadPool& readers(size_t stream) { return is_remote_[stream] ? waiters_ : workers_; }
+  ThreadPool& readers(size_t stream) { return plan_->streams[stream].is_remote ? waiters_ : workers_; }
   ThreadPool& workers() { return workers_; }
 
   /// Reading ahead starts once there is something to deliver, so that it does not delay that.
@@ -56,7 +57,7 @@ class Crew {
   void hurry();
 
   /// Any thread may call this. It ends waits for a store.
-  void cancel();
+  void cancel() { sessions_.cancel(); }
   /// Waits for the jobs that are running, and drops the rest.
   void stop();
 
@@ -64,31 +65,13 @@ class Crew {
   std::shared_ptr<const ScanPlan> plan_;
   ScanResources resources_;
   std::shared_ptr<BufferPool> pool_;
-  std::vector<std::shared_ptr<ReadSession>> sessions_;
-  std::vector<bool> is_remote_;
+  Sessions sessions_;
   bool reads_ahead_ = false;
   bool may_hold_back_;
   std::atomic<int> restraint_ = 0;
-  ThreadPool fetchers_;
   ThreadPool waiters_;
   ThreadPool workers_;
 };
-
-/// Runs the action on the pool.
-template <class Action>
-std::shared_future<std::invoke_result_t<Action>> submit(ThreadPool& pool, Action action) {
-  // A packaged task would keep what the action holds for as long as the result.
-  auto promise = std::make_shared<std::promise<std::invoke_result_t<Action>>>();
-  std::shared_future result = promise->get_future().share();
-  pool.submit([promise, action = std::move(action)] {
-    try {
-      promise->set_value(action());
-    } catch (...) {
-      promise->set_exception(std::current_exception());
-    }
-  });
-  return result;
-}
 
 [[noreturn]] void fail_stopped();
 

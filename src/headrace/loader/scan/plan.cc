@@ -79,7 +79,7 @@ std::vector<ScanStream> lay_out_streams(const std::vector<Stream>& given, const 
     const auto key = settings.shuffle == Shuffle::None ? std::nullopt : std::optional(hash_combine(settings.seed, i));
     streams.push_back({stream, label_of(given, i),
                        stream.name ? std::make_shared<const std::string>(*stream.name) : nullptr,
-                       ByteLine(scan_extents(stream.dataset), key, lanes),
+                       ByteLine(scan_extents(stream.dataset), key, lanes), stream.dataset.is_remote(),
                        shared_schema ? shared_schema : stream.schema(), std::move(places[i])});
   }
   return streams;
@@ -148,8 +148,7 @@ void spend_memory(ScanPlan& plan) {
   plan.threads = static_cast<int>(std::min(wanted_threads(plan.settings), 1 + spare / 2 / kThreadBytes));
   spare -= (plan.threads - 1) * kThreadBytes;
   const int64_t tracks = plan.seat.lanes() * std::ssize(plan.streams) * plan.sizes.tracks;
-  const bool is_remote =
-      std::ranges::any_of(plan.streams, [](const auto& one) { return one.given.dataset.is_remote(); });
+  const bool is_remote = std::ranges::any_of(plan.streams, &ScanStream::is_remote);
   const int64_t wanted = std::max(ceil_div(std::max(2 * plan.threads, is_remote ? 16 : 0), tracks),
                                   ceil_div(plan.sizes.window_portions, plan.sizes.tracks));
   plan.track_depth = std::min(wanted, 1 + spare / tracks / kPortionBytes);

@@ -18,6 +18,7 @@ struct ScanStream {
   std::string label;
   std::shared_ptr<const std::string> name;
   ByteLine line;
+  bool is_remote = false;
   /// What its batches hold, and which of its own columns those are. With packing, the one that is packed.
   std::shared_ptr<const Schema> schema;
   std::vector<uint32_t> columns;

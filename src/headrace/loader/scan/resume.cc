@@ -46,9 +46,7 @@ std::map<std::string, std::string> fixed_settings(const ScanPlan& plan, size_t s
 }
 
 void compare_plans(const SavedState& saved, const ScanPlan& fresh, bool remix, Differences& differences) {
-  if (!remix || fresh.streams.size() < saved.streams.size()) {
-    differences.compare("the number of streams", saved.streams.size(), fresh.streams.size());
-  }
+  compare_stream_counts(saved, fresh.streams.size(), remix, differences);
   for (size_t i = 0; i < std::min(saved.streams.size(), fresh.streams.size()); ++i) {
     if (saved.streams[i].fingerprint != fresh.streams[i].given.dataset.fingerprint()) {
       differences.note(fresh.streams[i].label, " has other files or rows");
@@ -67,11 +65,8 @@ void change_mix(SavedState& state, const ScanPlan& fresh) {
                 "give every stream a proportion from the start");
   }
   OrderSettings& order = state.order;
-  for (size_t added = state.streams.size(); added < fresh.streams.size(); ++added) {
-    order.windowings.push_back(fresh.order.windowings[added]);
-    for (Phase& phase : order.phases) phase.rows.push_back(0);
-  }
-  const Place start{.step = state.position.step + std::min<int64_t>(state.position.batch, 1)};
+  add_new_streams(order, fresh.order);
+  const Place start{.step = state.position.next_step()};
   if (order.phases.back().start == start) order.phases.pop_back();
   order.phases.push_back({start, fresh.order.phases[0].rows});
 }

@@ -59,7 +59,7 @@ void WindowReader::open_pass() {
     Track::Leg& leg = legs[i % legs.size()].emplace_back(stretches[i]);
     leg.options.leaves_blobs = !plan_.settings.pack && !stream_.given.view;
     // A local disk is kept busy by all the tracks together.
-    if (!stream_.given.dataset.is_remote()) leg.options.ahead_bytes /= std::ssize(legs);
+    if (!stream_.is_remote) leg.options.ahead_bytes /= std::ssize(legs);
     if (plan_.is_shuffled()) leg.options.shuffle_key = random.next();
     const double place = static_cast<double>(i) / static_cast<double>(stretches.size());
     if (has_next_use) leg.options.next_use = static_cast<double>(key_.epoch + mark_.round + 1) + place;
