@@ -117,8 +117,6 @@ class BlockPortion final : public Portion {
             .real_rows = rows};
   }
 
-  std::span<const Bytes> records() const override { return {}; }
-  void release() override {}
   std::string place_of(int64_t row) const override { return concat(scanned_->path, ": row ", rows_.first_row + row); }
 
  private:

@@ -24,7 +24,7 @@ bool Dataset::has_blocks() const {
   return skip_bad() == 0 && std::ranges::none_of(catalog_->files, lacks_blocks);
 }
 
-Dataset Dataset::counted(const Poll& poll, Counter* bytes_read) const {
+Dataset Dataset::counted(const Poll& poll) const {
   if (std::ranges::none_of(catalog_->files,
                            [](const CatalogFile& file) { return has_records(file) && file.notes.empty(); })) {
     return *this;
@@ -32,8 +32,8 @@ Dataset Dataset::counted(const Poll& poll, Counter* bytes_read) const {
   std::vector<FoundFile> files;
   for (const CatalogFile& file : catalog_->files)
     files.push_back({.status = file.status, .record = record_of(*catalog_, file)});
-  ScopedSession session(storage(), IoMode::Auto, catalog_->options.cache);
-  count_records(files, catalog_->options.format_options, session, poll, bytes_read);
+  ScopedSession session(storage(), IoMode::Auto, cache());
+  count_records(files, catalog_->options.format_options, session, poll, /*bytes_read=*/nullptr);
   std::vector<ShardRecord> records;
   records.reserve(files.size());
   for (FoundFile& file : files) records.push_back(std::move(file.record));

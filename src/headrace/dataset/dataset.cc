@@ -59,6 +59,8 @@ std::vector<ShardExtent> Dataset::shards() const {
 
 const Storage& Dataset::storage() const { return *catalog_->storage; }
 
+const std::optional<CacheSettings>& Dataset::cache() const { return catalog_->options.cache; }
+
 bool Dataset::is_remote() const {
   return std::ranges::any_of(catalog_->files,
                              [&](const CatalogFile& file) { return storage().is_remote(file.status); });

@@ -28,7 +28,7 @@ struct OpenOptions {
   std::optional<std::string> format;
   /// Only these need to be in every file, with types that agree.
   std::optional<std::vector<std::string>> columns;
-  /// For what opening and `take` download.
+  /// For what is downloaded other than by a loader.
   std::optional<CacheSettings> cache;
   IndexChoice index;
   FormatOptions format_options;
@@ -68,8 +68,8 @@ class Dataset {
   bool has_sampled_schema() const;
   int64_t skip_bad() const;
   /// Reads each file of records whose blocks are not known, to find them and to learn the schema from every row.
-  /// Bad records count as rows. `bytes_read` follows the stored bytes.
-  Dataset counted(const Poll& poll = {}, Counter* bytes_read = nullptr) const;
+  /// Bad records count as rows.
+  Dataset counted(const Poll& poll = {}) const;
   /// What `counted` found, for `with_counts` of the same files in another process.
   std::string counts() const;
   Dataset with_counts(Bytes counts) const;
@@ -80,6 +80,8 @@ class Dataset {
   std::vector<ShardExtent> shards() const;
 
   const Storage& storage() const;
+  /// The cache that it was opened with.
+  const std::optional<CacheSettings>& cache() const;
   /// Whether any of its files is.
   bool is_remote() const;
   /// Every file that was found, whether or not it gives a row.

@@ -70,16 +70,16 @@ std::vector<uint64_t> numbers_in(std::string_view name) {
 }  // namespace
 
 void require_whole(const Storage& storage, const FileStatus& folder, std::span<const FileStatus> entries) {
-  const auto records = std::ranges::find(entries, kRecords, name_of);
-  if (records == entries.end() || !records->is_directory) return;
+  const FileStatus* records = find_entry(entries, kRecords);
+  if (records == nullptr || !records->is_directory) return;
   const Ending ending = read_ending(storage, folder.path, *records);
   // The entries are older than the ending, so this also catches a listing made while shards were being placed.
-  if (std::ranges::any_of(entries, [](const FileStatus& entry) { return name_of(entry).starts_with(kMarker); })) {
+  if (std::ranges::any_of(entries, [](const FileStatus& entry) { return name_in(entry).starts_with(kMarker); })) {
     refuse_unfinished(folder.path);
   }
   for (size_t index = 0; index < ending.shards; ++index) {
     const std::string name = ending.shard_name(index);
-    if (std::ranges::binary_search(entries, name, {}, name_of)) continue;
+    if (find_entry(entries, name) != nullptr) continue;
     throw Error(ErrorKind::Corrupt, concat(folder.path, ": ", name, " is missing, of ", ending.shards, " shards"),
                 "run the command that wrote it again, or delete its _headrace folder to read what is left");
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "headrace/dataset/catalog.h"
 #include "headrace/io/url.h"
 
 namespace headrace {
@@ -20,7 +19,7 @@ ParallelScan::ParallelScan(Dataset dataset, std::vector<Stretch> stretches, cons
       stretches_(std::move(stretches)),
       options_(options),
       threads_(std::max(threads, 1)),
-      session_(dataset_.storage(), IoMode::Auto, dataset_.catalog()->options.cache),
+      session_(dataset_.storage(), IoMode::Auto, dataset_.cache()),
       skipped_(dataset_.skip_bad()) {
   for (const Stretch stretch : stretches_) check_stretch(dataset_, stretch);
 }

@@ -7,6 +7,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/dataset/file_names.h"
+#include "headrace/dataset/reading_threads.h"
 #include "headrace/dataset/records/file_stream.h"
 #include "headrace/dataset/token_files.h"
 #include "headrace/io/url.h"
@@ -189,8 +190,7 @@ void Recogniser::drop_unrecognised(std::vector<FoundFile>& files, std::vector<Fo
     };
     is_data[index] = static_cast<uint8_t>(at_place(is_recognised, file.path));
   };
-  parallel_for(in_doubt.size(), is_url(in_doubt.front()->status.path) ? kRemoteThreads : available_cores(), sniff,
-               poll);
+  parallel_for(in_doubt.size(), threads_to_open(is_url(in_doubt.front()->status.path)), sniff, poll);
 
   // An unrecognised file with the extension of a recognised one, or like it with none, is damaged data.
   std::set<std::string> data_extensions;

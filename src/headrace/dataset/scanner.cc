@@ -67,7 +67,7 @@ int64_t sample_rows(const Dataset& dataset, bool uses_counts) {
     if (group.largest == nullptr || file.status.size > group.largest->status.size) group.largest = &file;
     group.bytes += file.status.size;
   }
-  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.catalog()->options.cache);
+  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.cache());
   for (const auto& entry : groups) {
     const Group& group = entry.second;
     rows += static_cast<double>(group.bytes) *

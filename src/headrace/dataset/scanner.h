@@ -41,11 +41,11 @@ class Portion {
   /// Gives `records` without decoding them, so with any bad ones. `decode` may follow.
   virtual void read() {}
   /// The stored bytes of each decoded row of a record format. Empty for any other.
-  virtual std::span<const Bytes> records() const = 0;
+  virtual std::span<const Bytes> records() const { return {}; }
   /// The file of which decoded columns are views, if any. They keep it alive, and are read within an io::MappedReading.
   virtual io::MappedFile* viewed_file() const { return nullptr; }
   /// Frees all that `place_of` does not need.
-  virtual void release() = 0;
+  virtual void release() {}
   /// Of a decoded row: "a.jsonl: line 12".
   virtual std::string place_of(int64_t row) const = 0;
 };

@@ -8,6 +8,7 @@
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
 #include "headrace/dataset/file_names.h"
+#include "headrace/dataset/reading_threads.h"
 #include "headrace/dataset/records/file_stream.h"
 #include "headrace/dataset/schema_matching.h"
 #include "headrace/dataset/token_files.h"
@@ -153,7 +154,7 @@ void survey(std::span<FoundFile> files, ScopedSession& session, const Recogniser
   };
   const auto read_one = [&](size_t index) { at_place([&] { read_record(index); }, unknown[index]->status.path); };
   const bool is_remote = std::ranges::any_of(unknown, [](const FoundFile* file) { return is_url(file->status.path); });
-  parallel_for(unknown.size(), is_remote ? kRemoteThreads : available_cores(), read_one, poll);
+  parallel_for(unknown.size(), threads_to_open(is_remote), read_one, poll);
 }
 
 }  // namespace headrace

@@ -75,7 +75,7 @@ Batch Dataset::take(std::span<const int64_t> indices, const Poll& poll) const {
   std::ranges::sort(sorted);
   sorted.erase(std::ranges::unique(sorted).begin(), sorted.end());
 
-  ScopedSession session(storage(), IoMode::Auto, catalog_->options.cache);
+  ScopedSession session(storage(), IoMode::Auto, cache());
   std::vector<ArrayBuilder> builders;
   builders.reserve(columns_.size());
   for (const Field& field : schema_->fields) builders.emplace_back(field, session.pool());

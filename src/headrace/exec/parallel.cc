@@ -11,8 +11,10 @@
 namespace headrace {
 
 void parallel_for(size_t count, int threads, const std::function<void(size_t)>& action, const Poll& poll) {
-  if (count == 1) action(0);
-  if (count <= 1) return;
+  if (count <= 1 || (threads <= 1 && !poll)) {
+    for (size_t index = 0; index < count; ++index) action(index);
+    return;
+  }
 
   std::atomic<size_t> next = 0;
   std::mutex mutex;

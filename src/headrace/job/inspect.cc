@@ -7,10 +7,10 @@
 #include "headrace/base/error.h"
 #include "headrace/dataset/catalog.h"
 #include "headrace/dataset/file_names.h"
+#include "headrace/dataset/reading_threads.h"
 #include "headrace/dataset/records/restart_points.h"
 #include "headrace/dataset/scoped_session.h"
 #include "headrace/dataset/shard_reader.h"
-#include "headrace/io/url.h"
 
 namespace headrace {
 namespace {
@@ -99,7 +99,7 @@ DatasetLayout inspect(const Dataset& dataset, const Progress& progress) {
     const std::scoped_lock lock(mutex);
     add_file(dataset.file(file), dataset.format(file), std::move(layout), total);
   };
-  runner.run(dataset.count_files(), inspect_file, dataset.is_remote() ? kRemoteThreads : available_cores());
+  runner.run(dataset.count_files(), inspect_file, threads_to_open(dataset.is_remote()));
   return total;
 }
 

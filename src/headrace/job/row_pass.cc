@@ -15,7 +15,7 @@ namespace headrace {
 RowPass::RowPass(Dataset dataset, std::vector<Stretch> stretches)
     : dataset_(std::move(dataset)),
       stretches_(std::move(stretches)),
-      session_(dataset_.storage(), IoMode::Auto, dataset_.catalog()->options.cache),
+      session_(dataset_.storage(), IoMode::Auto, dataset_.cache()),
       skipped_(dataset_.skip_bad()) {}
 
 std::optional<size_t> RowPass::next() {
@@ -66,7 +66,7 @@ void RowPass::refuse_keys(const std::vector<std::string>& keys, const std::strin
 
 RecordFileStart read_record_file_start(const Dataset& dataset, size_t file) {
   const CatalogFile& entry = dataset.catalog()->files[file];
-  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.catalog()->options.cache);
+  ScopedSession session(dataset.storage(), IoMode::Pread, dataset.cache());
   const auto read = [&] {
     const RecordFile opened(entry.status.path, entry.format, session.open(entry.status), session.pool());
     return RecordFileStart{opened.wrapping(), opened.read_header()};

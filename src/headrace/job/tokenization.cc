@@ -67,11 +67,7 @@ Tokenization::Chunks Tokenization::encode(const Field& field, const Array& colum
     const auto own = std::span(documents).subspan(starts[chunk], starts[chunk + 1] - starts[chunk]);
     chunks[chunk] = encoder_->encode(field, own, note, pool_);
   };
-  if (threads_ > 1) {
-    parallel_for(chunks.size(), threads_, encode_chunk);
-  } else {
-    for (size_t chunk = 0; chunk < chunks.size(); ++chunk) encode_chunk(chunk);
-  }
+  parallel_for(chunks.size(), threads_, encode_chunk);
   for (auto& errors : bad) {
     for (auto& [row, error] : errors) {
       is_valid[row] = 0;

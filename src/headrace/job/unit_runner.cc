@@ -3,6 +3,7 @@
 #include <chrono>
 #include <utility>
 
+#include "headrace/base/thread_stop.h"
 #include "headrace/exec/parallel.h"
 
 namespace headrace {
@@ -19,17 +20,12 @@ bool UnitRunner::advance(int64_t amount) {
   // A unit that runs on the caller's thread leaves nobody else to poll.
   const bool is_caller = std::this_thread::get_id() == caller_;
   if (is_caller && std::chrono::nanoseconds(now_nanoseconds() - reported_at_) >= kPollInterval) report();
-  return !is_cancelled_;
+  return !is_thread_stopping();
 }
 
 void UnitRunner::report() {
   reported_at_ = now_nanoseconds();
-  try {
-    if (progress_) progress_(done_.value(), total_);
-  } catch (...) {
-    is_cancelled_ = true;
-    throw;
-  }
+  if (progress_) progress_(done_.value(), total_);
 }
 
 }  // namespace headrace

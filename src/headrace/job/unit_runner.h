@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -31,7 +30,6 @@ class UnitRunner {
   int64_t total_;
   Progress progress_;
   Counter done_;
-  std::atomic<bool> is_cancelled_{false};
   std::thread::id caller_ = std::this_thread::get_id();
   int64_t reported_at_ = now_nanoseconds();
 };

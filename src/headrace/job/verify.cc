@@ -7,6 +7,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/column/validate_text.h"
+#include "headrace/dataset/reading_threads.h"
 #include "headrace/dataset/scanner.h"
 #include "headrace/dataset/scoped_session.h"
 #include "headrace/dataset/shard_reader.h"
@@ -34,16 +35,12 @@ struct Stripe {
   size_t bad_block = SIZE_MAX;
 };
 
-// A stripe does not decode while it waits for a download, so others should.
-int count_threads(const Dataset& dataset) { return std::max(available_cores(), dataset.is_remote() ? 16 : 1); }
-
-std::vector<Stripe> plan_stripes(const Dataset& dataset) {
-  const int64_t cores = count_threads(dataset);
+std::vector<Stripe> plan_stripes(const Dataset& dataset, int threads) {
   std::vector<Stripe> stripes;
   std::vector<bool> can_be_split(dataset.count_files());
   for (const ScanExtent& extent : scan_extents(dataset)) can_be_split[extent.file] = extent.can_be_split;
   for (size_t file = 0; file < dataset.count_files(); ++file) {
-    const int64_t most = can_be_split[file] || dataset.format(file).records() == nullptr ? cores : 1;
+    const int64_t most = can_be_split[file] || dataset.format(file).records() == nullptr ? threads : 1;
     const auto count = static_cast<size_t>(std::clamp<int64_t>(dataset.file(file).size / kMinStripeBytes, 1, most));
     for (size_t first = 0; first < count; ++first) {
       stripes.push_back({.file = file, .first_block = first, .stride = count, .finding = {}});
@@ -158,12 +155,12 @@ class StripeChecker {
 Verification verify(const Dataset& dataset, const Progress& progress) {
   int64_t total_bytes = 0;
   for (size_t file = 0; file < dataset.count_files(); ++file) total_bytes += dataset.file(file).size;
-  std::vector<Stripe> stripes = plan_stripes(dataset);
+  const int threads = threads_to_decode(dataset.is_remote());
+  std::vector<Stripe> stripes = plan_stripes(dataset, threads);
   ScopedSession session(dataset.storage());
   UnitRunner runner(total_bytes, progress);
   runner.run(
-      stripes.size(), [&](size_t index) { StripeChecker(dataset, session, runner, stripes[index]).check(); },
-      count_threads(dataset));
+      stripes.size(), [&](size_t index) { StripeChecker(dataset, session, runner, stripes[index]).check(); }, threads);
 
   Verification result;
   for (size_t first = 0; first < stripes.size(); first += stripes[first].stride) {

@@ -7,6 +7,7 @@
 
 #include "headrace/base/thread_stop.h"
 #include "headrace/dataset/file_names.h"
+#include "headrace/dataset/reading_threads.h"
 #include "headrace/dataset/records/line_span.h"
 #include "headrace/dataset/records/restart_points.h"
 #include "headrace/dataset/records/run_reader.h"
@@ -18,8 +19,6 @@ namespace {
 
 constexpr int64_t kPartBytes = 16 * LineSpan::kBytes;
 constexpr Fetching kCountingFetching{.ahead_bytes = 8 * kMiB};
-/// A part does not count while it waits for a download, so others should.
-constexpr int kLeastRemoteThreads = 16;
 /// Each part holds what it has learned until its round is over.
 constexpr size_t kPartsInRound = 1024;
 
@@ -39,7 +38,7 @@ class RecordCounter {
   void count(std::span<Part> parts) {
     const bool is_remote = std::ranges::any_of(parts, [](const Part& part) { return is_url(part.file->status.path); });
     parallel_for(
-        parts.size(), std::max(available_cores(), is_remote ? kLeastRemoteThreads : 1),
+        parts.size(), threads_to_decode(is_remote),
         [&](size_t index) { at_place([&] { count_part(parts[index]); }, parts[index].file->status.path); }, poll_);
   }
 

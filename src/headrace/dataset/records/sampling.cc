@@ -6,6 +6,7 @@
 
 #include "headrace/dataset/file_names.h"
 #include "headrace/dataset/partitions.h"
+#include "headrace/dataset/reading_threads.h"
 #include "headrace/dataset/records/run_reader.h"
 #include "headrace/io/url.h"
 
@@ -117,7 +118,7 @@ class Sampler {
       }
       return learner;
     };
-    learn_parts(files.size(), is_url(files_[0]->status.path) ? kRemoteThreads : available_cores(), [&](size_t index) {
+    learn_parts(files.size(), threads_to_open(is_url(files_[0]->status.path)), [&](size_t index) {
       return at_place([&] { return learn_file(*files[index]); }, files[index]->status.path);
     });
     return ended == files.size();
