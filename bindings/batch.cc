@@ -72,7 +72,7 @@ nb::object convert(const Batch& batch, size_t place, const ColumnTable& table, c
 PythonBatch import_batch(nb::handle record_batch, int64_t real_rows, const std::optional<nb::bytes>& stream,
                          bool is_writable) {
   const auto [root, rows] = import_array_from(record_batch);
-  const auto schema = std::make_shared<const Schema>(Schema{.fields = root.children, .metadata = root.metadata});
+  const auto schema = std::make_shared<const Schema>(to_schema(root));
   const auto arrays = std::make_shared<std::vector<Array>>();
   BufferPool pool;
   for (size_t i = 0; i < schema->fields.size(); ++i) {

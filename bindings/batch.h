@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "bindings.h"
@@ -32,5 +34,9 @@ class PythonBatch {
   std::vector<nb::object> columns_;
   nb::object is_real_;
 };
+
+inline std::optional<PythonBatch> to_python(std::optional<Batch> batch) {
+  return batch ? std::optional(PythonBatch(*std::move(batch))) : std::nullopt;
+}
 
 }  // namespace headrace::bindings

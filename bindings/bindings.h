@@ -2,8 +2,11 @@
 
 #include <nanobind/nanobind.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "gil.h"
 
@@ -37,6 +40,19 @@ void bind_row_pass(nb::module_& module);
 /// Waits for the threads of every loader, which must not outlive the interpreter.
 void close_live_loaders();
 
+template <class Items, class Convert>
+nb::list to_list(const Items& items, const Convert& convert) {
+  nb::list list;
+  for (const auto& item : items) list.append(convert(item));
+  return list;
+}
+
+/// Keeps a value for as long as Python needs its memory.
+template <class Value>
+nb::capsule to_owner(Value value) {
+  return nb::capsule(new Value(std::move(value)), [](void* held) noexcept { delete static_cast<Value*>(held); });
+}
+
 /// Takes over the result of a C API call, or throws its error.
 template <class Object = nb::object>
 Object checked(PyObject* result) {
@@ -45,6 +61,17 @@ Object checked(PyObject* result) {
 }
 
 inline std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+inline std::optional<std::string> from_bytes(const std::optional<nb::bytes>& bytes) {
+  return bytes ? std::optional(from_bytes(*bytes)) : std::nullopt;
+}
+
+inline std::vector<std::string> from_bytes(const std::vector<nb::bytes>& list) {
+  std::vector<std::string> texts;
+  texts.reserve(list.size());
+  for (const nb::bytes& bytes : list) texts.push_back(from_bytes(bytes));
+  return texts;
+}
+
 inline nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
 /// As `os.fsdecode` does.

@@ -107,6 +107,10 @@ Field import_field_from(nb::handle exporter) {
   return import_field(*contents_of<ArrowSchema>(capsule));
 }
 
+Schema to_schema(Field root) { return {.fields = std::move(root.children), .metadata = std::move(root.metadata)}; }
+
+Schema import_schema_from(nb::handle exporter) { return to_schema(import_field_from(exporter)); }
+
 ImportedArray import_array_from(nb::handle exporter) {
   const nb::object capsules = exporter.attr("__arrow_c_array__")();
   const nb::object schema = capsules[0];

@@ -13,6 +13,9 @@ nb::object stream_capsule(const Batch& batch);
 
 nb::object to_pyarrow(const Field& field, const Array& array);
 
+/// The C interface passes a schema as a struct of its columns.
+Schema to_schema(Field root);
+
 struct ImportedArray {
   Field field;
   Array array;
@@ -20,6 +23,7 @@ struct ImportedArray {
 
 // These call the object's `__arrow_c_schema__`, `__arrow_c_array__` and `__arrow_c_stream__`.
 Field import_field_from(nb::handle exporter);
+Schema import_schema_from(nb::handle exporter);
 ImportedArray import_array_from(nb::handle exporter);
 ImportedStream import_stream_from(nb::handle exporter);
 

@@ -1,55 +1,43 @@
 #include "headrace/dataset/dataset.h"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 #include "batch.h"
 #include "capsules.h"
 #include "delegate.h"
 #include "headrace/dataset/scanner.h"
-#include "headrace/format/registry.h"
 #include "stores.h"
+#include "values.h"
 
 namespace headrace::bindings {
 namespace {
 
 using Names = std::vector<nb::bytes>;
-using Indices = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-std::vector<std::string> from_names(const Names& names) {
-  std::vector<std::string> converted(names.size());
-  std::ranges::transform(names, converted.begin(), from_bytes);
-  return converted;
-}
 
 Dataset open_dataset(const Names& sources, nb::handle stores, const std::optional<nb::bytes>& split,
                      const std::optional<nb::bytes>& format, const std::optional<Names>& columns,
                      const std::optional<CacheSettings>& cache, const IndexChoice& index,
                      const FormatOptions& format_options, int64_t skip_bad, const nb::bytes& snapshot) {
-  const std::vector<std::string> paths = from_names(sources);
-  OpenOptions options{.format_options = format_options, .skip_bad = skip_bad};
-  if (split) options.split = from_bytes(*split);
-  if (format) options.format = from_bytes(*format);
-  if (columns) options.columns = from_names(*columns);
-  options.cache = cache;
+  const std::vector<std::string> paths = from_bytes(sources);
+  const OpenOptions options{.split = from_bytes(split),
+                            .format = from_bytes(format),
+                            .columns = columns ? std::optional(from_bytes(*columns)) : std::nullopt,
+                            .cache = cache,
+                            .index = index,
+                            .format_options = format_options,
+                            .skip_bad = skip_bad};
   const std::shared_ptr<const Storage> storage = storage_of(stores);
-  options.index = index;
   const std::string known = from_bytes(snapshot);
   const ReleasedGil released;
-  Formats formats = all_formats(pyarrow_delegate(), hashlib_digest);
-  if (!known.empty()) return Dataset::restore(as_bytes(known), options, storage, std::move(formats));
-  return Dataset::open(paths, options, storage, std::move(formats), check_signals);
+  if (!known.empty()) return Dataset::restore(as_bytes(known), options, storage, python_formats());
+  return Dataset::open(paths, options, storage, python_formats(), check_signals);
 }
 
 nb::list column_names(const Dataset& dataset) {
-  nb::list names;
-  for (const Field& field : dataset.schema()->fields) names.append(to_name(field.name));
-  return names;
+  return to_list(dataset.schema()->fields, [](const Field& field) { return to_name(field.name); });
 }
 
 nb::list file_paths(const Dataset& dataset) {
@@ -70,25 +58,12 @@ nb::list file_stamps(const Dataset& dataset) {
 
 void make_format_options(FormatOptions* self, nb::handle schema, std::map<std::string, std::string> settings) {
   FormatOptions options{.settings = std::move(settings)};
-  if (!schema.is_none()) {
-    Field columns = without_encodings(import_field_from(schema));
-    options.schema = Schema{std::move(columns.children), std::move(columns.metadata)};
-  }
+  if (!schema.is_none()) options.schema = to_schema(without_encodings(import_field_from(schema)));
   new (self) FormatOptions(std::move(options));
 }
 
-nb::bytes counts(const Dataset& dataset) {
-  const std::string counts = dataset.counts();
-  return nb::bytes(counts.data(), counts.size());
-}
-
-nb::bytes snapshot(const Dataset& dataset) {
-  const std::string snapshot = dataset.snapshot();
-  return nb::bytes(snapshot.data(), snapshot.size());
-}
-
-PythonBatch take(const Dataset& dataset, const Indices& indices) {
-  return PythonBatch(without_gil([&] { return dataset.take({indices.data(), indices.size()}, check_signals); }));
+PythonBatch take(const Dataset& dataset, const Values<const int64_t>& indices) {
+  return PythonBatch(without_gil([&] { return dataset.take(span_of(indices), check_signals); }));
 }
 
 }  // namespace
@@ -99,9 +74,7 @@ void bind_dataset(nb::module_& module) {
           "__init__",
           [](IndexChoice* self, bool is_enabled, const std::optional<nb::bytes>& file,
              const std::optional<nb::bytes>& own_folder) {
-            new (self) IndexChoice{.is_enabled = is_enabled};
-            if (file) self->file = from_bytes(*file);
-            if (own_folder) self->own_folder = from_bytes(*own_folder);
+            new (self) IndexChoice{is_enabled, from_bytes(file), from_bytes(own_folder)};
           },
           nb::arg("is_enabled"), nb::arg("file").none(), nb::arg("own_folder").none());
   nb::class_<FormatOptions>(module, "FormatOptions")
@@ -113,8 +86,8 @@ void bind_dataset(nb::module_& module) {
       .def_prop_ro("has_chosen_columns", &Dataset::has_chosen_columns)
       .def_prop_ro("has_sampled_schema", &Dataset::has_sampled_schema)
       .def_prop_ro("skip_bad", &Dataset::skip_bad)
-      .def_prop_ro("counts", &counts)
-      .def("snapshot", &snapshot)
+      .def_prop_ro("counts", [](const Dataset& self) { return to_bytes(self.counts()); })
+      .def("snapshot", [](const Dataset& self) { return to_bytes(self.snapshot()); })
       .def("with_counts",
            [](const Dataset& self, const nb::bytes& counts) { return self.with_counts(as_bytes(from_bytes(counts))); })
       .def("counted", [](const Dataset& self) { return without_gil([&] { return self.counted(check_signals); }); })
@@ -129,7 +102,7 @@ void bind_dataset(nb::module_& module) {
       .def_prop_ro("files", &file_paths)
       .def_prop_ro("stamps", &file_stamps)
       .def_prop_ro("fingerprint", &Dataset::fingerprint)
-      .def("select", [](const Dataset& self, const Names& columns) { return self.select(from_names(columns)); })
+      .def("select", [](const Dataset& self, const Names& columns) { return self.select(from_bytes(columns)); })
       .def("slice", &Dataset::slice)
       .def("take", &take)
       .def("__arrow_c_schema__", [](const Dataset& self) { return schema_capsule(*self.schema()); });

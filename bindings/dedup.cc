@@ -1,4 +1,3 @@
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
@@ -15,6 +14,7 @@
 #include "headrace/dedup/confirmer.h"
 #include "headrace/dedup/key_matcher.h"
 #include "headrace/job/spill_file.h"
+#include "values.h"
 
 namespace headrace::bindings {
 namespace {
@@ -22,16 +22,7 @@ namespace {
 using namespace dedup;
 
 template <class T>
-using Values = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using ReadBytes = Values<uint8_t>;
-
-template <class T>
-std::span<const T> span_of(const Values<T>& values) {
-  return {values.data(), values.size()};
-}
-
-template <class T>
-std::span<const T> one_for_each_row(const std::optional<Values<T>>& values, int64_t rows) {
+std::span<const T> one_for_each_row(const std::optional<Values<const T>>& values, int64_t rows) {
   if (!values) return {};
   if (std::ssize(span_of(*values)) != rows) fail(ErrorKind::Internal, "not one value for each row");
   return span_of(*values);
@@ -39,9 +30,8 @@ std::span<const T> one_for_each_row(const std::optional<Values<T>>& values, int6
 
 template <class T>
 nb::object to_numpy(std::vector<T> values) {
-  auto* owned = new std::vector<T>(std::move(values));
-  const nb::capsule owner(owned, [](void* pointer) noexcept { delete static_cast<std::vector<T>*>(pointer); });
-  return nb::ndarray<nb::numpy, T, nb::ndim<1>>(owned->data(), {owned->size()}, owner).cast();
+  const std::span<T> kept = values;
+  return nb::ndarray<nb::numpy, T, nb::ndim<1>>(kept.data(), {kept.size()}, to_owner(std::move(values))).cast();
 }
 
 Array import_texts(nb::handle exporter) {
@@ -109,8 +99,8 @@ void bind_signing(nb::module_& module) {
       .def(nb::init<const SignatureSettings&, bool, CallbackSink&>(), nb::keep_alive<1, 4>())
       .def(
           "add",
-          [](BlockSigner& self, nb::handle exporter, const std::optional<Values<bool>>& is_selected,
-             const std::optional<Values<uint64_t>>& ranks) {
+          [](BlockSigner& self, nb::handle exporter, const std::optional<Values<const bool>>& is_selected,
+             const std::optional<Values<const uint64_t>>& ranks) {
             const Array texts = import_texts(exporter);
             without_gil([&] {
               self.add(texts, one_for_each_row(is_selected, texts.length), one_for_each_row(ranks, texts.length));
@@ -123,11 +113,9 @@ void bind_signing(nb::module_& module) {
              without_gil([&] { self.add_signed(signatures); });
            })
       .def("finish", [](BlockSigner& self) {
-        nb::list blocks;
-        for (const SignedBlock& block : without_gil([&] { return self.finish(); })) {
-          blocks.append(nb::make_tuple(block.offset, block.rows, block.signatures));
-        }
-        return blocks;
+        return to_list(without_gil([&] { return self.finish(); }), [](const SignedBlock& block) {
+          return nb::make_tuple(block.offset, block.rows, block.signatures);
+        });
       });
 
   module.def("digest_texts", [](nb::handle exporter, uint64_t digest) {

@@ -8,6 +8,8 @@
 #include "capsules.h"
 #include "errors.h"
 #include "headrace/base/error.h"
+#include "headrace/format/parquet/delegate.h"
+#include "headrace/format/registry.h"
 
 namespace headrace::bindings {
 namespace {
@@ -83,7 +85,7 @@ class PyarrowDelegate final : public parquet::Delegate {
 
 }  // namespace
 
-std::shared_ptr<const parquet::Delegate> pyarrow_delegate() { return std::make_shared<const PyarrowDelegate>(); }
+Formats python_formats() { return all_formats(std::make_shared<const PyarrowDelegate>(), hashlib_digest); }
 
 std::string hashlib_digest(std::string_view algorithm, const mds::NextPiece& next) {
   return in_python([&] {

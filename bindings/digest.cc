@@ -1,89 +1,17 @@
-#include "headrace/column/digest.h"
-
-#include <functional>
 #include <memory>
-#include <mutex>
-#include <span>
-#include <vector>
 
 #include "batch.h"
 #include "capsules.h"
 #include "headrace/base/error.h"
-#include "headrace/base/hash.h"
-#include "headrace/exec/thread_team.h"
+#include "headrace/job/table_digest.h"
 
 namespace headrace::bindings {
 namespace {
 
-/// Thread-safe. Nothing that holds its lock needs the GIL.
-class TableDigest {
- public:
-  /// A team shares out the columns, which does not change the value.
-  void add(std::span<const Field> fields, std::span<const Array> arrays, int64_t start, int64_t count,
-           ThreadTeam* team = nullptr) {
-    if (count == 0) return;
-    const std::scoped_lock lock(mutex_);
-    if (rows_ == 0) columns_.resize(fields.size());
-    if (fields.size() != columns_.size()) {
-      fail(ErrorKind::Usage, "this data has ", fields.size(), " columns, but the digest has ", columns_.size());
-    }
-    const auto add_column = [&](size_t i) { columns_[i].update(fields[i], arrays[i], start, count); };
-    if (team != nullptr) {
-      team->run(fields.size(), std::cref(add_column));
-    } else {
-      for (size_t i = 0; i < fields.size(); ++i) add_column(i);
-    }
-    rows_ += count;
-  }
-
-  /// The C interface passes a table as a struct. Any other array is one column.
-  void add(const Field& field, const Array& array) {
-    if (field.shape.layout != Layout::Struct) {
-      add({&field, 1}, {&array, 1}, 0, array.length);
-      return;
-    }
-    if (array.count_nulls(0, array.length) > 0) {
-      throw Error(ErrorKind::Usage, "a struct array is read as a table, which has no null rows",
-                  "make it a table's column");
-    }
-    add(field.children, array.children, array.offset, array.length);
-  }
-
-  void add(Bytes bytes) {
-    const std::scoped_lock lock(mutex_);
-    raw_.update(bytes);
-  }
-
-  uint64_t value() const {
-    const std::scoped_lock lock(mutex_);
-    uint64_t hash = hash_combine(rows_, raw_.value());
-    for (const ColumnDigest& column : columns_) hash = hash_combine(hash, column.value());
-    return hash;
-  }
-
-  int64_t rows() const {
-    const std::scoped_lock lock(mutex_);
-    return rows_;
-  }
-
-  int64_t bytes() const {
-    const std::scoped_lock lock(mutex_);
-    int64_t total = raw_.bytes();
-    for (const ColumnDigest& column : columns_) total += column.bytes();
-    return total;
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::vector<ColumnDigest> columns_;
-  ColumnDigest raw_;
-  int64_t rows_ = 0;
-};
-
 void update(TableDigest& digest, nb::handle data) {
   if (nb::isinstance<PythonBatch>(data)) {
     const Batch& batch = nb::cast<const PythonBatch&>(data).batch();
-    without_gil([&] { digest.add(batch.schema->fields, *batch.arrays, batch.first_row, batch.rows); });
+    without_gil([&] { digest.add(batch); });
   } else if (nb::hasattr(data, "__arrow_c_array__")) {
     const ImportedArray imported = import_array_from(data);
     without_gil([&] { digest.add(imported.field, imported.array); });
@@ -118,7 +46,7 @@ class BatchReader {
   /// Returns the batch's rows.
   int64_t read(const PythonBatch& given) {
     const Batch& batch = given.batch();
-    without_gil([&] { digest_.add(batch.schema->fields, *batch.arrays, batch.first_row, batch.rows, team_.get()); });
+    without_gil([&] { digest_.add(batch, team_.get()); });
     return batch.rows;
   }
 

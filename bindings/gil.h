@@ -2,6 +2,9 @@
 
 #include <nanobind/nanobind.h>
 
+#include <memory>
+#include <utility>
+
 // Use these instead of nanobind's guards. Python ends a daemon thread that asks for the GIL during finalisation by
 // unwinding its stack, which aborts the process at the first destructor. These put such a thread to sleep instead.
 namespace headrace::bindings {
@@ -34,6 +37,23 @@ decltype(auto) without_gil(const Action& action) {
   const ReleasedGil released;
   return action();
 }
+
+/// A share in something that waits, as it ends, for threads that may need the GIL. So it is dropped without that.
+template <class T>
+class EndedWithoutGil {
+ public:
+  explicit EndedWithoutGil(std::shared_ptr<T> shared) : shared_(std::move(shared)) {}
+  ~EndedWithoutGil() {
+    without_gil([this] { shared_.reset(); });
+  }
+  EndedWithoutGil(const EndedWithoutGil&) = default;
+  EndedWithoutGil& operator=(const EndedWithoutGil&) = delete;
+
+  T* operator->() const { return shared_.get(); }
+
+ private:
+  std::shared_ptr<T> shared_;
+};
 
 /// The Poll to give the engine while the GIL is released. It throws what a signal handler raises.
 void check_signals();

@@ -1,11 +1,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 #include "bindings.h"
 #include "delegate.h"
-#include "headrace/format/registry.h"
 #include "headrace/job/build_index.h"
 #include "headrace/job/inspect.h"
 #include "headrace/job/triage.h"
@@ -23,13 +20,6 @@ Progress to_progress(nb::handle callback) {
     const HeldGil held;
     callback(done, total);
   };
-}
-
-template <class Items, class Convert>
-nb::list to_list(const Items& items, const Convert& convert) {
-  nb::list list;
-  for (const auto& item : items) list.append(convert(item));
-  return list;
 }
 
 nb::dict spread_fields(const Spread& spread) {
@@ -86,30 +76,26 @@ nb::dict verify_dataset(const Dataset& dataset, nb::handle progress) {
 nb::tuple triage_files(const std::vector<nb::bytes>& sources, nb::handle stores, const std::optional<nb::bytes>& split,
                        const std::optional<nb::bytes>& format, const FormatOptions& format_options,
                        nb::handle progress) {
-  std::vector<std::string> paths(sources.size());
-  std::ranges::transform(sources, paths.begin(), from_bytes);
-  OpenOptions options{.format_options = format_options};
-  if (split) options.split = from_bytes(*split);
-  if (format) options.format = from_bytes(*format);
+  const std::vector<std::string> paths = from_bytes(sources);
+  const OpenOptions options{.split = from_bytes(split), .format = from_bytes(format), .format_options = format_options};
   const std::shared_ptr<const Storage> storage = storage_of(stores);
-  const Triage result = without_gil(
-      [&] { return triage(paths, options, storage, all_formats(pyarrow_delegate()), to_progress(progress)); });
+  const Triage result =
+      without_gil([&] { return triage(paths, options, storage, python_formats(), to_progress(progress)); });
   return nb::make_tuple(to_list(result.good_files, to_path), to_list(result.findings, finding_fields));
 }
 
 nb::dict index_source(const nb::bytes& source, nb::handle stores, const std::optional<nb::bytes>& format,
                       const FormatOptions& format_options, nb::handle progress) {
   const std::string path = from_bytes(source);
-  OpenOptions options{.format_options = format_options};
-  if (format) options.format = from_bytes(*format);
+  const OpenOptions options{.format = from_bytes(format), .format_options = format_options};
   const std::shared_ptr<const Storage> storage = storage_of(stores);
-  const BuiltIndex built = without_gil(
-      [&] { return build_index(path, options, *storage, all_formats(pyarrow_delegate()), to_progress(progress)); });
+  const BuiltIndex built =
+      without_gil([&] { return build_index(path, options, *storage, python_formats(), to_progress(progress)); });
   nb::dict fields;
   fields["root"] = to_path(built.root);
   fields["name_beside"] = to_path(built.name_beside);
   fields["name_apart"] = to_path(built.name_apart);
-  fields["contents"] = nb::bytes(built.contents.data(), built.contents.size());
+  fields["contents"] = to_bytes(built.contents);
   fields["files"] = built.files;
   fields["rows"] = built.rows;
   fields["stored_bytes"] = built.stored_bytes;

@@ -43,21 +43,16 @@ class LibraryEncoder final : public TextEncoder {
 
 class LibraryTokenizer final : public Tokenizer {
  public:
-  LibraryTokenizer(nb::callable encode, Description description) : Tokenizer(description), encode_(encode.release()) {}
+  LibraryTokenizer(nb::callable encode, Description description) : Tokenizer(description), encode_(std::move(encode)) {}
 
-  ~LibraryTokenizer() override {
-    const ExitDelay delay;
-    if (is_left_behind()) return;
-    const HeldGil held;
-    encode_.dec_ref();
-  }
+  ~LibraryTokenizer() override { drop_anywhere(encode_); }
   LibraryTokenizer(const LibraryTokenizer&) = delete;
   LibraryTokenizer& operator=(const LibraryTokenizer&) = delete;
 
   std::unique_ptr<TextEncoder> make_encoder() const override { return std::make_unique<LibraryEncoder>(encode_); }
 
  private:
-  nb::handle encode_;
+  nb::object encode_;
 };
 
 }  // namespace

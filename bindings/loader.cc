@@ -22,25 +22,14 @@ std::vector<std::weak_ptr<Loader>>& live_loaders() {
   return loaders;
 }
 
-/// A share in a loader. The last one waits for threads that may need the GIL, so each is dropped without it.
-class SharedLoader {
- public:
-  SharedLoader(const std::vector<Stream>& streams, const LoaderSettings& settings)
-      : loader_(without_gil([&] { return std::make_shared<Loader>(streams, settings); })) {
-    std::erase_if(live_loaders(), [](const std::weak_ptr<Loader>& loader) { return loader.expired(); });
-    live_loaders().emplace_back(loader_);
-  }
-  ~SharedLoader() {
-    without_gil([this] { loader_.reset(); });
-  }
-  SharedLoader(const SharedLoader&) = default;
-  SharedLoader& operator=(const SharedLoader&) = delete;
+using SharedLoader = EndedWithoutGil<Loader>;
 
-  Loader* operator->() const { return loader_.get(); }
-
- private:
-  std::shared_ptr<Loader> loader_;
-};
+void make_loader(SharedLoader* self, const std::vector<Stream>& streams, const LoaderSettings& settings) {
+  auto loader = without_gil([&] { return std::make_shared<Loader>(streams, settings); });
+  std::erase_if(live_loaders(), [](const std::weak_ptr<Loader>& known) { return known.expired(); });
+  live_loaders().emplace_back(loader);
+  new (self) SharedLoader(std::move(loader));
+}
 
 class BatchIterator {
  public:
@@ -77,8 +66,6 @@ class BatchIterator {
 
 nb::dict statistics_of(const SharedLoader& loader) {
   const LoaderStatistics statistics = without_gil([&] { return loader->statistics(); });
-  nb::list delegated_columns;
-  for (const std::string& name : statistics.delegated_columns) delegated_columns.append(to_name(name));
   nb::dict converted;
   converted["batches"] = statistics.batches;
   converted["rows"] = statistics.rows;
@@ -92,12 +79,10 @@ nb::dict statistics_of(const SharedLoader& loader) {
   converted["peak_buffer_bytes"] = statistics.peak_buffer_bytes;
   converted["bottleneck"] = statistics.bottleneck;
   converted["seconds"] = statistics.seconds;
-  converted["delegated_columns"] = delegated_columns;
+  converted["delegated_columns"] = to_list(statistics.delegated_columns, to_name);
   converted["tokens"] = statistics.tokens;
   converted["skipped_rows"] = statistics.skipped_rows;
-  nb::list causes;
-  for (const std::string& cause : statistics.skipped_causes) causes.append(to_message(cause));
-  converted["skipped_causes"] = causes;
+  converted["skipped_causes"] = to_list(statistics.skipped_causes, to_message);
   return converted;
 }
 
@@ -125,7 +110,7 @@ void bind_loader(nb::module_& module) {
   // Even a query may wait for a lock, behind a thread that is stopping an iteration.
   const nb::call_guard<ReleasedGil> released;
   nb::class_<SharedLoader>(module, "Loader")
-      .def(nb::init<const std::vector<Stream>&, const LoaderSettings&>())
+      .def("__init__", &make_loader)
       .def("start", [](const SharedLoader& self) { return std::make_unique<BatchIterator>(self); })
       .def("statistics", &statistics_of)
       // It follows every batch, and keeps the GIL for the same reason as a ready batch does.

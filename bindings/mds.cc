@@ -1,5 +1,4 @@
 // The native parts of python/headrace/writing/mds.py.
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -10,24 +9,22 @@
 #include "capsules.h"
 #include "delegate.h"
 #include "headrace/format/mds/encoder.h"
+#include "values.h"
 
 namespace headrace::bindings {
 namespace {
 
-using Piece = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
 template <class T>
 nb::ndarray<nb::numpy, T> to_numpy(const Buffer& buffer) {
-  const nb::capsule owner(new Buffer(buffer), [](void* held) noexcept { delete static_cast<Buffer*>(held); });
-  return {buffer.data(), {buffer.size() / sizeof(T)}, owner};
+  return {buffer.data(), {buffer.size() / sizeof(T)}, to_owner(buffer)};
 }
 
-std::string digest_pieces(const std::string& algorithm, const std::vector<Piece>& pieces) {
+std::string digest_pieces(const std::string& algorithm, const std::vector<ReadBytes>& pieces) {
   auto piece = pieces.begin();
   const auto next = [&]() -> Buffer {
     while (piece != pieces.end() && piece->size() == 0) ++piece;
     if (piece == pieces.end()) return {};
-    const Piece& bytes = *piece++;
+    const ReadBytes& bytes = *piece++;
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): a hash only reads it.
     return {{std::shared_ptr<void>(), const_cast<uint8_t*>(bytes.data())}, static_cast<int64_t>(bytes.size())};
   };
@@ -44,11 +41,9 @@ void bind_mds(nb::module_& module) {
            })
       .def("columns",
            [](const mds::Encoder& self) {
-             nb::list columns;
-             for (const mds::Column& column : self.columns().all) {
-               columns.append(nb::make_tuple(to_name(column.encoding), column.size));
-             }
-             return columns;
+             return to_list(self.columns().all, [](const mds::Column& column) {
+               return nb::make_tuple(to_name(column.encoding), column.size);
+             });
            })
       .def("encode", [](mds::Encoder& self, const PythonBatch& block) {
         const mds::EncodedSamples samples = without_gil([&] { return self.encode(block.batch()); });

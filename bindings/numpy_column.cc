@@ -46,8 +46,7 @@ nb::object new_array(nb::handle dtype, Dimensions shape, void* data = nullptr) {
 
 nb::object view_of(const Buffer& buffer, int64_t offset, nb::handle dtype, Dimensions shape) {
   nb::object array = new_array(dtype, shape, buffer.data() + offset);
-  nb::capsule owner(new Buffer(buffer), [](void* held) noexcept { delete static_cast<Buffer*>(held); });
-  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) != 0) throw nb::python_error();
+  if (PyArray_SetBaseObject(as_array(array), to_owner(buffer).release().ptr()) != 0) throw nb::python_error();
   return array;
 }
 
@@ -97,8 +96,7 @@ void append_list_shape(const Field& list, std::vector<int64_t>& shape) {
   }
   const std::string_view description = metadata_value(list, "ARROW:extension:metadata");
   const nb::object lengths =
-      nb::module_::import_("headrace.batch")
-          .attr("tensor_shape")(nb::bytes(description.data(), description.size()), list.shape.width);
+      nb::module_::import_("headrace.batch").attr("tensor_shape")(to_bytes(description), list.shape.width);
   for (const nb::handle length : lengths) shape.push_back(nb::cast<int64_t>(length));
 }
 

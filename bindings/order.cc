@@ -15,8 +15,7 @@ namespace {
 
 void make_stream(Stream* self, const Dataset& dataset, const std::optional<nb::bytes>& name,
                  std::optional<double> proportion, std::optional<double> repeat, std::optional<int64_t> choose) {
-  const std::optional<std::string> text = name ? std::optional(from_bytes(*name)) : std::nullopt;
-  std::construct_at(self, Stream{dataset, text, {proportion, repeat, choose}});
+  std::construct_at(self, Stream{dataset, from_bytes(name), {proportion, repeat, choose}});
 }
 
 Forecast forecast_described(size_t shards, int64_t rows, int64_t size, int64_t block_rows,
@@ -32,9 +31,7 @@ Forecast forecast_described(size_t shards, int64_t rows, int64_t size, int64_t b
 
 void add_feature(LoaderSettings& self, const nb::bytes& name, const std::vector<nb::bytes>& columns, Feature::Form form,
                  std::optional<NumberType> type, std::optional<Number> fill, std::vector<int64_t> buckets) {
-  Feature feature{from_bytes(name), {}, form, type, fill, std::move(buckets)};
-  for (const nb::bytes& column : columns) feature.columns.push_back(from_bytes(column));
-  self.shaping.features.push_back(std::move(feature));
+  self.shaping.features.push_back({from_bytes(name), from_bytes(columns), form, type, fill, std::move(buckets)});
 }
 
 void set_fill(LoaderSettings& self, const std::optional<nb::bytes>& name, Number fill) {

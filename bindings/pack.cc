@@ -29,7 +29,7 @@ void bind_tokenization(nb::module_& module) {
                    })
       .def("check",
            [](const DocumentEncoder& self, nb::handle schema) {
-             DocumentEncoder::find_column(self.settings(), {import_field_from(schema).children});
+             DocumentEncoder::find_column(self.settings(), import_schema_from(schema));
            })
       .def("__arrow_c_schema__",
            [](const DocumentEncoder& self) { return schema_capsule(Tokenization::schema_for(self.settings())); });

@@ -12,8 +12,7 @@ void bind_row_generator(nb::module_& module) {
       .def(
           "__init__",
           [](RowGenerator* self, nb::handle schema, uint64_t seed, bool skewed) {
-            Field root = import_field_from(schema);
-            new (self) RowGenerator({.fields = std::move(root.children)}, seed, skewed);
+            new (self) RowGenerator({.fields = import_field_from(schema).children}, seed, skewed);
           },
           nb::arg("schema"), nb::arg("seed"), nb::arg("skewed"))
       .def(

@@ -1,15 +1,11 @@
-#include <nanobind/ndarray.h>
 
 #include <span>
 
-#include "bindings.h"
 #include "headrace/codec/checked_blocks.h"
+#include "values.h"
 
 namespace headrace::bindings {
 namespace {
-
-using ReadBytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using WrittenBytes = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 nb::tuple stored_range(int64_t offset, int64_t size, int64_t file_size) {
   const ByteRange range = checked_blocks::stored_range({offset, size}, file_size);
@@ -22,15 +18,13 @@ nb::bytes encode(const ReadBytes& bytes, int64_t offset, const nb::bytes& name) 
   auto stored = checked<nb::bytes>(PyBytes_FromStringAndSize(nullptr, stored_size));
   const std::span into(reinterpret_cast<uint8_t*>(PyBytes_AsString(stored.ptr())), stored.size());
   const std::string seed = from_bytes(name);
-  without_gil([&] { checked_blocks::encode({bytes.data(), bytes.size()}, offset, as_bytes(seed), into); });
+  without_gil([&] { checked_blocks::encode(span_of(bytes), offset, as_bytes(seed), into); });
   return stored;
 }
 
-bool decode(const ReadBytes& stored, int64_t offset, const nb::bytes& name, const WrittenBytes& bytes) {
+bool decode(const ReadBytes& stored, int64_t offset, const nb::bytes& name, const Values<uint8_t>& bytes) {
   const std::string seed = from_bytes(name);
-  return without_gil([&] {
-    return checked_blocks::decode({stored.data(), stored.size()}, offset, as_bytes(seed), {bytes.data(), bytes.size()});
-  });
+  return without_gil([&] { return checked_blocks::decode(span_of(stored), offset, as_bytes(seed), span_of(bytes)); });
 }
 
 }  // namespace

@@ -14,10 +14,10 @@ namespace {
 class PythonView final : public View {
  public:
   PythonView(nb::object apply, nb::handle schema, uint64_t fingerprint, bool keeps_rows)
-      : apply_(std::move(apply)), fingerprint_(fingerprint), keeps_rows_(keeps_rows) {
-    Field root = without_encodings(import_field_from(schema));
-    schema_ = std::make_shared<const Schema>(Schema{std::move(root.children), std::move(root.metadata)});
-  }
+      : apply_(std::move(apply)),
+        schema_(std::make_shared<const Schema>(to_schema(without_encodings(import_field_from(schema))))),
+        fingerprint_(fingerprint),
+        keeps_rows_(keeps_rows) {}
   ~PythonView() override { drop_anywhere(apply_); }
   PythonView(const PythonView&) = delete;
   PythonView& operator=(const PythonView&) = delete;

@@ -26,11 +26,6 @@ namespace {
 // A smaller write takes less time than it takes to hand the GIL over.
 constexpr int64_t kSmallWrite = 4 * kKiB;
 
-Schema import_schema_from(nb::handle exporter) {
-  Field root = import_field_from(exporter);
-  return {.fields = std::move(root.children), .metadata = std::move(root.metadata)};
-}
-
 /// The memory of a Python object, which the result keeps alive.
 Buffer borrow_buffer(nb::handle object) {
   const std::shared_ptr<Py_buffer> view(new Py_buffer{}, [](Py_buffer* pointer) {
@@ -40,10 +35,6 @@ Buffer borrow_buffer(nb::handle object) {
   });
   if (PyObject_GetBuffer(object.ptr(), view.get(), PyBUF_SIMPLE) != 0) throw nb::python_error();
   return {{view, static_cast<uint8_t*>(view->buf)}, view->len};
-}
-
-std::optional<PythonBatch> to_python(std::optional<Batch> batch) {
-  return batch ? std::optional(PythonBatch(*std::move(batch))) : std::nullopt;
 }
 
 void bind_output_file(nb::module_& module) {
