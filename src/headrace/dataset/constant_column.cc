@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "headrace/base/byte_writing.h"
+
 namespace headrace {
 namespace {
 
@@ -42,7 +44,7 @@ ConstantColumn::ConstantColumn(const Field& field, const Partition& partition) :
     value_ = partition.value;
     if (value_) bytes_per_row_ += std::ssize(*value_);
   } else if (const std::optional<int32_t> number = partition.as_integer()) {
-    value_.emplace(reinterpret_cast<const char*>(&*number), sizeof *number);
+    append_raw(value_.emplace(), *number);
   }
 }
 

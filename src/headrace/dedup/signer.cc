@@ -4,6 +4,7 @@
 
 #include "headrace/base/hash.h"
 #include "headrace/base/random.h"
+#include "headrace/dedup/entries.h"
 
 namespace headrace::dedup {
 namespace {
@@ -54,8 +55,7 @@ Signature Signer::sign(Bytes text) {
   if (!settings_.is_exact) {
     sign_shingles(shingles_of(words_of(text)));
   } else if (settings_.folds.any()) {
-    const std::span<const uint64_t> words = words_of(text);
-    sign_whole({reinterpret_cast<const uint8_t*>(words.data()), words.size_bytes()});
+    sign_whole(bytes_of(words_of(text)));
   } else {
     sign_whole(text);
   }

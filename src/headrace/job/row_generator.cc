@@ -8,6 +8,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/base/random.h"
+#include "headrace/column/integer_types.h"
 
 namespace headrace {
 namespace {
@@ -21,14 +22,10 @@ constexpr std::array kRangeBits = {4, 8, 12, 16, 20};
 bool is_list(const Field& field) { return field.shape.layout == Layout::FixedList; }
 int64_t values_in_row(const Field& field) { return is_list(field) ? field.shape.width : 1; }
 
-bool has_format_among(const Field& field, std::string_view letters) {
-  return field.format.size() == 1 && letters.find(field.format) != std::string_view::npos;
-}
-
 ValueStream column_stream(const Field& column, size_t position, uint64_t seed, bool skewed) {
   const Field& number = is_list(column) ? column.children.front() : column;
-  const bool is_float = has_format_among(number, "efg");
-  if (!is_float && !has_format_among(number, "cCsSiIlL")) {
+  const bool is_float = number.format == "e" || number.format == "f" || number.format == "g";
+  if (!is_float && !is_integer(number)) {
     fail(ErrorKind::Unsupported, "column '", column.name, "': cannot generate ", describe_type(column));
   }
   Distribution distribution = kSkewedDistributions[position % kSkewedDistributions.size()];
