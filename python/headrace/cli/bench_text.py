@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator
 from headrace.benchmark.results import AcceleratorFigures, Benchmark
 from headrace.cli.tables import TableColumn, labelled, table
 from headrace.latency import Latency
-from headrace.units import describe_count, describe_size
+from headrace.units import describe_count, describe_rate, describe_size, describe_time, three_figures
 
 _PER_ACCELERATOR: dict[str, Callable[[AcceleratorFigures], str]] = {
     "rank": lambda each: str(each.rank),
     "host": lambda each: each.host,
     "AU": lambda each: "-" if each.utilisation is None else f"{each.utilisation:.1%}",
-    "delivered": lambda each: _rate(each.delivered_bytes_per_second),
-    "read": lambda each: _rate(each.read_bytes_per_second),
+    "delivered": lambda each: describe_rate(each.delivered_bytes_per_second),
+    "read": lambda each: describe_rate(each.read_bytes_per_second),
     "rows/s": lambda each: f"{each.rows_per_second:,.0f}",
     "reads/s": lambda each: f"{each.reads_per_second:,.0f}",
-    "read p99": lambda each: _duration(each.read_latency.p99),
-    "wait p99": lambda each: _duration(each.wait_latency.p99),
-    "first batch": lambda each: _duration(each.first_batch_seconds),
-    "CPU": lambda each: _duration(each.cpu_seconds),
+    "read p99": lambda each: describe_time(each.read_latency.p99),
+    "wait p99": lambda each: describe_time(each.wait_latency.p99),
+    "first batch": lambda each: describe_time(each.first_batch_seconds),
+    "CPU": lambda each: describe_time(each.cpu_seconds),
     "memory": lambda each: describe_size(each.peak_memory_bytes),
 }
 
@@ -38,15 +38,15 @@ def describe_benchmark(result: Benchmark) -> Iterator[str]:
             "step": _step(result),
             "utilisation": _utilisation(result),
             **_packing(result),
-            "delivered": f"{_rate(result.delivered_bytes_per_second)}  ({delivered})",
-            "read": f"{_rate(result.read_bytes_per_second)}  ({read})",
+            "delivered": f"{describe_rate(result.delivered_bytes_per_second)}  ({delivered})",
+            "read": f"{describe_rate(result.read_bytes_per_second)}  ({read})",
             "downloaded": _downloads(result),
             "rows": f"{result.rows_per_second:,.0f} rows/s  ({batches})",
             "spread": _spread(result),
             "reads": f"{result.reads_per_second:,.0f} a second, of {describe_size(result.mean_read_bytes)}",
             "read latency": _latency(result.read_latency),
             "batch wait": _latency(result.wait_latency),
-            "first batch": _duration(result.first_batch_seconds),
+            "first batch": describe_time(result.first_batch_seconds),
             "time": f"{result.seconds:.3f} s  ({result.cpu_seconds:.3f} s of CPU)",
             "CPU by thread": _threads(result),
             "per CPU-second": f"{result.delivered_bytes_per_cpu_second / 1e9:.3g} GB delivered",
@@ -103,7 +103,7 @@ def _downloads(result: Benchmark) -> str:
     if result.cache != "remote":
         return ""
     requests = describe_count(result.remote_requests, "request")
-    rate = _rate(result.bytes_downloaded / result.seconds)
+    rate = describe_rate(result.bytes_downloaded / result.seconds)
     return f"{rate}  ({describe_size(result.bytes_downloaded)}; {requests} in all)"
 
 
@@ -111,7 +111,7 @@ def _spread(result: Benchmark) -> str:
     if len(result.runs) == 1:
         return ""
     rate = result.spread["delivered_bytes_per_second"]
-    ranges = f"delivered {rate.lowest / 1e9:.3g} to {_rate(rate.highest)}"
+    ranges = f"delivered {three_figures(rate.lowest / 1e9)} to {describe_rate(rate.highest)}"
     if utilisation := result.spread.get("utilisation"):
         ranges = f"utilisation {utilisation.lowest:.1%} to {utilisation.highest:.1%}, {ranges}"
     return f"{ranges}  (the other figures are the median run's, of {len(result.runs)})"
@@ -157,16 +157,8 @@ def _validity(result: Benchmark) -> str:
 
 def _latency(latency: Latency) -> str:
     figures = {"p50": latency.p50, "p90": latency.p90, "p99": latency.p99, "max": latency.max}
-    return ", ".join(f"{name} {_duration(value)}" for name, value in figures.items()) if latency.count else ""
-
-
-def _rate(bytes_per_second: float) -> str:
-    return f"{bytes_per_second / 1e9:.3g} GB/s"
-
-
-def _duration(seconds: float) -> str:
-    if seconds >= 0.9995:
-        return f"{seconds:,.2f} s"
-    if seconds >= 0.0009995:
-        return f"{seconds * 1e3:.3g} ms"
-    return f"{seconds * 1e6:.3g} us" if seconds else "0"
+    return (
+        ", ".join(f"{name} {describe_time(value)}" for name, value in figures.items())
+        if latency.count
+        else ""
+    )
