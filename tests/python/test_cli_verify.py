@@ -96,3 +96,11 @@ def test_progress_can_stop_the_run(folder):
 
     with pytest.raises(KeyboardInterrupt):
         headrace.verify(folder, progress=interrupt)
+
+
+def test_files_that_need_describing_are_findings_too(tmp_path):
+    for name, size in {"good": 8, "cut": 7, "cut-too": 3}.items():
+        (tmp_path / f"{name}.bin").write_bytes(bytes(size))
+    result = run("verify", tmp_path, "--dtype", "uint16", "--row-length", 2, "--json").json()
+    assert [Path(each["file"]).stem for each in result["findings"]] == ["cut-too", "cut"]
+    assert (result["files"], result["rows"]) == (3, 2)

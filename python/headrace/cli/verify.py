@@ -15,7 +15,6 @@ from headrace.cli.outcome import ExitCode, Outcome
 from headrace.cli.phrases import describe_contents
 from headrace.cli.source_options import (
     add_source,
-    with_source,
 )
 from headrace.cli.terminal import Style, progress_bar, styled
 from headrace.commands.verify import Verification, verify
@@ -29,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> Outcome:
     with progress_bar("verifying") as progress:
-        result = verify(**with_source(keywords_of(arguments)), progress=progress)
+        result = verify(**keywords_of(arguments), progress=progress)
     return Outcome(result, _lines(result), ExitCode.SUCCESS if result.ok else ExitCode.FINDING)
 
 
