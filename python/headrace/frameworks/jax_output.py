@@ -40,21 +40,39 @@ class JaxBatch(TensorBatch):
 
 
 class JaxOutput(Output):
+    """Puts batches on one device."""
+
     sends = True
 
-    def __init__(self, device: object, feature_major: set[str]) -> None:
-        self._device: Any = device
-        self._feature_major = feature_major
-        if isinstance(device, NamedSharding):
-            self.world = World.from_mesh(device.mesh, (*device.spec, None)[0] or ())
-        elif device is not None and not isinstance(device, jax.Device):
-            raise UsageError(f"device must be a jax.Device or a NamedSharding, not {device!r}")
+    def __init__(self, device: Any) -> None:
+        self._device = device
 
     def configure(self, settings: _core.LoaderSettings) -> None:
         # JAX itself would cut 64-bit ids to 32 without a word.
         settings.expect_tensors(not jax.config.jax_enable_x64)
-        if self.world is None:
-            return
+
+    def convert(self, batches: Iterator[Batch]) -> Iterator[Any]:
+        return map(functools.partial(JaxBatch.of, np.asarray), batches)
+
+    def send(self, batch: Any) -> Any:
+        for path, leaf in jax.tree_util.tree_leaves_with_path(batch):
+            if not isinstance(leaf, (np.ndarray, np.generic, jax.Array, int, float)):
+                raise _not_rows(path, leaf)
+        return jax.device_put(batch, self._device)
+
+
+class ShardedOutput(JaxOutput):
+    """Makes global arrays, of which this process has the rows of its devices."""
+
+    world: World
+
+    def __init__(self, sharding: NamedSharding, feature_major: set[str]) -> None:
+        super().__init__(sharding)
+        self._feature_major = feature_major
+        self.world = World.from_mesh(sharding.mesh, (*sharding.spec, None)[0] or ())
+
+    def configure(self, settings: _core.LoaderSettings) -> None:
+        super().configure(settings)
         if settings.last_batch == _core.LastBatch.SHORT:
             settings.last_batch = _core.LastBatch.PAD
         try:
@@ -64,23 +82,14 @@ class JaxOutput(Output):
                 f"batch_size={settings.batch_size} cannot be shared evenly by this process's devices"
             ) from None
 
-    def convert(self, batches: Iterator[Batch]) -> Iterator[Any]:
-        return map(functools.partial(JaxBatch.of, np.asarray), batches)
-
     def send(self, batch: Any) -> Any:
         return jax.tree_util.tree_map_with_path(self._put, batch, is_leaf=lambda x: isinstance(x, Ragged))
 
     def _put(self, path: tuple[Any, ...], array: Any) -> Any:
-        is_dense = isinstance(array, np.ndarray | np.generic | jax.Array | int | float)
-        if self.world is None and (is_dense or isinstance(array, Ragged)):
-            return jax.device_put(array, self._device)
-        if not is_dense or np.ndim(array) == 0 or self.world is None:
-            raise UsageError(
-                f"batch{jax.tree_util.keystr(path)} is a {type(array).__name__}, not an array of rows",
-                "leave it out of columns, or make one of it with a Feature or a transform",
-            )
+        if not isinstance(array, (np.ndarray, jax.Array)) or array.ndim == 0:
+            raise _not_rows(path, array)
         axis = int(bool(path) and getattr(path[-1], "key", None) in self._feature_major)
-        shape = list(np.shape(array))
+        shape = list(array.shape)
         shape[axis] *= self.world.size
         return jax.make_array_from_process_local_data(self._sharding(len(shape), axis), array, tuple(shape))
 
@@ -88,3 +97,18 @@ class JaxOutput(Output):
         """The given one describes the rows and the axes after them, as far as an array has any."""
         spec = (*[None] * row_axis, *self._device.spec)[:dimensions]
         return NamedSharding(self._device.mesh, PartitionSpec(*spec), memory_kind=self._device.memory_kind)
+
+
+def jax_output(device: object, feature_major: set[str]) -> Output:
+    if isinstance(device, NamedSharding):
+        return ShardedOutput(device, feature_major)
+    if device is None or isinstance(device, jax.Device):
+        return JaxOutput(device)
+    raise UsageError(f"device must be a jax.Device or a NamedSharding, not {device!r}")
+
+
+def _not_rows(path: tuple[Any, ...], value: object) -> UsageError:
+    return UsageError(
+        f"batch{jax.tree_util.keystr(path)} is a {type(value).__name__}, not an array of rows",
+        "leave it out of columns, or make one of it with a Feature or a transform",
+    )

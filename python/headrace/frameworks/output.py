@@ -46,9 +46,9 @@ def choose_output(name: OutputName, device: object, feature_major: set[str]) -> 
             from headrace.frameworks.torch_output import torch_output
 
             return torch_output(device)
-        from headrace.frameworks.jax_output import JaxOutput
+        from headrace.frameworks.jax_output import jax_output
 
-        return JaxOutput(device, feature_major)
+        return jax_output(device, feature_major)
     except ModuleNotFoundError as error:
         if error.name != name:
             raise
