@@ -52,7 +52,7 @@ def test_a_block_is_not_reused_while_kernels_wait_to_read_it(folder, has_own_str
     ]
 
 
-def test_a_batch_takes_one_pinned_transfer_beside_the_step(folder):
+def test_each_type_takes_one_pinned_transfer_beside_the_step(folder):
     activities = [torch.profiler.ProfilerActivity.CUDA]
     with torch.profiler.profile(activities=activities) as profile:
         for _ in make_loader(folder, device="cuda"):
@@ -60,7 +60,7 @@ def test_a_batch_takes_one_pinned_transfer_beside_the_step(folder):
         torch.cuda.synchronize()
     events = [event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA]
     copies = [event for event in events if "Memcpy" in event.name]
-    assert [copy.name for copy in copies] == ["Memcpy HtoD (Pinned -> Device)"] * (ROWS // BATCH)
+    assert [copy.name for copy in copies] == ["Memcpy HtoD (Pinned -> Device)"] * (3 * ROWS // BATCH)
     step_streams = {event.device_resource_id for event in events if "spin" in event.name}
     assert len(step_streams) == 1
     assert step_streams.isdisjoint(copy.device_resource_id for copy in copies)
@@ -91,6 +91,46 @@ def test_a_transform_may_return_tensors_of_either_device(folder):
         assert torch.equal(raised, kept["id"].cuda() + 1)
 
 
+@pytest.mark.parametrize("has_own_stream", [False, True])
+def test_a_transforms_kernels_are_ordered_with_the_loops(folder, has_own_stream):
+    def transform(batch):
+        ids = batch["id"].cuda() + one
+        torch.cuda._sleep(BUSY_CYCLES // 2)
+        return ids + one
+
+    sums = []
+    with torch.cuda.stream(torch.cuda.Stream() if has_own_stream else None):
+        one = torch.zeros((), dtype=torch.int64, device="cuda")
+        torch.cuda._sleep(100 * BUSY_CYCLES)
+        one += 1
+        for ids in make_loader(folder, device="cuda", transform=transform):
+            sums.append(ids.sum())
+            torch.cuda._sleep(2 * BUSY_CYCLES)
+            sums.append(ids.sum())
+    torch.cuda.synchronize()
+    expected = [(batch["id"] + 2).sum().item() for batch in make_loader(folder) for _ in range(2)]
+    assert [total.item() for total in sums] == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("processes", [None, 2])
+def test_large_results_keep_their_layout(folder, processes):
+    def transform(batch):
+        return batch["grid"][..., None].repeat(1, 4, 4, 3).permute(0, 3, 1, 2)
+
+    torch.ones(1, device="cuda")
+    loader = make_loader(folder, steps=8, device="cuda", transform=transform, transform_processes=processes)
+    for images, kept in zip(loader, make_loader(folder, steps=8), strict=True):
+        assert images.is_contiguous(memory_format=torch.channels_last)
+        assert torch.equal(images.cpu(), transform(kept))
+
+
+def test_a_gpu_that_is_not_there_is_named_at_the_start(folder):
+    count = torch.cuda.device_count()
+    with pytest.raises(headrace.UsageError, match=f"finds {count} CUDA device"):
+        make_loader(folder, device=count)
+
+
 def test_a_run_on_a_gpu_resumes_from_what_was_received(folder):
     first = make_loader(folder, device="cuda")
     batches = iter(first)
@@ -101,7 +141,7 @@ def test_a_run_on_a_gpu_resumes_from_what_was_received(folder):
     assert torch.cat(ids).tolist() == torch.cat([batch["id"] for batch in make_loader(folder)]).tolist()
 
 
-@pytest.mark.skipif(os.environ["JAX_PLATFORMS"] != "cuda", reason="JAX is on the CPU")
+@pytest.mark.skipif(os.environ.get("JAX_PLATFORMS") != "cuda", reason="JAX is on the CPU")
 def test_jax_arrays_reach_a_gpu(folder):
     import jax
 

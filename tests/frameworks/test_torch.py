@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import io
 import itertools
 
 import numpy as np
@@ -158,20 +159,50 @@ def test_a_dataset_is_a_map_style_dataset(folder):
     assert batches[0]["text"] == [f"row {row}" for row in batches[0]["id"].tolist()]
 
 
-def test_a_batch_is_sent_as_one_aligned_block_of_independent_tensors(folder):
-    batch = next(iter(headrace.Loader(folder, 33, output="torch", fill_null=0)))
-    batch["nested"] = [(torch.arange(6.0).reshape(2, 3).T,), torch.tensor(3), torch.empty(0)]
-    sent, block = DeviceOutput(torch.device("cpu")).send(batch)
-    assert sent.pop("text") is batch.pop("text")
-    torch.testing.assert_close(dict(sent), dict(batch))
-    for tensor in (sent["id"], sent["price"], *sent["tokens"], sent.is_real, sent["nested"][0][0]):
-        assert tensor.untyped_storage().data_ptr() == block.data_ptr()
-        assert (tensor.data_ptr() - block.data_ptr()) % 256 == 0
+def test_a_batch_is_sent_in_aligned_blocks_of_independent_tensors(folder):
+    kept = next(iter(headrace.Loader(folder, 33, output="torch", fill_null=0)))
+    kept["grid"] = kept["id"].repeat(3, 1)
+    kept.is_real[5] = False
+    sent, _ = DeviceOutput(torch.device("cpu")).send(kept)
+    assert sent.pop("text") is kept.pop("text")
+    assert sent.is_real is not kept.is_real
+    assert torch.equal(sent.is_real, kept.is_real)
+    torch.testing.assert_close(dict(sent), dict(kept))
+    for tensor in (sent["id"], sent["grid"], sent["tokens"].offsets):
+        assert tensor.untyped_storage().data_ptr() == sent["id"].data_ptr()
+        assert tensor.storage_offset() * tensor.itemsize % 256 == 0
     weight = torch.ones(33, requires_grad=True)
-    loss = (weight * sent["price"]).sum()
-    sent["id"].add_(1)
+    loss = (weight * sent["id"]).sum()
+    sent["grid"].add_(1)
     loss.backward()
-    assert torch.equal(weight.grad, batch["price"])
+    assert torch.equal(weight.grad, kept["id"].float())
+    torch.save(dict(sent), io.BytesIO())
+
+
+def test_tensors_are_sent_as_torch_would_copy_them():
+    images = torch.arange(120.0).reshape(2, 4, 5, 3)
+    tensors = [
+        *(
+            images.permute(0, 3, 1, 2),
+            images[:, ::2].mT,
+            images[1],
+            images[:0],
+            images[:1].expand(4, 4, 5, 3),
+        ),
+        *(
+            images.sum(),
+            images > 9,
+            images.bfloat16(),
+            images.to(torch.uint16),
+            images.clone().requires_grad_(),
+        ),
+        *(torch.fft.fft(images).conj(), torch.tensor(2j).conj().imag),
+    ]
+    output = DeviceOutput(torch.device("cpu"))
+    sent = output.send({"nested": [tuple(tensors)]})[0]["nested"][0]
+    torch.testing.assert_close(sent, [tensor.clone() for tensor in tensors], check_stride=True)
+    with pytest.raises(UsageError, match="sparse_coo cannot be sent"):
+        output.send(images.to_sparse())
 
 
 def test_tensors_cross_from_a_transforms_process_as_they_were(make_loader):

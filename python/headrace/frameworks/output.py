@@ -27,6 +27,9 @@ class Output:
     def convert(self, batches: Iterator[Batch]) -> Iterator[Any]:
         return batches
 
+    def prepare_thread(self) -> None:
+        """Called before each transform and `send`, on their thread."""
+
     def send(self, batch: Any) -> Any:
         return batch
 

@@ -18,6 +18,7 @@ from typing import Any, Protocol, TypeAlias
 
 from headrace import _core
 from headrace.errors import UsageError
+from headrace.frameworks.output import Output
 from headrace.transforms.times import Times
 
 Key: TypeAlias = tuple[int, ...]
@@ -71,13 +72,13 @@ class Run:
         native: _core.Loader,
         batches: Iterator[Any],
         hands: Sequence[Hand],
-        send: Callable[[Any], Any],
+        output: Output,
         times: Times,
     ) -> None:
         self._native = native
         self._batches = batches
         self._hands = hands
-        self._send = send
+        self._output = output
         self._times = times
         self.received = native.bookmark()
         self.is_stopped = self._is_exhausted = False
@@ -178,9 +179,10 @@ class Run:
         arrival, cpu_start = time.perf_counter(), time.thread_time()
         if turn.error is None and not self.is_stopped:
             try:
+                self._output.prepare_thread()
                 finish = hand.begin(batch, turn.bookmark.batch_key())
                 del batch
-                turn.result = self._send(finish())
+                turn.result = self._output.send(finish())
             except StopIteration as error:  # It would end the epoch unseen.
                 turn.error = RuntimeError("the transform raised StopIteration")
                 turn.error.__cause__ = error

@@ -89,7 +89,7 @@ class Transformer:
             raise stopped_error()
         self._unlaunched.clear()
         hands: Sequence[Hand] = processes or [self._function] * self._crew.size
-        self._run = Run(self._native, batches, hands, self._output.send, self.times)
+        self._run = Run(self._native, batches, hands, self._output, self.times)
         return self._run
 
     def save_state(self) -> str:
