@@ -7,6 +7,8 @@
 namespace headrace::io {
 namespace {
 
+constexpr int64_t kLeastReadThatUnmaps = 128 * kKiB;
+
 // Takes the page faults here, so that they do not fall on the training loop. MADV_POPULATE_READ walks every page, and
 // measured slower.
 void fault_in(Bytes bytes, const MappedFile& file, size_t fault_bytes) {
@@ -36,6 +38,8 @@ Buffer CachedSource::read(ByteRange range) {
   Buffer buffer = is_in_place
                       ? Buffer({window_.data, window_.data.get() + (range.offset - window_.range.offset)}, range.size)
                       : allocate_like_file(*file_->options().pool, range);
+  // A little more than is read: enough to keep up, and never so much at once that the loop waits for this thread.
+  if (window_.mapper != nullptr && range.size >= kLeastReadThatUnmaps) window_.mapper->unmap_dropped(range.size);
   // The wait for read-ahead is where a cold read meets the disk, so it is part of the request's latency.
   file_->count_request(range, [&] {
     if (read_ahead_) read_ahead_->before_reading(range);

@@ -6,6 +6,7 @@
 #include "headrace/io/alignment.h"
 #include "headrace/io/file_handle.h"
 #include "headrace/io/mapped_file.h"
+#include "headrace/io/mapper.h"
 #include "headrace/io/read_ahead.h"
 
 namespace headrace::io {
@@ -16,6 +17,8 @@ struct Window {
   std::shared_ptr<uint8_t> data;
   /// Null for a copy. The data keeps it alive.
   MappedFile* mapped = nullptr;
+  /// What mapped it. Whoever reads in place also unmaps what others have dropped.
+  Mapper* mapper = nullptr;
   /// How much of it one page fault maps.
   int64_t fault_bytes = kFaultAround;
 };

@@ -81,7 +81,8 @@ class LocalFile final : public MappableFile {
       data = mapped_->watch(session_.mapper.map(descriptor, window_range_), window_range_.size);
       window_data_ = data;
     }
-    return data ? Window{.range = window_range_, .data = std::move(data), .mapped = mapped_.get()} : Window();
+    if (!data) return {};
+    return {.range = window_range_, .data = std::move(data), .mapped = mapped_.get(), .mapper = &session_.mapper};
   }
 
   SessionResources& session_;

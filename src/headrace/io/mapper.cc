@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -31,6 +32,20 @@ class Mapper::Dropped {
     unmap(addresses);
   }
 
+  void collect_part(int64_t bytes) {
+    if (!owner_.is_current()) return;
+    Addresses taken;
+    {
+      const std::scoped_lock lock(mutex_);
+      if (waiting_.empty()) return;
+      Addresses& last = waiting_.back();
+      taken = last.first(std::min<size_t>(round_up(bytes, kHugePage), last.size()));
+      last = last.subspan(taken.size());
+      if (last.empty()) waiting_.pop_back();
+    }
+    unmap(taken);
+  }
+
   void collect(bool will_collect_again) {
     if (!owner_.is_current()) return;
     std::vector<Addresses> taken;
@@ -54,6 +69,8 @@ Mapper::Mapper() : dropped_(std::make_shared<Dropped>()) {}
 Mapper::~Mapper() { dropped_->collect(false); }
 
 void Mapper::unmap_dropped() { dropped_->collect(true); }
+
+void Mapper::unmap_dropped(int64_t bytes) { dropped_->collect_part(bytes); }
 
 std::shared_ptr<uint8_t> Mapper::map(const Descriptor& file, ByteRange range) {
   // Only some kernels and file systems align a mapping themselves, so it is placed inside a larger reservation.

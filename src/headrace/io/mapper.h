@@ -22,6 +22,8 @@ class Mapper {
   /// takes one entry to map. Null if the system refuses.
   std::shared_ptr<uint8_t> map(const Descriptor& file, ByteRange range);
   void unmap_dropped();
+  /// Unmaps at least this many bytes of one, or else all of it.
+  void unmap_dropped(int64_t bytes);
 
  private:
   class Dropped;

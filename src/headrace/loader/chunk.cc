@@ -11,61 +11,49 @@ double bytes_per_row(const StreamSource& source, const BlockRun& run, size_t col
                   static_cast<double>(run.block->decoded_bytes(column)) / static_cast<double>(run.block_rows));
 }
 
-void ChunkDecoding::run(size_t task) {
-  const ScopedTimer timer(context_.counters->decode);
-  const std::vector<size_t>& ends = context_.sizing.chunks[chunk_.stream].group_ends;
-  for (size_t column = task == 0 ? 0 : ends[task - 1]; column < ends[task]; ++column) {
-    (*arrays_)[column] = decode(column);
-  }
+PartIndex index_of(const Chunk& chunk) {
+  std::vector<int64_t> rows(chunk.segments.size());
+  std::ranges::transform(chunk.segments, rows.begin(), &Segment::rows);
+  return PartIndex(rows);
 }
 
-Array ChunkDecoding::decode(size_t column) {
+ArrayBuilder SegmentDecoder::start(size_t column, int64_t rows, int64_t bytes) const {
   ArrayBuilder builder(source_.dataset.schema()->fields[column], *context_.pool);
-  const int64_t bytes = variable_bytes(column);
-  if (chunk_.shuffled) {
-    const Chunk::Shuffled& shuffled = *chunk_.shuffled;
-    builder.expect(shuffled.window.places.count, bytes);
-    read(column, builder);
-    const Array in_file_order = builder.finish();
-
-    const ScopedTimer timer(context_.counters->shuffle);
-    std::call_once(is_permuted_, [&] { permutation_ = shuffled.window.permute(); });
-    builder.expect(chunk_.rows, bytes);
-    builder.gather(in_file_order, std::span(permutation_).subspan(shuffled.skipped_rows, chunk_.rows));
-  } else {
-    builder.expect(chunk_.rows, bytes);
-    read(column, builder);
-    if (!context_.sizing.keeps_cursors) {
-      // The rows may lie in a whole decompressed block, for which there is no room once its cursor is gone.
-      const Array shared = builder.finish();
-      builder.expect(chunk_.rows, bytes);
-      builder.append(shared, 0, chunk_.rows);
-    }
-  }
-  return builder.finish();
+  builder.expect(rows, bytes);
+  return builder;
 }
 
-int64_t ChunkDecoding::variable_bytes(size_t column) const {
-  if (source_.dataset.schema()->fields[column].shape.layout == Layout::Fixed) return 0;
-  double bytes = 0;
-  for (const Segment& segment : chunk_.segments) {
+Array SegmentDecoder::decode(size_t column, std::span<const Segment> segments, const Array* last_rows) const {
+  int64_t rows = last_rows != nullptr ? last_rows->length : 0;
+  double bytes = last_rows != nullptr ? static_cast<double>(last_rows->byte_size(0, rows)) : 0;
+  for (const Segment& segment : segments) {
+    rows += segment.rows;
     bytes += bytes_per_row(source_, *segment.run, column) * static_cast<double>(segment.rows);
   }
   // A little over, since growing copies everything. The estimate comes from the file, so it is not trusted far.
-  return static_cast<int64_t>(std::min(bytes * 1.03, static_cast<double>(context_.sizing.budget) / 2));
-}
-
-void ChunkDecoding::read(size_t column, ArrayBuilder& into) const {
-  for (const Segment& segment : chunk_.segments) {
+  bytes = std::min(bytes * 1.03, static_cast<double>(context_.sizing.budget) / 2);
+  ArrayBuilder builder = start(column, rows, static_cast<int64_t>(bytes));
+  for (const Segment& segment : segments) {
     // A cursor that throws is not put back, so the next chunk never meets a broken one.
     std::unique_ptr<Cursor> cursor = std::move(segment.run->cursors[column]);
     if (!cursor) {
       cursor = segment.run->block->open(column);
       if (segment.first_row > 0) cursor->skip(segment.first_row);
     }
-    cursor->read(segment.rows, into);
+    cursor->read(segment.rows, builder);
     if (segment.hands_over) segment.run->cursors[column] = std::move(cursor);
   }
+  if (last_rows != nullptr) builder.append(*last_rows, 0, last_rows->length);
+  return builder.finish();
+}
+
+Array SegmentDecoder::decode_to_keep(size_t column, std::span<const Segment> segments, const Array* last_rows) const {
+  Array rows = decode(column, segments, last_rows);
+  if (context_.sizing.keeps_cursors) return rows;
+  // The rows may lie in a whole decompressed block, for which there is no room once its cursor is gone.
+  ArrayBuilder builder = start(column, rows.length, rows.byte_size(0, rows.length));
+  builder.append(rows, 0, rows.length);
+  return builder.finish();
 }
 
 }  // namespace headrace

@@ -2,10 +2,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
+#include "headrace/column/parted_column.h"
 #include "headrace/dataset/shard_reader.h"
 #include "headrace/loader/context.h"
 #include "headrace/loader/job.h"
@@ -17,6 +18,8 @@ struct BlockRun {
   std::shared_ptr<const FetchedBlock> block;
   int64_t block_rows = 0;
   std::vector<std::unique_ptr<Cursor>> cursors;
+  /// Counts its feed's runs. It says which task reads a column that several share.
+  size_t number = 0;
 };
 
 struct Segment {
@@ -37,36 +40,32 @@ struct Chunk {
 
   size_t stream = 0;
   std::vector<Segment> segments;
+  /// Rows that follow the segments, and that another job decodes.
+  std::shared_ptr<const std::vector<Array>> last_rows;
   std::optional<Shuffled> shuffled;
   int64_t rows = 0;
   /// An estimate of its decoded size.
   int64_t bytes = 0;
 };
 
-/// Decodes a chunk into `arrays`, with a task for each group of columns.
-class ChunkDecoding final : public Work {
+/// Reads a column of a stream's segments. Different columns, or runs, may be read at the same time.
+class SegmentDecoder {
  public:
-  ChunkDecoding(const LoaderContext& context, Chunk chunk, std::shared_ptr<std::vector<Array>> arrays)
-      : context_(context),
-        source_(context.source(chunk.stream)),
-        chunk_(std::move(chunk)),
-        arrays_(std::move(arrays)) {}
+  SegmentDecoder(const LoaderContext& context, size_t stream) : context_(context), source_(context.source(stream)) {}
 
-  size_t count_tasks() const override { return context_.sizing.chunks[chunk_.stream].group_ends.size(); }
-  void run(size_t task) override;
+  /// The segments' rows, and then any of `last_rows`. They may lie in memory that a cursor gave.
+  Array decode(size_t column, std::span<const Segment> segments, const Array* last_rows = nullptr) const;
+  /// The same, but holding no more memory than the budget has room for.
+  Array decode_to_keep(size_t column, std::span<const Segment> segments, const Array* last_rows = nullptr) const;
+  ArrayBuilder start(size_t column, int64_t rows, int64_t bytes) const;
 
  private:
-  Array decode(size_t column);
-  int64_t variable_bytes(size_t column) const;
-  void read(size_t column, ArrayBuilder& into) const;
-
   const LoaderContext& context_;
   const StreamSource& source_;
-  Chunk chunk_;
-  std::shared_ptr<std::vector<Array>> arrays_;
-  std::once_flag is_permuted_;
-  std::vector<uint32_t> permutation_;
 };
+
+/// Numbers a chunk's rows by their segments.
+PartIndex index_of(const Chunk& chunk);
 
 /// What a column of a block takes, when decoded.
 double bytes_per_row(const StreamSource& source, const BlockRun& run, size_t column);

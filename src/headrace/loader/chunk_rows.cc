@@ -28,12 +28,36 @@ class DecodedRows final : public ChunkRows {
   std::shared_ptr<const std::vector<Array>> arrays_;
 };
 
+class ChunkDecoding final : public Work {
+ public:
+  ChunkDecoding(const LoaderContext& context, Chunk chunk, std::shared_ptr<std::vector<Array>> arrays)
+      : context_(context), chunk_(std::move(chunk)), arrays_(std::move(arrays)) {}
+
+  size_t count_tasks() const override { return context_.sizing.chunks[chunk_.stream].tasks.size(); }
+
+  void run(size_t task) override {
+    const ScopedTimer timer(context_.counters->decode);
+    const SegmentDecoder decoder(context_, chunk_.stream);
+    const DecodeTask& share = context_.sizing.chunks[chunk_.stream].tasks[task];
+    for (size_t column = share.first_column; column < share.end_column; ++column) {
+      const Array* last_rows = chunk_.last_rows ? &(*chunk_.last_rows)[column] : nullptr;
+      (*arrays_)[column] = decoder.decode_to_keep(column, chunk_.segments, last_rows);
+    }
+  }
+
+ private:
+  const LoaderContext& context_;
+  Chunk chunk_;
+  std::shared_ptr<std::vector<Array>> arrays_;
+};
+
 class PickedRows final : public ChunkRows {
  public:
   PickedRows(const StreamSource& source, Chunk chunk)
-      : source_(source), segments_(std::move(chunk.segments)), shuffled_(chunk.shuffled.value_or(Chunk::Shuffled())) {
-    for (const Segment& segment : segments_) starts_.push_back(starts_.back() + segment.rows);
-  }
+      : source_(source),
+        index_(index_of(chunk)),
+        segments_(std::move(chunk.segments)),
+        shuffled_(chunk.shuffled.value_or(Chunk::Shuffled())) {}
 
   size_t count_blocks() const { return segments_.size(); }
   void bring_in(size_t block) const { segments_[block].run->block->open(0); }
@@ -41,9 +65,9 @@ class PickedRows final : public ChunkRows {
 
   void append(size_t column, Rows rows, ArrayBuilder& into) const override {
     for (const uint32_t place : std::span(order_).subspan(shuffled_.skipped_rows + rows.first, rows.count)) {
-      const size_t index = std::ranges::upper_bound(starts_, place) - starts_.begin() - 1;
+      const auto [index, row] = index_.find(place);
       const std::unique_ptr<Cursor> cursor = segments_[index].run->block->open(column);
-      cursor->skip(segments_[index].first_row + place - starts_[index]);
+      cursor->skip(segments_[index].first_row + row);
       cursor->read(1, into);
     }
   }
@@ -56,9 +80,9 @@ class PickedRows final : public ChunkRows {
 
  private:
   const StreamSource& source_;
+  PartIndex index_;
   std::vector<Segment> segments_;
   Chunk::Shuffled shuffled_;
-  std::vector<int64_t> starts_{0};
   std::vector<uint32_t> order_;
 };
 
@@ -88,10 +112,15 @@ std::shared_ptr<const ChunkRows> decoded_rows(std::shared_ptr<const std::vector<
   return std::make_shared<DecodedRows>(std::move(arrays));
 }
 
-PickedWindow pick_from_blocks(const LoaderContext& context, Chunk chunk) {
+ChunkWork decode_in_order(const LoaderContext& context, Chunk chunk) {
+  const auto arrays = std::make_shared<std::vector<Array>>(context.source(chunk.stream).profile.columns.size());
+  return {std::make_unique<ChunkDecoding>(context, std::move(chunk), arrays), decoded_rows(arrays), arrays};
+}
+
+ChunkWork pick_from_blocks(const LoaderContext& context, Chunk chunk) {
   const StreamSource& source = context.source(chunk.stream);
   const auto rows = std::make_shared<PickedRows>(source, std::move(chunk));
-  return {std::make_unique<BlockLoading>(context, rows), rows};
+  return {std::make_unique<BlockLoading>(context, rows), rows, nullptr};
 }
 
 }  // namespace headrace

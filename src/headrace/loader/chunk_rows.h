@@ -18,16 +18,20 @@ class ChunkRows {
   virtual int64_t byte_size(size_t column, Rows rows) const = 0;
 };
 
-/// The arrays that a ChunkDecoding fills.
+/// Rows that lie in the order of delivery, in an array for each column.
 std::shared_ptr<const ChunkRows> decoded_rows(std::shared_ptr<const std::vector<Array>> arrays);
 
-struct PickedWindow {
-  /// Brings in the blocks.
+struct ChunkWork {
+  /// Makes the rows ready.
   std::unique_ptr<Work> work;
   std::shared_ptr<const ChunkRows> rows;
+  /// All that the work decodes.
+  std::shared_ptr<const std::vector<Array>> arrays;
 };
 
+/// A chunk that is not shuffled, with a task for each group of columns.
+ChunkWork decode_in_order(const LoaderContext& context, Chunk chunk);
 /// A shuffled window that is never decoded as a whole: each row is copied once, from its block to its batch.
-PickedWindow pick_from_blocks(const LoaderContext& context, Chunk chunk);
+ChunkWork pick_from_blocks(const LoaderContext& context, Chunk chunk);
 
 }  // namespace headrace

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "headrace/loader/window.h"
+
 namespace headrace {
 namespace {
 
@@ -12,11 +14,15 @@ constexpr int64_t kLeastChunkBytes = 256 * kKiB;
 constexpr double kWorkPerWaste = 16;
 // Windows are too large to plan long chains of.
 constexpr double kWindowWorkPerWaste = 4;
+// Copying a byte costs less than decoding one, by about this much.
+constexpr double kCopiesPerDecode = 2;
 // Bounds what tiny blocks hold, in cursors and open files, however few bytes they have.
 constexpr size_t kEnoughSegments = 64;
 
-std::shared_ptr<BlockRun> start_run(std::shared_ptr<const FetchedBlock> block, int64_t rows, size_t columns) {
-  return std::make_shared<BlockRun>(BlockRun{std::move(block), rows, std::vector<std::unique_ptr<Cursor>>(columns)});
+std::shared_ptr<Job> job_for(ChunkWork& chunk) {
+  auto job = std::make_shared<Job>(std::move(chunk.work));
+  job->chunk = chunk.arrays;
+  return job;
 }
 
 NextUse time_of(int64_t epoch, const Share& share, int64_t position) {
@@ -84,21 +90,26 @@ PlannedChunk Feed::next(int64_t unit) {
   PlannedChunk planned{.rows = chunk.rows, .row_bytes = static_cast<double>(bytes) / static_cast<double>(rows_held)};
   const bool hands_over = hand_over_or_break(chunk);
   if (context_.sizing.chunks[stream_].picks_rows) {
-    PickedWindow picked = pick_from_blocks(context_, std::move(chunk));
-    planned.job = std::make_shared<Job>(std::move(picked.work));
+    ChunkWork picked = pick_from_blocks(context_, std::move(chunk));
+    planned.job = job_for(picked);
     planned.source = std::move(picked.rows);
     return planned;
   }
 
-  const auto arrays = std::make_shared<std::vector<Array>>(source_.profile.columns.size());
-  planned.arrays = arrays;
-  planned.source = decoded_rows(arrays);
-  planned.job = std::make_shared<Job>(std::make_unique<ChunkDecoding>(context_, std::move(chunk), arrays));
+  const std::shared_ptr<Job> opening = hands_over && bridges_blocks(chunk) ? split_off_last_segment(chunk) : nullptr;
+  const auto decode = chunk.shuffled ? decode_window : decode_in_order;
+  ChunkWork decoding = decode(context_, std::move(chunk));
+  planned.job = job_for(decoding);
+  planned.arrays = std::move(decoding.arrays);
+  planned.source = std::move(decoding.rows);
   Job& job = *planned.job;
   job.bytes = bytes;
-  job.chunk = arrays;
   job.follows = std::exchange(handing_over_, hands_over ? planned.job : nullptr);
-  if (!job.follows && context_.sizing.keeps_cursors) job.cursor_bytes = source_.profile.cursor_bytes;
+  if (opening) {
+    handing_over_ = job.opening = opening;
+    job.inputs = {opening};
+  }
+  if ((opening || !job.follows) && context_.sizing.keeps_cursors) job.cursor_bytes = source_.profile.cursor_bytes;
   return planned;
 }
 
@@ -144,8 +155,8 @@ void Feed::refill() {
   const size_t columns = source_.profile.columns.size();
   track_ = piece.track;
   is_continued_ = piece.is_continued;
-  current() = {piece.block ? start_run(std::move(piece.block), piece.block_rows, columns) : current().run,
-               piece.rows.first, piece.rows.count};
+  current() = {piece.block ? start_run(std::move(piece.block), piece.block_rows) : current().run, piece.rows.first,
+               piece.rows.count};
   double row_bytes = 0;
   for (size_t column = 0; column < columns; ++column) row_bytes += bytes_per_row(source_, *current().run, column);
   current_row_bytes_ = std::max(row_bytes, 1.0);
@@ -166,27 +177,57 @@ void Feed::forget_runs() {
   track_ = 0;
 }
 
-bool Feed::hand_over_or_break(Chunk& chunk) {
-  chain_bytes_ = (handing_over_ ? chain_bytes_ : 0) + chunk.bytes;
+std::shared_ptr<BlockRun> Feed::start_run(std::shared_ptr<const FetchedBlock> block, int64_t rows) {
+  std::vector<std::unique_ptr<Cursor>> cursors(source_.profile.columns.size());
+  return std::make_shared<BlockRun>(BlockRun{std::move(block), rows, std::move(cursors), runs_started_++});
+}
+
+std::optional<double> Feed::waste_of_break() const {
   const Profile& profile = source_.profile;
-  bool has_runs = false;
-  double waste = 0;
+  std::optional<double> waste;
   for (const Segment& left : tracks_) {
     if (!left.run) continue;
-    has_runs = true;
-    waste += static_cast<double>(profile.cursor_bytes) + profile.list_bytes * static_cast<double>(left.first_row);
+    waste = waste.value_or(0) + static_cast<double>(profile.cursor_bytes) +
+            profile.list_bytes * static_cast<double>(left.first_row);
   }
-  const double work_per_waste = chunk.shuffled ? kWindowWorkPerWaste : kWorkPerWaste;
-  const bool is_worth_breaking =
-      context_.sizing.chunks[stream_].must_overlap && static_cast<double>(chain_bytes_) >= work_per_waste * waste;
-  if (has_runs && places_.count > 0 && context_.sizing.keeps_cursors && !is_worth_breaking) return true;
+  return waste;
+}
+
+bool Feed::bridges_blocks(const Chunk& chunk) const {
+  return context_.sizing.chunks[stream_].must_overlap && handing_over_ && !chunk.shuffled && tracks_.size() == 1 &&
+         std::ranges::count(chunk.segments, chunk.segments.back().run, &Segment::run) == 1 && chunk.segments.size() > 1;
+}
+
+// A job of its own decodes the first rows of the new block, so that this starts a new chain, and nothing is decoded
+// twice.
+std::shared_ptr<Job> Feed::split_off_last_segment(Chunk& chunk) {
+  const Segment last = chunk.segments.back();
+  chunk.segments.pop_back();
+  ChunkWork decoding = decode_in_order(context_, {.stream = stream_, .segments = {last}, .rows = last.rows});
+  chunk.last_rows = decoding.arrays;
+  chain_bytes_ = 0;
+  return job_for(decoding);
+}
+
+bool Feed::hand_over_or_break(Chunk& chunk) {
+  chain_bytes_ = (handing_over_ ? chain_bytes_ : 0) + chunk.bytes;
+  const std::optional<double> waste = waste_of_break();
+  if (waste && places_.count > 0 && context_.sizing.keeps_cursors) {
+    if (!context_.sizing.chunks[stream_].must_overlap) return true;
+    const double last_bytes = static_cast<double>(chunk.segments.back().rows) * current_row_bytes_;
+    const double work_per_waste = chunk.shuffled ? kWindowWorkPerWaste : kWorkPerWaste;
+    if (bridges_blocks(chunk) ? last_bytes < kCopiesPerDecode * *waste
+                              : static_cast<double>(chain_bytes_) < work_per_waste * *waste) {
+      return true;
+    }
+  }
 
   for (Segment& left : tracks_) {
     if (!left.run) continue;
     const auto backwards = std::views::reverse(chunk.segments);
     const auto last = std::ranges::find(backwards, left.run, &Segment::run);
     if (last != backwards.end()) last->hands_over = false;
-    left.run = start_run(left.run->block, left.run->block_rows, profile.columns.size());
+    left.run = start_run(left.run->block, left.run->block_rows);
   }
   if (places_.count == 0) forget_runs();
   return false;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "headrace/loader/chunk_rows.h"
@@ -46,8 +47,14 @@ class Feed {
   void refill();
   void take(int64_t rows, Chunk& chunk);
   bool is_worth_own_chunk(int64_t rows) const;
+  std::shared_ptr<BlockRun> start_run(std::shared_ptr<const FetchedBlock> block, int64_t rows);
+  /// What is decoded twice if the next chunk opens cursors of its own. Nothing if it has to anyway.
+  std::optional<double> waste_of_break() const;
+  /// Whether the chunk ends in a block of its own, but must wait for others, and so would hold up all that block.
+  bool bridges_blocks(const Chunk& chunk) const;
   /// Whether the next chunk takes over cursors.
   bool hand_over_or_break(Chunk& chunk);
+  std::shared_ptr<Job> split_off_last_segment(Chunk& chunk);
   void forget_runs();
 
   const LoaderContext& context_;
@@ -64,6 +71,7 @@ class Feed {
   /// For each track, what is left of its last piece. It keeps its run for as long as rows will be read from that.
   std::vector<Segment> tracks_;
   size_t track_ = 0;
+  size_t runs_started_ = 0;
   bool is_continued_ = false;
   double current_row_bytes_ = 0;
   /// The last chunk's job, if it hands its cursors over.

@@ -31,6 +31,8 @@ struct Job {
   std::shared_ptr<const Job> follows;
   /// Every task waits for all of these.
   std::vector<std::shared_ptr<const Job>> inputs;
+  /// An input that is in no queue, and runs when this job is within reach. It opens the block in which this one ends.
+  std::shared_ptr<Job> opening;
   /// Estimates of its result, and of the cursors that it opens and keeps.
   int64_t bytes = 0;
   int64_t cursor_bytes = 0;

@@ -8,13 +8,26 @@ namespace headrace {
 namespace {
 
 constexpr size_t kMostPlannedDeliveries = 256;
+// The threads fall back this slowly to keeping only the ready deliveries, once the loop no longer waits for them.
+constexpr int64_t kDeliveriesToForgetOne = 4;
+constexpr int64_t kMostFirstBytes = 128 * kMiB;
 // A store's link would stand idle for the round trips of a single block.
 constexpr int64_t kFirstRemoteBytes = 64 * kMiB;
 
+// Threads that cannot share a block each need one from the start.
+int64_t bytes_to_occupy_threads(const LoaderContext& context) {
+  if (!context.sizing.overlaps_deliveries) return 0;
+  const Profile& profile = context.source(0).profile;
+  const double bytes = static_cast<double>(profile.block_rows) * profile.row_bytes * (context.sizing.threads - 1);
+  return static_cast<int64_t>(std::min(bytes, static_cast<double>(kMostFirstBytes)));
+}
+
 size_t count_first_deliveries(const LoaderContext& context) {
+  const Sizing& sizing = context.sizing;
   const bool is_remote = std::ranges::any_of(context.streams->sources, &StreamSource::is_remote);
-  const int64_t bytes = is_remote ? std::min(kFirstRemoteBytes, context.sizing.burst_bytes) : 0;
-  return std::max<size_t>(2 + context.sizing.ready_deliveries, bytes / context.sizing.delivery_bytes);
+  const int64_t bytes = is_remote ? std::min(kFirstRemoteBytes, sizing.burst_bytes) : 0;
+  const size_t least = 2 + sizing.ready_deliveries + bytes_to_occupy_threads(context) / sizing.delivery_bytes;
+  return std::max<size_t>(least, bytes / sizing.delivery_bytes);
 }
 
 }  // namespace
@@ -61,7 +74,7 @@ std::optional<Delivery> Pipeline::try_pop() {
   Delivery delivery = std::exchange(deliveries_.front()->delivery, {});
   planned_bytes_ -= deliveries_.front()->bytes;
   deliveries_.pop_front();
-  ++deliveries_taken_;
+  if (++deliveries_taken_ % kDeliveriesToForgetOne == 0 && needed_reach_ > 0) --needed_reach_;
   // The planner is woken to make several at a time.
   const bool is_running_low = planned_bytes_ <= context_.sizing.plan_bytes * 2 / 3 || deliveries_.size() <= 2;
   const bool wakes_planner = is_running_low && deliveries_.size() <= kMostPlannedDeliveries * 2 / 3 && may_plan();
@@ -116,6 +129,7 @@ void Pipeline::supply(std::shared_ptr<Job> job) {
 
 std::optional<Pipeline::Task> Pipeline::free_task_of(Job& job) {
   if (job.unfinished == 0) return std::nullopt;
+  if (job.opening && job.opening->unfinished > 0) return free_task_of(*job.opening);
   // The latest input is the likeliest to be unfinished.
   const auto is_unfinished = [](const std::shared_ptr<const Job>& input) { return input->unfinished > 0; };
   if (!job.is_started && std::ranges::any_of(std::views::reverse(job.inputs), is_unfinished)) return std::nullopt;
@@ -126,18 +140,19 @@ std::optional<Pipeline::Task> Pipeline::free_task_of(Job& job) {
   return std::nullopt;
 }
 
-// The oldest task that can run. Deliveries past the ready ones run only while the consumer's next is unfinished.
+// The oldest task that can run. Deliveries past the ready ones run only while the consumer's next is unfinished,
+// or lately was: the threads would otherwise idle each time that it takes a block which they made ahead.
 std::optional<Pipeline::Task> Pipeline::find_delivery_task() const {
   const Sizing& sizing = context_.sizing;
-  size_t reach = sizing.ready_deliveries;
+  size_t reach = std::max(sizing.ready_deliveries, needed_reach_);
   if (!is_front_finished()) reach = sizing.overlaps_deliveries ? kMostPlannedDeliveries : reach + 1;
   int64_t bytes = 0;
+  size_t passed = 0;
   for (const std::shared_ptr<Job>& job : deliveries_) {
-    const bool is_front = job == deliveries_.front();
+    const bool is_front = passed++ == 0;
     bytes += job->bytes + (is_front ? 0 : job->cursor_bytes);
-    if (reach == 0 || (!job->is_started && !is_front && bytes > sizing.decode_bytes)) break;
-    reach -= static_cast<size_t>(reach > 0);
-    if (const std::optional<Task> task = free_task_of(*job)) return task;
+    if (passed > reach || (!job->is_started && !is_front && bytes > sizing.decode_bytes)) break;
+    if (const std::optional<Task> task = free_task_of(*job)) return Task{task->job, task->index, passed};
   }
   return std::nullopt;
 }
@@ -158,6 +173,7 @@ void Pipeline::work() {
     }
     Job& job = *task->job;
     job.is_started = true;
+    if (context_.sizing.overlaps_deliveries) needed_reach_ = std::max(needed_reach_, task->reach);
     job.tasks[task->index] = Job::TaskState::Running;
     const bool wakes_worker = find_task().has_value();
     lock.unlock();
@@ -225,6 +241,7 @@ void Pipeline::finish(Job& job, std::unique_lock<std::mutex>& lock) {
   std::unique_ptr<Work> work = std::move(job.work);
   job.follows.reset();
   job.inputs.clear();
+  job.opening.reset();
   const bool is_front = !deliveries_.empty() && &job == deliveries_.front().get();
   std::erase_if(supplies_, [finished = &job](const std::shared_ptr<Job>& supply) { return supply.get() == finished; });
   lock.unlock();

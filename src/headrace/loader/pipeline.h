@@ -32,6 +32,8 @@ class Pipeline final : public Iterating {
   struct Task {
     Job* job;
     size_t index;
+    /// How many deliveries, up to its own, are waiting to be taken.
+    size_t reach = 0;
   };
 
   void plan();
@@ -64,6 +66,8 @@ class Pipeline final : public Iterating {
   std::deque<std::shared_ptr<Job>> supplies_;
   int64_t planned_bytes_ = 0;
   int64_t deliveries_taken_ = 0;
+  /// How far ahead the threads have lately had to go to find work.
+  size_t needed_reach_ = 0;
   bool is_stopped_ = false;
 
   std::once_flag stopped_once_;

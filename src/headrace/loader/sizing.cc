@@ -1,6 +1,7 @@
 #include "headrace/loader/sizing.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <thread>
 
@@ -24,6 +25,10 @@ constexpr int64_t kChunkBytes = 2 * kMiB;
 constexpr int64_t kAllChunksBytes = 192 * kMiB;
 // From here up, reaching a value costs less than copying it a second time.
 constexpr double kLeastPickedValueBytes = 1024;
+// From here up, a value takes a cache line of its own, so gathering it from memory wastes little.
+constexpr double kLeastWideValueBytes = 48;
+// Gathering into batches takes room for that many steps, and saves room for a window.
+constexpr int64_t kLeastStepsInWideWindow = kDeliveriesAlive + 1;
 // Enough to ride out a hiccup, and little enough to be in the last-level cache still when the consumer reads it.
 constexpr int64_t kReadyBytes = 8 * kMiB;
 constexpr int64_t kMostReadyDeliveries = 4;
@@ -45,21 +50,36 @@ int64_t pooled_bytes(int64_t rows, double bytes_per_row) {
 }
 
 /// Cuts the columns into about `groups` runs of equal weight.
-std::vector<size_t> group_columns(const Profile& profile, int64_t groups, double& heaviest_share) {
-  std::vector<size_t> ends;
+std::vector<DecodeTask> group_columns(const Profile& profile, int64_t groups) {
+  std::vector<DecodeTask> tasks(1);
   const double target = profile.row_bytes / static_cast<double>(groups);
   double weight = 0;
   for (size_t i = 0; i < profile.columns.size(); ++i) {
     const double column = profile.columns[i].bytes_per_row;
-    if (weight > 0 && weight + column / 2 > target && std::ssize(ends) + 1 < groups) {
-      ends.push_back(i);
+    if (weight > 0 && weight + column / 2 > target && std::ssize(tasks) < groups) {
+      tasks.push_back({.first_column = i});
       weight = 0;
     }
     weight += column;
-    heaviest_share = std::max(heaviest_share, weight / profile.row_bytes);
+    tasks.back().end_column = i + 1;
   }
-  ends.push_back(profile.columns.size());
-  return ends;
+  return tasks;
+}
+
+/// Shares out a chunk as about `tasks` tasks, and returns the heaviest one's share of it.
+double deal_tasks(const Profile& profile, int64_t tasks, ChunkSizing& chunk) {
+  double heaviest_share = 0;
+  for (DecodeTask task : group_columns(profile, tasks)) {
+    double narrow = 0;
+    double wide = 0;
+    for (size_t i = task.first_column; i < task.end_column; ++i) {
+      (chunk.is_wide[i] ? wide : narrow) += profile.columns[i].bytes_per_row / profile.row_bytes;
+    }
+    task.stripes = std::max<size_t>(std::lround(wide * static_cast<double>(tasks)), 1);
+    for (; task.stripe < task.stripes; ++task.stripe) chunk.tasks.push_back(task);
+    heaviest_share = std::max(heaviest_share, narrow + wide / static_cast<double>(task.stripes));
+  }
+  return heaviest_share;
 }
 
 /// Spends a budget: first on what cannot be done without, and then, out of what is spare, on speed.
@@ -71,7 +91,8 @@ class Sizer {
   Sizing choose() && {
     sizing_.is_direct = sources_.size() == 1 && order_.phases.size() == 1 &&
                         order_.phases[0].rows[0] == sources_[0].dataset.rows() && seat_.lanes() == 1 &&
-                        seat_.slots.size() == order_.lane_slots() && !picks_rows(0);
+                        seat_.slots.size() == order_.lane_slots() && !picks_rows(0) &&
+                        !is_wide(0, sources_[0].profile.heaviest);
     choose_budget(measure_minimum());
     choose_threads();
     choose_chunks();
@@ -81,12 +102,29 @@ class Sizer {
 
  private:
   bool shuffles_rows() const { return order_.shuffle == Shuffle::Rows; }
-  /// The blocks then take the window's memory, so they must hold little that is not read.
+  /// The blocks then take the window's memory, so they must hold little that is not read. Cursors that hold nothing
+  /// give a whole segment in place, from which it is quicker to gather.
   bool picks_rows(size_t stream) const {
     const Profile& profile = sources_[stream].profile;
-    return shuffles_rows() && sources_[stream].has_random_access && !profile.columns.empty() &&
+    return shuffles_rows() && sources_[stream].has_random_access && profile.cursor_bytes > 0 &&
            profile.row_bytes >= kLeastPickedValueBytes * static_cast<double>(profile.columns.size()) &&
            shapes_[stream].row_bytes <= profile.row_bytes * 1.125;
+  }
+  bool is_wide(size_t stream, const ColumnCost& column) const {
+    return shuffles_rows() && column.bytes_per_row >= kLeastWideValueBytes &&
+           least_chunk_rows(stream, 1) >= kLeastStepsInWideWindow * order_.lane_slots();
+  }
+  int64_t least_chunk_rows(size_t stream, int64_t unit) const {
+    return std::min(round_up(std::max<int64_t>(order_.windowings[stream].window_rows, 1), unit),
+                    ceil_div(sources_[stream].dataset.rows(), order_.lanes));
+  }
+  /// The widest column that is held twice while it is permuted.
+  double widest_permuted(size_t stream) const {
+    double widest = 0;
+    for (const ColumnCost& column : sources_[stream].profile.columns) {
+      if (shuffles_rows() && !is_wide(stream, column)) widest = std::max(widest, column.bytes_per_row);
+    }
+    return widest;
   }
   /// For each stream: without assembly the deliveries, and with it, each lane's present chunk and its next.
   int64_t chunks_alive() const { return sizing_.is_direct ? kDeliveriesAlive : 2 * seat_.lanes() + 1; }
@@ -110,12 +148,11 @@ class Sizer {
     for (size_t stream = 0; stream < sources_.size(); ++stream) {
       const Profile& profile = sources_[stream].profile;
       const int64_t unit = sizing_.is_direct || shuffles_rows() ? order_.window_unit() : 1;
-      const int64_t rows = std::min(round_up(std::max<int64_t>(order_.windowings[stream].window_rows, 1), unit),
-                                    ceil_div(sources_[stream].dataset.rows(), order_.lanes));
+      const int64_t rows = least_chunk_rows(stream, unit);
       least_chunks_.push_back(pooled_bytes(rows, profile.row_bytes + (shuffles_rows() ? double{sizeof(uint32_t)} : 0)));
       minimum += chunks_alive() * least_chunks_.back() + held_bytes(stream);
       // A thread holds a page and the next one, and when it shuffles, one column in file order.
-      const int64_t column_bytes = shuffles_rows() ? pooled_bytes(rows, profile.heaviest.bytes_per_row) : 0;
+      const int64_t column_bytes = pooled_bytes(rows, widest_permuted(stream));
       thread_bytes_ = std::max(thread_bytes_, 2 * profile.heaviest.cursor_bytes + 64 * kKiB + column_bytes);
       widest_row = std::max(widest_row, profile.row_bytes);
     }
@@ -171,12 +208,12 @@ class Sizer {
       const int64_t growth = std::clamp<int64_t>(wanted - least_chunks_[stream], 0, most_growth);
       spare_ -= chunks_alive() * growth;
       const int64_t bytes = std::max<int64_t>(least_chunks_[stream] + growth, 1);
-      const int64_t groups = std::clamp<int64_t>(bytes / kTaskBytes, 1, tasks_per_thread * sizing_.threads);
-      double heaviest_share = 0;
-      std::vector<size_t> ends = group_columns(profile, groups, heaviest_share);
-      const bool is_alone = seat_.lanes() == 1 && sources_.size() == 1;
-      sizing_.chunks.push_back(
-          {std::move(ends), bytes * 8 / 9, is_alone && heaviest_share * sizing_.threads > 1, picks_rows(stream)});
+      ChunkSizing chunk{.bytes = bytes * 8 / 9, .picks_rows = picks_rows(stream)};
+      for (const ColumnCost& column : profile.columns) chunk.is_wide.push_back(is_wide(stream, column));
+      const int64_t tasks = std::clamp<int64_t>(bytes / kTaskBytes, 1, tasks_per_thread * sizing_.threads);
+      const double heaviest_share = deal_tasks(profile, tasks, chunk);
+      chunk.must_overlap = seat_.lanes() == 1 && sources_.size() == 1 && heaviest_share * sizing_.threads > 1;
+      sizing_.chunks.push_back(std::move(chunk));
     }
   }
 

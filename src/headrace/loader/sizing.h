@@ -7,10 +7,19 @@
 
 namespace headrace {
 
-/// Rows are decoded in chunks, and each chunk is a task for each group of columns.
+/// A group of columns. Several tasks may share its wide ones, each taking one in `stripes` of the runs of blocks.
+struct DecodeTask {
+  size_t first_column = 0;
+  size_t end_column = 0;
+  size_t stripe = 0;
+  size_t stripes = 1;
+};
+
+/// Rows are decoded in chunks, which all have the same tasks.
 struct ChunkSizing {
-  /// Where each group of columns ends.
-  std::vector<size_t> group_ends;
+  std::vector<DecodeTask> tasks;
+  /// For each column, whether a shuffled window keeps it in file order. See window.h.
+  std::vector<bool> is_wide;
   /// The size to aim at, when rows are not shuffled. Otherwise a chunk is a window.
   int64_t bytes = 0;
   /// Whether the groups are too few or too uneven to occupy the threads, so that chunks must run side by side.

@@ -11,6 +11,7 @@ namespace {
 
 /// Samples are located and then copied, in runs so short that the second pass finds their heads in cache.
 constexpr int64_t kRunSamples = 128;
+constexpr int64_t kSamplesSentAhead = 24;
 constexpr int64_t kFewVariables = 16;
 
 class SampleCursor final : public Cursor {
@@ -54,7 +55,10 @@ class SampleCursor final : public Cursor {
     const int64_t variables = columns_.total.variable_values;
     const Columns::Place place = place_;
     const std::optional<int64_t> fixed_size = column_.size;
+    const int64_t last = samples_.count - 1 - position_;
     for (int64_t i = 0; i < std::ssize(starts); ++i) {
+      const int64_t later = load<uint32_t>(offsets + 4 * std::min(i + kSamplesSentAhead, last)) - origin;
+      __builtin_prefetch(bytes + std::clamp<int64_t>(later, 0, limit));
       const int64_t start = load<uint32_t>(offsets + 4 * i) - origin;
       const int64_t end = load<uint32_t>(offsets + 4 * i + 4) - origin;
       if (start < 0 || end > limit || end - start < least) [[unlikely]] {
@@ -83,6 +87,7 @@ class SampleCursor final : public Cursor {
       }
       starts[i] = start + 4 * variables + place.fixed_bytes + before;
       sizes[i] = fixed_size.value_or(own);
+      __builtin_prefetch(bytes + starts[i]);
     }
   }
 

@@ -13,6 +13,9 @@ namespace headrace::parquet {
 namespace {
 
 constexpr uint32_t kSizeBytes = sizeof(uint32_t);
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kLinesAtOnce = 8;
+constexpr int64_t kBytesSentAhead = 3 * kKiB;
 
 // Ids and hashes all have one size. Then nothing need be measured, and no load waits for the size before it.
 std::optional<uint32_t> find_common_size(Bytes page, int64_t count) {
@@ -29,7 +32,14 @@ std::optional<uint32_t> find_common_size(Bytes page, int64_t count) {
 uint32_t read_sizes(Bytes page, std::span<uint32_t> sizes) {
   ByteCursor cursor(page);
   uint32_t longest = 0;
+  int64_t sent_for = 0;
   for (uint32_t& size : sizes) {
+    // Each size lies after the string before it, so the walk would wait for memory at every step.
+    const int64_t at = cursor.position() - page.data();
+    const int64_t ahead = std::min(at + kBytesSentAhead, std::ssize(page));
+    for (sent_for = std::max(sent_for, at); sent_for < ahead; sent_for += kLinesAtOnce * kLineBytes) {
+      for (int64_t line = 0; line < kLinesAtOnce; ++line) __builtin_prefetch(&page[sent_for] + line * kLineBytes);
+    }
     size = cursor.read<uint32_t>();
     cursor.take(size);
     longest = std::max(longest, size);
