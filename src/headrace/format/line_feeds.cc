@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "headrace/format/lines.h"
+#include "headrace/format/marked_blocks.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "headrace/format/line_feeds.cc"
@@ -15,22 +18,51 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr size_t kStep = 64;
 
+HWY_INLINE uint64_t find_feeds(const uint8_t* at) {
+  const hn::CappedTag<uint8_t, kStep> block;
+  uint64_t feeds = 0;
+  HWY_UNROLL(4)
+  for (size_t i = 0; i < kStep; i += hn::MaxLanes(block)) {
+    feeds |= hn::BitsFromMask(block, hn::Eq(hn::LoadU(block, at + i), hn::Set(block, '\n'))) << i;
+  }
+  return feeds;
+}
+
+/// Of fewer bytes than a step, though it reads a whole one.
+HWY_INLINE uint64_t find_last_feeds(const uint8_t* at, size_t size) {
+  return find_feeds(at) & ((uint64_t{1} << size) - 1);
+}
+
 /// Counts the line feeds from `at`, of which `readable` bytes may be read.
 HWY_INLINE size_t count_feeds(const uint8_t* at, size_t size, size_t readable) {
-  const auto find = [](const uint8_t* from) HWY_ATTR {
-    const hn::CappedTag<uint8_t, kStep> block;
-    uint64_t feeds = 0;
-    HWY_UNROLL(4)
-    for (size_t i = 0; i < kStep; i += hn::MaxLanes(block)) {
-      feeds |= hn::BitsFromMask(block, hn::Eq(hn::LoadU(block, from + i), hn::Set(block, '\n'))) << i;
-    }
-    return feeds;
-  };
   size_t count = 0;
   size_t done = 0;
-  for (; done + kStep <= size; done += kStep) count += hwy::PopCount(find(at + done));
+  for (; done + kStep <= size; done += kStep) count += hwy::PopCount(find_feeds(at + done));
   if (done + kStep > readable) return count + std::count(at + done, at + size, '\n');
-  return count + hwy::PopCount(find(at + done) & ((uint64_t{1} << (size - done)) - 1));
+  return count + hwy::PopCount(find_last_feeds(at + done, size - done));
+}
+
+size_t cut_at_feeds(Bytes bytes, std::vector<Bytes>& lines) {
+  constexpr size_t kPieceBytes = 8 << 10;
+  constexpr int kGroup = 2;
+  std::array<uint32_t, kPieceBytes + kGroup> feeds;  // NOLINT(*-member-init): only what is written is read.
+  const uint8_t* start = bytes.data();
+  for (Bytes left = bytes; !left.empty();) {
+    const Bytes piece = left.first(std::min(left.size(), kPieceBytes));
+    left = left.subspan(piece.size());
+    MarkedBlocks blocks;
+    size_t done = 0;
+    for (; done + kStep <= piece.size(); done += kStep) blocks.add(find_feeds(&piece[done]), done);
+    if (done < piece.size()) blocks.add(find_last_feeds(&piece[done], piece.size() - done), done);
+    const std::span found(feeds.data(), blocks.write_offsets<kGroup>(feeds.data()));
+    lines.resize(lines.size() + found.size());
+    Bytes* line = lines.data() + (lines.size() - found.size());
+    for (const uint32_t feed : found) {
+      const uint8_t* end = piece.data() + feed + 1;
+      *line++ = {std::exchange(start, end), end};
+    }
+  }
+  return start - bytes.data();
 }
 
 size_t count_all_feeds(Bytes bytes) { return count_feeds(bytes.data(), bytes.size(), bytes.size()); }
@@ -53,10 +85,18 @@ HWY_AFTER_NAMESPACE();
 namespace headrace {
 namespace {
 
+HWY_EXPORT(cut_at_feeds);
 HWY_EXPORT(count_all_feeds);
 HWY_EXPORT(count_feeds_before);
 
 }  // namespace
+
+int64_t frame_lines(Bytes bytes, bool is_end, std::vector<Bytes>& lines) {
+  const size_t end = HWY_DYNAMIC_DISPATCH(cut_at_feeds)(bytes, lines);
+  if (!is_end) return static_cast<int64_t>(end);
+  if (end < bytes.size()) lines.push_back(bytes.subspan(end));
+  return std::ssize(bytes);
+}
 
 int64_t count_line_feeds(Bytes bytes) { return static_cast<int64_t>(HWY_DYNAMIC_DISPATCH(count_all_feeds)(bytes)); }
 

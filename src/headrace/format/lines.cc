@@ -21,16 +21,4 @@ void refuse_lone_returns(Bytes head) {
   }
 }
 
-int64_t frame_lines(Bytes bytes, bool is_end, std::vector<Bytes>& lines) {
-  const std::string_view text = as_text(bytes);
-  size_t start = 0;
-  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n', start)) {
-    lines.push_back(bytes.subspan(start, end + 1 - start));
-    start = end + 1;
-  }
-  if (!is_end) return static_cast<int64_t>(start);
-  if (start < bytes.size()) lines.push_back(bytes.subspan(start));
-  return std::ssize(bytes);
-}
-
 }  // namespace headrace

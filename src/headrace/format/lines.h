@@ -25,6 +25,23 @@ inline Bytes without_line_ending(Bytes line) {
   return line.first(line.size() - (as_text(line).ends_with("\r\n") ? 2 : 1));
 }
 
+/// How many of the first records lie end to end within `most_bytes`: at least one. Work on them stays in the cache.
+inline size_t count_adjacent(std::span<const Bytes> records, size_t most_bytes) {
+  const uint8_t* start = records[0].data();
+  size_t size = records[0].size();
+  size_t count = 1;
+  while (count < records.size() && records[count].data() == start + size &&
+         size + records[count].size() <= most_bytes) {
+    size += records[count++].size();
+  }
+  return count;
+}
+
+/// All the bytes of records that lie end to end.
+inline Bytes joined(std::span<const Bytes> adjacent) {
+  return {adjacent.front().data(), adjacent.back().data() + adjacent.back().size()};
+}
+
 int64_t count_line_feeds(Bytes bytes);
 
 /// For each of the records, which lie in `bytes` in order, the line feeds before it.

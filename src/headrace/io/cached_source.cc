@@ -56,6 +56,11 @@ void CachedSource::will_read(ByteRange range) {
   if (read_ahead_) read_ahead_->will_read(range);
 }
 
+bool CachedSource::is_in_page_cache(const ByteSource& source) {
+  const auto* cached = dynamic_cast<const CachedSource*>(&source);
+  return cached != nullptr && !cached->read_ahead_ && (!cached->window_.data || cached->window_.mapped != nullptr);
+}
+
 Window CachedSource::mapping_of(const ByteSource& source) {
   const auto* cached = dynamic_cast<const CachedSource*>(&source);
   return cached != nullptr && cached->window_.mapped != nullptr ? cached->window_ : Window();

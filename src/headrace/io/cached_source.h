@@ -36,6 +36,8 @@ class CachedSource final : public ByteSource {
 
   /// The mapping that a source reads from. Empty for any source that copies.
   static Window mapping_of(const ByteSource& source);
+  /// Whether a source has found its block in the page cache, and has left it there.
+  static bool is_in_page_cache(const ByteSource& source);
 
  private:
   std::shared_ptr<const FileHandle> file_;

@@ -50,17 +50,34 @@ Buffer FileStream::read_in_place(ByteRange range) {
   return bytes;
 }
 
-void FileStream::read_chunk() {
+Buffer FileStream::read_from_page_cache(ByteRange range) {
+  if (is_compressed_ || !input_.empty() || range.end() <= read_to_) return {};
+  fetch_up_to(range.end());
+  const auto is_cached = [&](const Chunk& chunk) {
+    return chunk.range.offset >= range.end() || io::CachedSource::is_in_page_cache(*chunk.source);
+  };
+  if (!std::ranges::all_of(ahead_, is_cached)) return {};
+  Buffer bytes = file_->read(range);
+  read_to_ = range.end();
+  while (!ahead_.empty() && ahead_.front().range.end() <= read_to_) ahead_.pop_front();
+  return bytes;
+}
+
+void FileStream::fetch_up_to(int64_t end) {
   while (fetched_to_ < file_->size() &&
-         (ahead_.empty() || fetched_to_ - ahead_.front().range.end() < fetching_.ahead_bytes)) {
+         (fetched_to_ < end || fetched_to_ - ahead_.front().range.end() < fetching_.ahead_bytes)) {
     const int64_t size = std::clamp(fetched_to_, kFirstChunkBytes, kChunkBytes);
     const ByteRange range{fetched_to_, std::min(size, file_->size() - fetched_to_)};
     ahead_.push_back({range, file_->fetch({range}, range.size, fetching_.next_use)});
     fetched_to_ = range.end();
   }
+}
+
+void FileStream::read_chunk() {
+  fetch_up_to(read_to_ + 1);
   const Chunk& next = ahead_.front();
   chunk_ = {};
-  chunk_ = next.source->read(next.range);
+  chunk_ = next.source->read({read_to_, next.range.end() - read_to_});
   if (fetching_.is_in_place) mapping_ = io::CachedSource::mapping_of(*next.source);
   input_ = chunk_.bytes();
   read_to_ = next.range.end();

@@ -14,6 +14,12 @@ namespace {
 constexpr int64_t kMostCountedBytes = 1024 * kMiB;
 constexpr int64_t kMostCountedRemoteBytes = 16 * kMiB;
 
+/// Whether each record is known to be one line, and each line a record.
+bool is_line_by_line(const RecordRun& run) {
+  return run.line_feeds == std::ssize(run.records) &&
+         std::ranges::all_of(run.records, [](Bytes record) { return as_text(record).ends_with('\n'); });
+}
+
 }  // namespace
 
 Wrapping wrapping_of(const RecordFormat& format, Bytes stored_head) {
@@ -62,7 +68,9 @@ RecordPlaces::RecordPlaces(const RecordFile& file, const RecordRun& run)
     : file_(&file), offset_(run.offset), lines_before_(run.lines_before), records_before_(run.records_before) {
   places_.resize(run.records.size());
   for (size_t i = 0; i < places_.size(); ++i) places_[i].offset = run.records[i].data() - run.bytes.data();
-  if (file.format().has_lines()) {
+  if (is_line_by_line(run)) {
+    for (size_t i = 0; i < places_.size(); ++i) places_[i].line = i;
+  } else if (file.format().has_lines()) {
     const uint8_t* counted_to = run.bytes.data();
     int64_t line = 0;
     for (size_t i = 0; i < places_.size(); ++i) {

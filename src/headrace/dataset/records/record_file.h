@@ -63,6 +63,8 @@ struct RecordRun {
   /// These two are known where the file is read from its start.
   std::optional<int64_t> lines_before;
   std::optional<int64_t> records_before;
+  /// In the bytes, if they have been counted.
+  std::optional<int64_t> line_feeds;
   /// Whether the bytes are the page cache's, so that holding them costs no memory.
   bool is_mapped = false;
 

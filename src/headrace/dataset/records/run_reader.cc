@@ -8,18 +8,20 @@
 namespace headrace {
 namespace {
 
-// What is read past a portion's end, in the hope that its last record ends there.
-constexpr int64_t kMarginBytes = 64 * kKiB;
+// What is read past a portion's end, in the hope that its last record ends there. It follows the records: too
+// much is framed twice, and too little has the whole portion copied and framed again.
+constexpr int64_t kFirstMarginBytes = 64 * kKiB;
+constexpr int64_t kLeastMarginBytes = 8 * kKiB;
 
 }  // namespace
 
 RunReader::RunReader(const RecordFile& file, Fetching fetching)
-    : file_(file), stream_(file.bytes(), file.wrapping(), fetching) {}
+    : file_(file), stream_(file.bytes(), file.wrapping(), fetching), margin_(kFirstMarginBytes) {}
 
 std::optional<RecordRun> RunReader::next() {
   const int64_t portion_end = (portions_ + 1) * kPortionBytes;
   if (portions_ == 0) {
-    read_up_to(portion_end + kMarginBytes);
+    read_up_to(portion_end + margin_);
     position_ = file_.start();
     lines_ = count_line_feeds(window_.bytes().first(position_));
   }
@@ -30,7 +32,7 @@ std::optional<RecordRun> RunReader::next() {
 
   // Doubling the margin keeps the time for a long record linear.
   int64_t framed_to = 0;
-  for (int64_t margin = kMarginBytes;; margin *= 2) {
+  for (int64_t margin = margin_;; margin *= 2) {
     read_up_to(portion_end + margin);
     framed_to = frame(run, portion_end, std::min(portion_end + margin, window_end()));
     if (framed_to >= portion_end || (has_read_all_ && framed_to == window_end())) break;
@@ -42,7 +44,12 @@ std::optional<RecordRun> RunReader::next() {
   run.bytes.shrink(framed_to - position_);
   position_ = framed_to;
   records_ += std::ssize(run.records);
-  if (file_.format().is_text()) lines_ += count_line_feeds(run.bytes.bytes());
+  margin_ =
+      std::clamp(std::max(2 * (framed_to - portion_end), margin_ - margin_ / 4), kLeastMarginBytes, kPortionBytes);
+  if (file_.format().is_text()) {
+    run.line_feeds = count_line_feeds(run.bytes.bytes());
+    lines_ += *run.line_feeds;
+  }
   return run;
 }
 
@@ -67,10 +74,11 @@ int64_t RunReader::frame(RecordRun& run, int64_t portion_end, int64_t end) {
 
 void RunReader::read_up_to(int64_t end) {
   if (has_read_all_ || end <= window_end()) return;
-  Buffer mapped =
-      stream_.read_in_place({position_, std::max<int64_t>(std::min(end, file_.bytes()->size()) - position_, 0)});
-  is_window_mapped_ = !mapped.empty();
-  window_ = is_window_mapped_ ? std::move(mapped) : copy_up_to(end);
+  const ByteRange stored{position_, std::max<int64_t>(std::min(end, file_.bytes()->size()) - position_, 0)};
+  Buffer window = stream_.read_in_place(stored);
+  is_window_mapped_ = !window.empty();
+  if (window.empty()) window = stream_.read_from_page_cache(stored);
+  window_ = window.empty() ? copy_up_to(end) : std::move(window);
   window_offset_ = position_;
   has_read_all_ = window_end() < end;
 }

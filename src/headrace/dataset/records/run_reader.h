@@ -35,6 +35,7 @@ class RunReader {
 
   const RecordFile& file_;
   FileStream stream_;
+  int64_t margin_;
   bool has_read_all_ = false;
   /// Runs share it, so it is never written again.
   Buffer window_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "headrace/format/marked_blocks.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "headrace/format/csv/kernels.cc"
 #include <hwy/foreach_target.h>
@@ -49,28 +51,21 @@ HWY_INLINE uint64_t find_spaces(const uint8_t* at) {
 
 /// Each bit becomes the parity of the bits up to it.
 HWY_INLINE uint64_t running_parity(uint64_t bits) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  const hn::Full128<uint64_t> pair;
+  return hn::GetLane(hn::CLMulLower(hn::Set(pair, bits), hn::Set(pair, ~uint64_t{0})));
+#else
   HWY_UNROLL(6)
   for (int shift = 1; shift < 64; shift *= 2) bits ^= bits << shift;
   return bits;
+#endif
 }
 
-/// Writes whole groups, since a loop over single bits would end unpredictably.
-template <int kGroup>
-HWY_INLINE uint32_t* write_offsets(uint64_t bits, uint32_t base, uint32_t* out) {
-  uint32_t* end = out + hwy::PopCount(bits);
-  for (; out < end; out += kGroup) {
-    HWY_UNROLL(12)
-    for (int i = 0; i < kGroup; ++i, bits &= bits - 1) {
-      // The top bit spares the compiler a branch for none.
-      out[i] = base + std::countr_zero(bits | uint64_t{1} << 63);
-    }
-  }
-  return end;
-}
-
-template <bool kFindsFields>
+template <bool kFindsFields, bool kIsPadded>
 HWY_INLINE uint32_t* search_piece(MarkSearch& saved, uint32_t* out) {
+  static_assert(MarkSearch::kPieceBytes <= MarkedBlocks::kMostBytes);
   MarkSearch search = saved;
+  MarkedBlocks blocks;
   const size_t end = std::min(search.position + MarkSearch::kPieceBytes, search.text.size());
   const uint64_t quoting = search.dialect.has_quotes ? ~uint64_t{0} : 0;
   uint64_t doubled = 0;
@@ -80,7 +75,7 @@ HWY_INLINE uint32_t* search_piece(MarkSearch& saved, uint32_t* out) {
     const Masks masks = classify(search.text.data() + at, search.dialect.delimiter);
     const uint64_t separators = masks.delimiters | masks.line_ends;
     uint64_t before_fields = separators;
-    if (search.dialect.is_padded) [[unlikely]] {
+    if constexpr (kIsPadded) {
       before_fields |= find_spaces(search.text.data() + at) & (masks.delimiters << 1 | search.may_pad);
       search.may_pad = masks.delimiters >> 63;
     }
@@ -104,20 +99,25 @@ HWY_INLINE uint32_t* search_piece(MarkSearch& saved, uint32_t* out) {
       search.has_closed = closing >> 63;
       doubled |= after_closing & quotes;
       trailing |= after_closing & ~(separators | quotes) & in_text;
-      out = write_offsets<12>(separators & ~inside & in_text, at, out);
+      blocks.add(separators & ~inside & in_text, at);
     } else {
-      out = write_offsets<2>(masks.line_ends & ~inside & in_text, at, out);
+      blocks.add(masks.line_ends & ~inside & in_text, at);
     }
   }
   search.position = end;
   search.has_doubled_quotes |= doubled != 0;
   search.has_text_after_quotes |= trailing != 0;
   saved = search;
-  return out;
+  return blocks.write_offsets<(kFindsFields ? 12 : 2)>(out);
 }
 
-uint32_t* search_line_ends(MarkSearch& search, uint32_t* out) { return search_piece<false>(search, out); }
-uint32_t* search_field_ends(MarkSearch& search, uint32_t* out) { return search_piece<true>(search, out); }
+uint32_t* search_line_ends(MarkSearch& search, uint32_t* out) {
+  return search.dialect.is_padded ? search_piece<false, true>(search, out) : search_piece<false, false>(search, out);
+}
+
+uint32_t* search_field_ends(MarkSearch& search, uint32_t* out) {
+  return search.dialect.is_padded ? search_piece<true, true>(search, out) : search_piece<true, false>(search, out);
+}
 
 uint8_t* undouble(const uint8_t* at, const uint8_t* end, uint8_t* out) {
   const Block block;

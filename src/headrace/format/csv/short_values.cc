@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "headrace/format/literal/number.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "headrace/format/csv/short_values.cc"
 #include <hwy/foreach_target.h>
@@ -30,10 +32,22 @@ HWY_INLINE Flags is_below(Words words, uint64_t limit) {
 
 HWY_INLINE Words first_byte(Words words) { return hn::And(words, all(0xff)); }
 
-/// Drops what follows each field, and leaves zeros before it. It is right for sizes from 1 to 8.
-HWY_INLINE Words align_end(Words words, Words sizes) {
-  return hn::Shl(words, hn::And(hn::ShiftLeft<3>(hn::Sub(all(8), sizes)), all(63)));
+/// Takes the sixteen bytes from where each field starts, or just the first eight, and drops what follows the field.
+/// `low` gets its last eight bytes and `high` those before, after zeros.
+template <bool kIsLong>
+HWY_INLINE void align_end(Words first, Words second, Words sizes, Words& high, Words& low) {
+  const Words shift = hn::And(hn::ShiftLeft<3>(hn::Sub(all(8), sizes)), all(63));
+  high = all(0);
+  low = hn::Shl(first, shift);
+  if constexpr (kIsLong) {
+    const Flags is_short = is_below(sizes, 9);
+    const Words last = hn::Or(hn::Shl(second, shift), hn::Shr(hn::ShiftRight<1>(first), hn::Xor(shift, all(63))));
+    high = hn::IfThenZeroElse(is_short, low);
+    low = hn::IfThenElse(is_short, low, last);
+  }
 }
+
+HWY_INLINE Words to_digits(Words words) { return hn::Xor(words, all(kEachByte * '0')); }
 
 HWY_INLINE Flags are_digits(Words digits) {
   return is(hn::And(hn::Or(digits, hn::Add(digits, all(kEachByte * 0x76))), all(kEachByte * 0x80)), 0);
@@ -60,58 +74,104 @@ HWY_INLINE auto to_doubles(Words integers) {
   return hn::Sub(hn::Or(hn::BitCast(reals, integers), power), power);
 }
 
-/// `read` replaces words of the given sizes by their values, and says which it could read.
-template <class Read>
-HWY_INLINE void read_each(std::span<uint64_t> fields, const uint64_t* stored_sizes, uint8_t* outcomes, Read read) {
+/// The value of up to sixteen digits, which is exact below 2^53.
+template <bool kIsLong>
+HWY_INLINE auto to_doubles(Words high_digits, Words low_digits) {
+  const auto low = to_doubles(join_digits(low_digits));
+  if constexpr (!kIsLong) return low;
+  return hn::MulAdd(to_doubles(join_digits(high_digits)), hn::Set(hn::RebindToFloat<Tag>(), 1e8), low);
+}
+
+/// A digit 1 in the place of the first such byte, or zero. As a number, it is the power of ten to divide by.
+HWY_INLINE Words unit_at(Words digits, uint8_t point) {
+  const hn::Repartition<uint8_t, Tag> bytes;
+  const auto is_point = hn::Eq(hn::BitCast(bytes, digits), hn::Set(bytes, point));
+  const Words points = hn::BitCast(Tag(), hn::VecFromMask(bytes, is_point));
+  return hn::AndNot(hn::Sub(points, all(1)), points);
+}
+
+/// Moves the digits before the point into its place. Without a unit, they all lie before it.
+HWY_INLINE Words close_up(Words digits, Words unit) {
+  const Words before_point = hn::And(digits, hn::Sub(unit, all(1)));
+  return hn::Or(hn::ShiftLeft<8>(before_point), hn::AndNot(hn::Sub(hn::ShiftLeft<8>(unit), all(1)), digits));
+}
+
+/// `read` gives the values of some fields, and says which it could read.
+template <bool kIsLong, class Read>
+HWY_INLINE void read_each(ShortValues::Gathered fields, const Read& read) {
   const Tag tag;
   const hn::Rebind<uint8_t, Tag> narrow;
-  for (size_t i = 0; i < fields.size(); i += hn::Lanes(tag)) {
-    const Words sizes = hn::LoadU(tag, stored_sizes + i);
-    Words words = hn::LoadU(tag, &fields[i]);
+  for (size_t i = 0; i < fields.count; i += hn::Lanes(tag)) {
+    const Words sizes = hn::LoadU(tag, fields.sizes + i);
+    const Words second = kIsLong ? hn::LoadU(tag, fields.seconds + i) : all(0);
+    Words values = all(0);
+    const Flags is_value = read(hn::LoadU(tag, fields.firsts + i), second, sizes, values);
     const Flags is_empty = is(sizes, 0);
-    const Flags is_read = hn::AndNot(is_empty, hn::And(read(words, sizes), is_below(sizes, 9)));
-    hn::StoreU(hn::IfThenElseZero(is_read, words), tag, &fields[i]);
+    const Flags is_read = hn::AndNot(is_empty, hn::And(is_value, is_below(sizes, kIsLong ? 17 : 9)));
+    hn::StoreU(hn::IfThenElseZero(is_read, values), tag, fields.firsts + i);
     const Words outcome = hn::IfThenElse(is_read, all(ShortValues::kRead), all(ShortValues::kOther));
-    hn::StoreU(hn::TruncateTo(narrow, hn::IfThenZeroElse(is_empty, outcome)), narrow, outcomes + i);
+    hn::StoreU(hn::TruncateTo(narrow, hn::IfThenZeroElse(is_empty, outcome)), narrow, fields.outcomes + i);
   }
 }
 
-void parse_integers(std::span<uint64_t> fields, const uint64_t* stored_sizes, uint8_t* outcomes, uint64_t limit) {
-  limit = HWY_MIN(limit, uint64_t{1} << 32);
-  read_each(fields, stored_sizes, outcomes, [limit](Words& words, Words sizes) HWY_ATTR {
-    const Flags has_leading_zero = hn::AndNot(is(sizes, 1), is(first_byte(words), '0'));
-    const Words digits = align_end(hn::Xor(words, all(kEachByte * '0')), sizes);
-    words = join_digits(digits);
-    return hn::AndNot(has_leading_zero, hn::And(are_digits(digits), is_below(words, limit)));
+template <bool kIsLong>
+HWY_INLINE void parse_integers_of(ShortValues::Gathered fields, uint64_t limit) {
+  read_each<kIsLong>(fields, [limit](Words first, Words second, Words sizes, Words& values) HWY_ATTR {
+    const hn::Repartition<uint32_t, Tag> halves;
+    const Flags has_leading_zero = hn::AndNot(is(sizes, 1), is(first_byte(first), '0'));
+    Words high;
+    Words low;
+    align_end<kIsLong>(to_digits(first), to_digits(second), sizes, high, low);
+    values = join_digits(low);
+    Flags is_integer = hn::AndNot(has_leading_zero, are_digits(low));
+    if constexpr (kIsLong) {
+      values = hn::Add(values, hn::MulEven(hn::BitCast(halves, join_digits(high)), hn::Set(halves, 100'000'000)));
+      is_integer = hn::And(is_integer, are_digits(high));
+    }
+    return hn::And(is_integer, is_below(values, limit));
   });
 }
 
-void parse_decimals(std::span<uint64_t> fields, const uint64_t* stored_sizes, uint8_t* outcomes, uint8_t point) {
-  read_each(fields, stored_sizes, outcomes, [point](Words& words, Words sizes) HWY_ATTR {
-    const Tag tag;
-    const hn::Repartition<uint8_t, Tag> bytes;
-    const Flags is_negative = is(first_byte(words), '-');
-    words = hn::IfThenElse(is_negative, hn::ShiftRight<8>(words), words);
-    sizes = hn::Add(sizes, hn::VecFromMask(tag, is_negative));
-    const Flags may_start_with_zero = hn::Or(is(sizes, 1), is(first_byte(hn::ShiftRight<8>(words)), point));
-    const Flags starts_badly = hn::Or(hn::AndNot(may_start_with_zero, is(first_byte(words), '0')),
-                                      hn::Or(is(first_byte(words), point), is(sizes, 0)));
+void parse_integers(ShortValues::Gathered fields, uint64_t limit) {
+  limit = HWY_MIN(limit, literal::kExactInDouble);
+  fields.has_long ? parse_integers_of<true>(fields, limit) : parse_integers_of<false>(fields, limit);
+}
 
-    const Words text = align_end(hn::Xor(words, all(kEachByte * '0')), sizes);
-    const auto is_point = hn::Eq(hn::BitCast(bytes, text), hn::Set(bytes, point ^ '0'));
-    const Words points = hn::BitCast(tag, hn::VecFromMask(bytes, is_point));
-    // A digit 1 in the first point's place. As a number, it is the power of ten to divide by.
-    const Words unit = hn::AndNot(hn::Sub(points, all(1)), points);
-    const Flags is_whole = is(unit, 0);
-    const Words before_point = hn::And(text, hn::Sub(unit, all(1)));
-    const Words after_point = hn::AndNot(hn::Sub(hn::ShiftLeft<8>(unit), all(1)), text);
-    const Words digits = hn::IfThenElse(is_whole, text, hn::Or(hn::ShiftLeft<8>(before_point), after_point));
+template <bool kIsLong>
+HWY_INLINE void parse_decimals_of(ShortValues::Gathered fields, uint8_t point) {
+  read_each<kIsLong>(fields, [point](Words first, Words second, Words sizes, Words& values) HWY_ATTR {
+    const Tag tag;
+    const hn::RebindToFloat<Tag> reals;
+    const Flags is_negative = is(first_byte(first), '-');
+    const Words start = hn::IfThenElse(is_negative, hn::ShiftRight<8>(first), first);
+    const Words unsigned_sizes = hn::Add(sizes, hn::VecFromMask(tag, is_negative));
+    const Flags may_start_with_zero = hn::Or(is(unsigned_sizes, 1), is(first_byte(hn::ShiftRight<8>(start)), point));
+    Flags is_other = hn::Or(hn::AndNot(may_start_with_zero, is(first_byte(start), '0')),
+                            hn::Or(is(first_byte(start), point), is(unsigned_sizes, 0)));
+
+    // The sign becomes a leading zero.
+    first = hn::Xor(first, hn::IfThenElseZero(is_negative, all('-' ^ '0')));
+    Words high;
+    Words low;
+    align_end<kIsLong>(to_digits(first), to_digits(second), sizes, high, low);
+    const Words high_unit = kIsLong ? unit_at(high, point ^ '0') : all(0);
+    const Words low_unit = hn::IfThenElseZero(is(high_unit, 0), unit_at(low, point ^ '0'));
+    const Flags is_whole = is(hn::Or(high_unit, low_unit), 0);
+    low = hn::IfThenElse(is(low_unit, 0), low, hn::Or(close_up(low, low_unit), hn::ShiftRight<56>(high)));
+    high = hn::IfThenElse(is_whole, high, close_up(high, high_unit));
+
+    const auto digits = to_doubles<kIsLong>(high, low);
+    is_other = hn::Or(hn::Or(is_other, is(low_unit, uint64_t{1} << 56)),
+                      hn::RebindMask(tag, hn::Ge(digits, hn::Set(reals, 0x1p53))));
     // Both are exact, so the division rounds correctly.
-    const auto size =
-        hn::Div(to_doubles(join_digits(digits)), to_doubles(hn::IfThenElse(is_whole, all(1), join_digits(unit))));
-    words = hn::Or(hn::BitCast(tag, size), hn::IfThenElseZero(is_negative, all(uint64_t{1} << 63)));
-    return hn::AndNot(hn::Or(starts_badly, is(unit, uint64_t{1} << 56)), are_digits(digits));
+    const auto unit = to_doubles<kIsLong>(high_unit, hn::IfThenElse(is_whole, all(uint64_t{1} << 56), low_unit));
+    values = hn::Or(hn::BitCast(tag, hn::Div(digits, unit)), hn::IfThenElseZero(is_negative, all(uint64_t{1} << 63)));
+    return hn::AndNot(is_other, hn::And(are_digits(high), are_digits(low)));
   });
+}
+
+void parse_decimals(ShortValues::Gathered fields, uint8_t point) {
+  fields.has_long ? parse_decimals_of<true>(fields, point) : parse_decimals_of<false>(fields, point);
 }
 
 constexpr uint64_t aligned_word(std::string_view text) {
@@ -120,16 +180,18 @@ constexpr uint64_t aligned_word(std::string_view text) {
   return word;
 }
 
-void parse_bools(std::span<uint64_t> fields, const uint64_t* stored_sizes, uint8_t* outcomes) {
-  read_each(fields, stored_sizes, outcomes, [](Words& words, Words sizes) HWY_ATTR {
-    const Words text = align_end(words, sizes);
+void parse_bools(ShortValues::Gathered fields) {
+  read_each<false>(fields, [](Words first, Words second, Words sizes, Words& values) HWY_ATTR {
+    Words none;
+    Words text;
+    align_end<false>(first, second, sizes, none, text);
     const auto is_among = [&](std::string_view lower, std::string_view title, std::string_view upper) HWY_ATTR {
       return hn::And(
           is(sizes, lower.size()),
           hn::Or(is(text, aligned_word(lower)), hn::Or(is(text, aligned_word(title)), is(text, aligned_word(upper)))));
     };
     const Flags is_true = is_among("true", "True", "TRUE");
-    words = hn::IfThenElseZero(is_true, all(1));
+    values = hn::IfThenElseZero(is_true, all(1));
     return hn::Or(is_true, is_among("false", "False", "FALSE"));
   });
 }
@@ -148,37 +210,36 @@ HWY_EXPORT(parse_bools);
 
 }  // namespace
 
-void ShortValues::gather(const Fields& fields) {
+ShortValues::Gathered ShortValues::gather(const Fields& fields) {
   constexpr size_t kMostLanes = 8;
   size_ = fields.size();
-  if (words_.size() < size_ + kMostLanes) {
-    words_.resize(size_ + kMostLanes);
-    sizes_.resize(size_ + kMostLanes);
-    outcomes_.resize(size_ + kMostLanes);
+  const size_t room = size_ + kMostLanes;
+  if (outcomes_.size() < room) {
+    words_.resize(3 * room);
+    outcomes_.resize(room);
   }
-  uint64_t* word = words_.data();
-  uint64_t* size = sizes_.data();
+  uint64_t* first = words_.data();
+  uint64_t long_sizes = 0;
   fields.for_each([&](Bytes text, bool is_quoted) {
-    *word++ = load<uint64_t>(text.data());
+    first[0] = load<uint64_t>(text.data());
+    first[room] = load<uint64_t>(text.data() + sizeof(uint64_t));
     // "" is not null everywhere, so it is made too long.
-    *size++ = is_quoted && text.empty() ? UINT32_MAX : text.size();
+    first[2 * room] = is_quoted && text.empty() ? UINT32_MAX : text.size();
+    long_sizes |= (text.size() + 7) / 16;
+    ++first;
   });
+  return {size_, words_.data(), &words_[room], &words_[2 * room], outcomes_.data(), long_sizes != 0};
 }
 
 void ShortValues::read_integers(const Fields& fields, uint64_t limit) {
-  gather(fields);
-  HWY_DYNAMIC_DISPATCH(parse_integers)({words_.data(), size_}, sizes_.data(), outcomes_.data(), limit);
+  HWY_DYNAMIC_DISPATCH(parse_integers)(gather(fields), limit);
 }
 
 void ShortValues::read_decimals(const Fields& fields, char point) {
-  gather(fields);
-  HWY_DYNAMIC_DISPATCH(parse_decimals)({words_.data(), size_}, sizes_.data(), outcomes_.data(), point);
+  HWY_DYNAMIC_DISPATCH(parse_decimals)(gather(fields), point);
 }
 
-void ShortValues::read_bools(const Fields& fields) {
-  gather(fields);
-  HWY_DYNAMIC_DISPATCH(parse_bools)({words_.data(), size_}, sizes_.data(), outcomes_.data());
-}
+void ShortValues::read_bools(const Fields& fields) { HWY_DYNAMIC_DISPATCH(parse_bools)(gather(fields)); }
 
 }  // namespace headrace::csv
 #endif

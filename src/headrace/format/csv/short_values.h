@@ -7,7 +7,7 @@
 
 namespace headrace::csv {
 
-/// Reads a run's fields of up to eight bytes, which most numbers and all booleans are, a vector at a time.
+/// Reads a run's fields of up to sixteen bytes, which most numbers and all booleans are, a vector at a time.
 class ShortValues {
  public:
   static constexpr uint8_t kEmpty = 0;
@@ -15,7 +15,19 @@ class ShortValues {
   /// It may still be a value, written in a longer or rarer way.
   static constexpr uint8_t kOther = 2;
 
-  /// From 0 to below the limit.
+  /// What the kernels work on.
+  struct Gathered {
+    size_t count;
+    /// Each field's first eight bytes, which its value replaces, and the next eight.
+    uint64_t* firsts;
+    const uint64_t* seconds;
+    const uint64_t* sizes;
+    uint8_t* outcomes;
+    /// Whether any has more than eight.
+    bool has_long;
+  };
+
+  /// From 0 to below the limit, and 2^53.
   void read_integers(const Fields& fields, uint64_t limit);
   /// As doubles. Integers count.
   void read_decimals(const Fields& fields, char point);
@@ -27,12 +39,10 @@ class ShortValues {
   const uint64_t* values() const { return words_.data(); }
 
  private:
-  void gather(const Fields& fields);
+  Gathered gather(const Fields& fields);
 
   size_t size_ = 0;
-  /// The fields' first bytes, which their values replace.
   std::vector<uint64_t> words_;
-  std::vector<uint64_t> sizes_;
   std::vector<uint8_t> outcomes_;
 };
 

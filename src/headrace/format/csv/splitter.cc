@@ -4,6 +4,7 @@
 
 #include "headrace/base/utf8.h"
 #include "headrace/format/csv/kernels.h"
+#include "headrace/format/lines.h"
 
 namespace headrace::csv {
 namespace {
@@ -23,14 +24,8 @@ Error misfit_error(size_t fields, size_t columns) {
 bool Splitter::next_run() {
   if (next_record_ == records_.size()) return false;
   const size_t first = next_record_;
-  const uint8_t* start = records_[first].data();
-  size_t size = records_[first].size();
-  size_t end = first + 1;
-  while (end < records_.size() && records_[end].data() == start + size && size + records_[end].size() <= kRunBytes) {
-    size += records_[end++].size();
-  }
-  text_ = {start, size};
-  next_record_ = end;
+  next_record_ += count_adjacent(records_.subspan(first), kRunBytes);
+  text_ = joined(records_.subspan(first, next_record_ - first));
   find_rows(first, find_marks());
   return true;
 }

@@ -7,6 +7,28 @@
 namespace headrace::plain_text {
 namespace {
 
+constexpr size_t kRunBytes = 16 * kKiB;
+
+/// `sizes` is scratch space.
+void append_lines(std::span<const Bytes> lines, std::vector<uint32_t>& sizes, ArrayBuilder& builder) {
+  constexpr size_t kStep = BufferPool::kSlack;
+  sizes.resize(lines.size());
+  for (size_t row = 0; row < lines.size(); ++row) sizes[row] = without_line_ending(lines[row]).size();
+  uint8_t* out = builder.extend_binary(sizes);
+  for (size_t row = 0; row < lines.size(); out += sizes[row++]) {
+    // Both sides have slack, and memcpy would choose among more ways, each time unpredictably.
+    const uint8_t* from = lines[row].data();
+    const size_t size = sizes[row];
+    std::memcpy(out, from, kStep);
+    for (size_t done = kStep; done < size; done += kStep) std::memcpy(out + done, from + done, kStep);
+  }
+}
+
+Error invalid_line(Bytes line) {
+  return {ErrorKind::Corrupt, concat("it is not valid UTF-8 at byte ", valid_utf8_size(as_text(line)) + 1),
+          "save the file as UTF-8, or pass over such lines with skip_bad"};
+}
+
 class TextLearner final : public SchemaLearner {
  public:
   void learn(std::span<const Bytes> /*records*/) override {}
@@ -25,24 +47,27 @@ class TextDecoder final : public RecordDecoder {
   std::vector<Array> decode(std::span<const Bytes> records, BufferPool& pool,
                             std::vector<BadRecord>& bad) const override {
     if (columns_.fields.empty()) return {};
-    std::vector<const uint8_t*> starts;
-    std::vector<uint32_t> sizes;
-    starts.reserve(records.size());
-    sizes.reserve(records.size());
-    for (size_t index = 0; index < records.size(); ++index) {
-      const Bytes line = without_line_ending(records[index]);
-      if (is_utf8(line)) {
-        starts.push_back(line.data());
-        sizes.push_back(static_cast<uint32_t>(line.size()));
-      } else {
-        bad.push_back({index, Error(ErrorKind::Corrupt,
-                                    concat("it is not valid UTF-8 at byte ", valid_utf8_size(as_text(line)) + 1),
-                                    "save the file as UTF-8, or pass over such lines with skip_bad")});
-      }
-    }
+    size_t bytes = 0;
+    for (const Bytes record : records) bytes += record.size();
     ArrayBuilder builder(columns_.fields[0], pool);
-    uint8_t* out = builder.extend_binary(sizes);
-    for (size_t row = 0; row < sizes.size(); out += sizes[row++]) copy_bytes(out, starts[row], sizes[row]);
+    builder.expect(std::ssize(records), static_cast<int64_t>(bytes));
+    std::vector<uint32_t> sizes;
+    for (size_t first = 0; first < records.size();) {
+      const std::span run = records.subspan(first, count_adjacent(records.subspan(first), kRunBytes));
+      // No character spans a line feed, so the lines are valid if their run is.
+      if (is_utf8(joined(run))) {
+        append_lines(run, sizes, builder);
+      } else {
+        for (size_t index = first; index < first + run.size(); ++index) {
+          if (is_utf8(records[index])) {
+            append_lines(records.subspan(index, 1), sizes, builder);
+          } else {
+            bad.push_back({index, invalid_line(records[index])});
+          }
+        }
+      }
+      first += run.size();
+    }
     return {builder.finish()};
   }
 
