@@ -95,13 +95,15 @@ def test_numbers_of_every_length_are_pythons(tmp_path):
     assert [x.hex() for x in table["x"].to_pylist()] == [float(x).hex() for _, x in rows]
 
 
-@pytest.mark.parametrize("kind", [pa.int8(), pa.uint32(), pa.float64(), pa.bool_()])
+@pytest.mark.parametrize("kind", [pa.int8(), pa.uint32(), pa.int64(), pa.float64(), pa.bool_()])
 def test_short_fields_are_read_as_long_ones_are(tmp_path, kind):
     chance = random.Random(4)
     texts = ["".join(chance.choices("00129-.e", k=chance.randint(1, 9))) for _ in range(600)]
+    texts += ["".join(chance.choices("0112345678999999-.", k=chance.randint(8, 17))) for _ in range(1500)]
+    texts += [str(2**53 + step) for step in (-1, 0, 1)]
     texts += ["true", "TRUE", "False", "tRue", "true\0", "\0true", "1\0", "1/", "1:", "127", "128", '""']
     tables = []
-    for name, padding in (("short.csv", ""), ("long.csv", " " * 8)):
+    for name, padding in (("short.csv", ""), ("long.csv", " " * 16)):
         lines = (f"{row},{text if text == texts[-1] else text + padding}\n" for row, text in enumerate(texts))
         (tmp_path / name).write_text("row,value\n" + "".join(lines))
         schema = pa.schema({"row": pa.int64(), "value": kind})

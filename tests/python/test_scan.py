@@ -1,5 +1,6 @@
 """Stretches and portions, in files of records and of blocks."""
 
+import gzip
 import random
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from scanning import MIB, WHOLE, joined, portions, random_lines, write_lines
 
 import headrace
 from headrace import _core
+from headrace.views.stretches import StretchScan, all_stretches
 
 LINES = random_lines(seed=1, size=7 * MIB)
 IN_ORDER = ["a.txt", "groups.parquet", "one-group.parquet", "a.arrow"]
@@ -115,3 +117,22 @@ def test_rows_are_estimated(tmp_path, name):
 def test_a_stretch_must_lie_within_a_file(folder):
     with pytest.raises(headrace.UsageError, match="does not lie within"):
         portions(headrace.open(folder / "a.txt"), file=1)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_files_that_are_decompressed_early_keep_their_turn(tmp_path, threads):
+    sizes = [9000, 1, 0, 14000, 3, 5000, 2]
+    lines = [[f"{file} {row} {'x' * 900}" for row in range(rows)] for file, rows in enumerate(sizes)]
+    for file, own in enumerate(lines):
+        packed = gzip.compress("".join(f"{line}\n" for line in own).encode(), 1)
+        (tmp_path / f"{file}.txt.gz").write_bytes(packed[:-9] if file == len(sizes) - 1 else packed)
+    dataset = headrace.open(tmp_path)
+    expected = [line for own in lines[:-1] for line in own]
+    scan = StretchScan(dataset.stored, all_stretches(dataset.stored), threads)
+    for batches in (scan.batches(), headrace.Loader(dataset, 100, threads=threads)):
+        found = []
+        with pytest.raises(headrace.errors.CorruptError, match=r"6\.txt\.gz"):
+            for batch in batches:
+                found += batch["text"].to_pylist()
+        assert len(expected) - 100 < len(found)
+        assert found == expected[: len(found)]

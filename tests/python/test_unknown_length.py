@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from documents import DOCUMENT_SPAN, EOS, numbered_documents, real_rows, run_world, write_documents
@@ -455,3 +456,25 @@ def test_remote_data_gives_the_same_batches_and_is_downloaded_once(tmp_path, s3)
     loader = Loader(url, 12, cache=cache, **options)
     assert len(list(loader)) == 200
     assert loader.stats()["bytes_downloaded"] == 0
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_rows_of_every_width_stay_whole_and_are_the_callers(tmp_path, shuffle):
+    rows = [
+        {
+            "id": row,
+            "text": None if row % 7 == 0 else str(row) * (row % 90),
+            "word": str(row),
+            "ids": None if row % 5 == 0 else list(range(row, row + row % 20)),
+            "gaps": [row, None] * (row % 9),
+        }
+        for row in range(9000)
+    ]
+    (tmp_path / "a.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    found, held = [], []
+    for batch in Loader(tmp_path, 700, shuffle=shuffle, last_batch="pad", epochs=2):
+        found += pa.record_batch(batch).to_pylist()[: batch.is_real.sum()]
+        batch["id"][:] = -len(held)
+        held.append(batch)
+    assert sorted(found, key=lambda row: row["id"]) == [row for row in rows for _ in range(2)]
+    assert all((batch["id"] == -index).all() for index, batch in enumerate(held))

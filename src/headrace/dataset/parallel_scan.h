@@ -1,14 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
-#include <exception>
-#include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
-#include "headrace/dataset/scanner.h"
+#include "headrace/dataset/portion_queue.h"
 #include "headrace/dataset/scoped_session.h"
 
 namespace headrace {
@@ -17,7 +13,7 @@ namespace headrace {
 /// For one thread at a time.
 class ParallelScan {
  public:
-  ParallelScan(Dataset dataset, std::vector<Stretch> stretches, const ScanOptions& options, int threads);
+  ParallelScan(Dataset dataset, const std::vector<Stretch>& stretches, const ScanOptions& options, int threads);
 
   /// The rows of the next portion, perhaps none. Nothing at the end. Errors come in their turn.
   std::optional<Batch> next(const Poll& poll = {});
@@ -25,36 +21,18 @@ class ParallelScan {
   const SkippedRows& skipped() const { return skipped_; }
 
  private:
-  struct Result {
-    Batch batch;
-    std::exception_ptr error;
-  };
-
-  struct OpenStretch {
-    explicit OpenStretch(Stretch own) : stretch(own) {}
-
-    Stretch stretch;
-    std::mutex mutex;
-    std::unique_ptr<Scanner> scanner;
-    bool has_ended = false;
-    std::deque<Result> results;
-  };
-
-  int64_t bytes_of(Stretch stretch) const;
   void run_round(const Poll& poll);
-  /// Until the stretch has this many results.
-  void work_on(OpenStretch& open, size_t results);
 
   Dataset dataset_;
-  std::vector<Stretch> stretches_;
-  ScanOptions options_;
   int threads_;
   ScopedSession session_;
   SkippedRows skipped_;
-  size_t next_stretch_ = 0;
-  std::deque<OpenStretch> open_;
+  /// For each leg, whether it is so small and far away that its threads mostly wait.
+  std::vector<bool> is_waited_for_;
+  PortionQueue queue_;
+  size_t leg_ = 0;
   /// It starts small, for those who want only the first rows.
-  size_t round_portions_ = 1;
+  int64_t round_portions_ = 1;
 };
 
 }  // namespace headrace

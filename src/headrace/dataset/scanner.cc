@@ -15,11 +15,6 @@
 namespace headrace {
 namespace {
 
-// Most files are never opened before they are scanned. One that belies its name is still read rightly, if slowly.
-bool seems_plain(const Catalog& catalog, const CatalogFile& file) {
-  return !is_named_compressed(file.status.path) && !catalog.hides_compression;
-}
-
 // Counts the lines that start in a portion's worth of bytes, taken from all over the file.
 double sample_lines_per_byte(const std::shared_ptr<const RecordFile>& file) {
   constexpr int64_t kSpots = 16;
@@ -78,6 +73,10 @@ int64_t sample_rows(const Dataset& dataset, bool uses_counts) {
 
 }  // namespace
 
+bool seems_compressed(const Dataset& dataset, size_t file) {
+  return is_named_compressed(dataset.file(file).path) || dataset.catalog()->hides_compression;
+}
+
 void check_stretch(const Dataset& dataset, Stretch stretch) {
   if (stretch.file >= dataset.count_files() || stretch.begin < 0 || stretch.begin > stretch.end ||
       stretch.end > Stretch::kWhole) {
@@ -105,8 +104,8 @@ std::vector<ScanExtent> scan_extents(const Dataset& dataset) {
     if (is_empty) continue;
     const int64_t bytes =
         is_whole ? file.status.size : static_cast<int64_t>(__int128_t{file.status.size} * rows / file.rows);
-    const bool can_be_split =
-        records == nullptr || (records->has_lines() && seems_plain(catalog, file) && (is_whole || !file.notes.empty()));
+    const bool can_be_split = records == nullptr || (records->has_lines() && !seems_compressed(dataset, index) &&
+                                                     (is_whole || !file.notes.empty()));
     extents.push_back({index, std::max<int64_t>(bytes, 1), can_be_split});
   }
   return extents;

@@ -71,6 +71,9 @@ struct ScanOptions {
   bool leaves_blobs = false;
 };
 
+/// Most files are never opened before they are scanned. One that belies its name is still read rightly, if slowly.
+bool seems_compressed(const Dataset& dataset, size_t file);
+
 void check_stretch(const Dataset& dataset, Stretch stretch);
 
 std::unique_ptr<Scanner> scan(const Dataset& dataset, Stretch stretch, const ScanOptions& options, ReadSession& session,

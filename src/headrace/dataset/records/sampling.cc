@@ -40,12 +40,14 @@ class Sampler {
   bool learn() {
     if (total_cost() <= kSmallBytes)
       return learn_files(files_, kMostSmallPortions) || (!has_wanted_types() && search());
-    learn_files(files_.first(1), 0);
-    if (wanted_ && has_wanted_types()) return false;
-    std::vector<FoundFile*> others;
+    std::vector<FoundFile*> sampled{files_[0]};
+    if (wanted_) {
+      learn_files(std::exchange(sampled, {}), 0);
+      if (has_wanted_types()) return false;
+    }
     const size_t count = std::min(files_.size(), kSampledFiles);
-    for (size_t index = 1; index < count; ++index) others.push_back(files_[index * (files_.size() - 1) / (count - 1)]);
-    learn_files(others, 0);
+    for (size_t index = 1; index < count; ++index) sampled.push_back(files_[index * (files_.size() - 1) / (count - 1)]);
+    learn_files(sampled, 0);
     return !has_wanted_types() && search();
   }
 

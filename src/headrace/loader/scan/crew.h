@@ -73,6 +73,8 @@ class Crew {
   ThreadPool workers_;
 };
 
+inline constexpr std::chrono::milliseconds kStopCheckInterval{5};
+
 [[noreturn]] void fail_stopped();
 
 /// Throws if the calling thread is being stopped.
@@ -82,7 +84,6 @@ inline void check_running() {
 
 template <class T>
 const T& await(const std::shared_future<T>& future) {
-  constexpr std::chrono::milliseconds kStopCheckInterval{5};
   for (check_running(); future.wait_for(kStopCheckInterval) != std::future_status::ready;) check_running();
   return future.get();
 }

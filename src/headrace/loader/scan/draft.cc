@@ -20,6 +20,14 @@ std::vector<PackedRow> packed_rows(std::span<const GroupRun> runs) {
   return rows;
 }
 
+bool follows(const GroupRun& run, const GroupRun& earlier) {
+  return run.group == earlier.group && run.first == earlier.first + earlier.rows;
+}
+
+const ScatteredColumn* scattered_column(const GroupRun& run, size_t column) {
+  return run.group && !run.group->scattered.empty() ? run.group->scattered[column].get() : nullptr;
+}
+
 /// Calls `action(array, first, rows)` for each stretch of the run that lies together.
 template <class Action>
 void for_each_stretch(const GroupRun& run, const ScanStream& stream, size_t column, const Action& action) {
@@ -75,26 +83,38 @@ void Draft::add_step(std::span<const std::vector<GroupRun>> lanes) {
   finish_batches_until(own.end);
 }
 
+size_t Draft::find_part(size_t stream, std::span<const GroupRun> batch, int64_t padding) {
+  const bool is_in_place = batch.size() == 1 && padding == 0 && batch[0].group->owns_columns;
+  const auto fits = [&](const Part& part) {
+    return part.stream == stream && part.is_in_place == is_in_place &&
+           (!is_in_place || follows(batch[0], part.runs[0]));
+  };
+  // The latest is the likeliest.
+  if (const auto found = std::ranges::find_if(parts_.rbegin(), parts_.rend(), fits); found != parts_.rend()) {
+    return parts_.rend() - found - 1;
+  }
+  parts_.push_back({.stream = stream, .is_in_place = is_in_place});
+  return parts_.size() - 1;
+}
+
 void Draft::add_batch(std::span<GroupRun> runs) {
-  const size_t stream = has_pure_batches() && !runs.empty() ? runs[0].stream : 0;
-  auto part = std::ranges::find(parts_, stream, &Part::stream);
-  if (part == parts_.end()) part = parts_.insert(part, {stream});
-  const std::optional<PackSettings>& pack = plan_->settings.pack;
   int64_t rows = 0;
+  for (const GroupRun& run : runs) rows += run.rows;
+  const int64_t padding = std::max<int64_t>(plan_->settings.least_batch_rows() - rows, 0);
+  const size_t index = find_part(has_pure_batches() && !runs.empty() ? runs[0].stream : 0, runs, padding);
+  Part* part = &parts_[index];
+  const std::optional<PackSettings>& pack = plan_->settings.pack;
   for (GroupRun& run : runs) {
-    rows += run.rows;
     bytes_ += run.rows * (pack ? pack->row_length * kPackedBytesPerToken : run.group->row_bytes);
-    if (!part->runs.empty() && part->runs.back().group == run.group &&
-        part->runs.back().first + part->runs.back().rows == run.first) {
+    if (!part->runs.empty() && follows(run, part->runs.back())) {
       part->runs.back().rows += run.rows;
     } else {
       part->runs.push_back(std::move(run));
     }
   }
-  const int64_t padding = std::max<int64_t>(plan_->settings.least_batch_rows() - rows, 0);
   if (padding > 0) part->runs.push_back({.rows = padding});
   part->rows += rows + padding;
-  cuts_.push_back({static_cast<size_t>(part - parts_.begin()), rows, padding});
+  cuts_.push_back({index, rows, padding});
 }
 
 std::vector<Array> Draft::copy_rows(const Part& part, BufferPool& pool) const {
@@ -103,15 +123,20 @@ std::vector<Array> Draft::copy_rows(const Part& part, BufferPool& pool) const {
     const size_t column = arrays.size();
     int64_t variable_bytes = 0;
     for (const GroupRun& run : field.shape.layout == Layout::Fixed ? std::span<const GroupRun>() : part.runs) {
-      if (!run.group) continue;
-      for_each_stretch(run, plan_->streams[run.stream], column, [&](const Array& array, int64_t first, int64_t rows) {
-        variable_bytes += array.byte_size(first, rows);
-      });
+      if (const ScatteredColumn* scattered = scattered_column(run, column)) {
+        variable_bytes += scattered->byte_size(run.first, run.rows);
+      } else if (run.group) {
+        for_each_stretch(run, plan_->streams[run.stream], column, [&](const Array& array, int64_t first, int64_t rows) {
+          variable_bytes += array.byte_size(first, rows);
+        });
+      }
     }
     ArrayBuilder builder(field, pool);
     builder.expect(part.rows, variable_bytes);
     for (const GroupRun& run : part.runs) {
-      if (run.group) {
+      if (const ScatteredColumn* scattered = scattered_column(run, column)) {
+        scattered->append_to(builder, run.first, run.rows);
+      } else if (run.group) {
         for_each_stretch(run, plan_->streams[run.stream], column,
                          [&](const Array& array, int64_t first, int64_t rows) { builder.append(array, first, rows); });
       } else {
@@ -145,6 +170,9 @@ ScanDelivery Draft::assemble(BufferPool& pool) const {
     std::vector<Array> arrays;
     if (pack) {
       arrays = lay_out(*pack, packed.emplace_back(packed_rows(part.runs)), pool);
+    } else if (part.is_in_place) {
+      for (const Array& column : part.runs[0].group->columns)
+        arrays.push_back(column.slice(part.runs[0].first, part.rows));
     } else {
       io::read_in_place([&] { arrays = copy_rows(part, pool); }, files_viewed_by(part.runs));
     }

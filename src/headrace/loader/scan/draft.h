@@ -34,6 +34,8 @@ class Draft {
     size_t stream = 0;
     std::vector<GroupRun> runs;
     int64_t rows = 0;
+    /// Whether it is one run, which is delivered where it lies.
+    bool is_in_place = false;
   };
   struct Cut {
     size_t part = 0;
@@ -42,6 +44,7 @@ class Draft {
   };
 
   void add_batch(std::span<GroupRun> runs);
+  size_t find_part(size_t stream, std::span<const GroupRun> batch, int64_t padding);
   std::vector<Array> copy_rows(const Part& part, BufferPool& pool) const;
   std::vector<int64_t> count_tokens(std::span<const std::vector<PackedRow>> parts) const;
   bool has_pure_batches() const { return plan_->streams.size() == 1 || !mixes_within_batches(plan_->order.batching); }

@@ -8,6 +8,8 @@ namespace {
 
 // Below this it is faster to copy the parts together and gather from them than to append each row.
 constexpr int64_t kLeastAppendedBytes = 256;
+// From here up it is faster to fetch each value from its part than to gather them in the cache and copy them again.
+constexpr int64_t kLeastScatteredBytes = 24;
 // From here up, a shuffled copy of the window would cost more than finding each row when its batch is made.
 constexpr int64_t kLeastUncopiedBytes = 8 * kKiB;
 
@@ -34,16 +36,15 @@ std::vector<uint32_t> places_in(const RowWindow& window) {
   return places;
 }
 
-Array permuted(const RowWindow& window, std::span<const uint32_t> places, const Field& field, size_t column,
-               BufferPool& pool) {
-  std::vector<Array> parts;
-  int64_t rows = 0;
-  int64_t bytes = 0;
-  for (const auto& part : window.parts) {
-    const Array& array = parts.emplace_back(part->rows.rows > 0 ? part->rows.column(column) : Array());
-    rows += array.length;
-    bytes += array.length > 0 ? array.byte_size(0, array.length) : 0;
-  }
+/// One column of a window, in its new order: as an array, or else scattered.
+struct ShuffledColumn {
+  Array array;
+  std::shared_ptr<const ScatteredColumn> scattered;
+};
+
+Array permuted(const RowWindow& window, std::span<const uint32_t> places, std::span<const Array> parts, int64_t bytes,
+               const Field& field, BufferPool& pool) {
+  const int64_t rows = std::ssize(window.order);
   const int64_t variable_bytes = field.shape.layout == Layout::Fixed ? 0 : bytes;
   ArrayBuilder builder(field, pool);
   if (bytes >= kLeastAppendedBytes * rows) {
@@ -61,6 +62,23 @@ Array permuted(const RowWindow& window, std::span<const uint32_t> places, const 
   return builder.finish();
 }
 
+ShuffledColumn shuffled(const RowWindow& window, std::span<const uint32_t> places, const ScanStream& stream,
+                        size_t column, BufferPool& pool) {
+  const uint32_t own = stream.columns[column];
+  std::vector<Array> parts;
+  int64_t bytes = 0;
+  for (const auto& part : window.parts) {
+    const Array& array = parts.emplace_back(part->rows.rows > 0 ? part->rows.column(own) : Array());
+    bytes += array.length > 0 ? array.byte_size(0, array.length) : 0;
+  }
+  const Field& delivered = stream.schema->fields[column];
+  if (bytes >= kLeastScatteredBytes * std::ssize(window.order) && ScatteredColumn::can_hold(parts, delivered)) {
+    const auto order = std::span(window.order).first(window.rows);
+    return {.scattered = std::make_shared<const ScatteredColumn>(std::move(parts), order, delivered, pool)};
+  }
+  return {permuted(window, places, parts, bytes, stream.given.schema()->fields[own], pool)};
+}
+
 class PlainGroups final : public GroupSource {
  public:
   PlainGroups(Crew& crew, ShareKey key, const ReadMark& start)
@@ -74,32 +92,36 @@ class PlainGroups final : public GroupSource {
     if (window->order.empty()) {
       for (const uint32_t column : stream_.columns) group->columns.push_back(window->parts[0]->rows.column(column));
       group->viewed_file = window->parts[0]->viewed_file;
-    } else if (const int64_t row_bytes = mean_row_bytes(*window, stream_.columns); stays_uncopied(*window, row_bytes)) {
-      group->window = window;
-      group->row_bytes = row_bytes;
+      group->owns_columns = window->parts[0]->owns_rows && stream_.schema == stream_.given.schema();
+      for (const Array& column : group->columns) group->row_bytes += column.byte_size(0, group->rows);
+      group->row_bytes = ceil_div(group->row_bytes, group->rows);
       return group;
-    } else {
-      group->columns = permute_columns(window);
     }
-    for (const Array& column : group->columns) group->row_bytes += column.byte_size(0, group->rows);
-    group->row_bytes = ceil_div(group->row_bytes, group->rows);
+    group->row_bytes = mean_row_bytes(*window, stream_.columns);
+    if (stays_uncopied(*window, group->row_bytes)) {
+      group->window = window;
+    } else {
+      shuffle_columns(window, *group);
+    }
     return group;
   }
 
  private:
-  std::vector<Array> permute_columns(const std::shared_ptr<const RowWindow>& window) {
+  void shuffle_columns(const std::shared_ptr<const RowWindow>& window, RowGroup& group) {
     const auto places = std::make_shared<const std::vector<uint32_t>>(places_in(*window));
-    std::vector<std::shared_future<Array>> pending;
+    std::vector<std::shared_future<ShuffledColumn>> pending;
     pending.reserve(stream_.columns.size());
-    for (const uint32_t column : stream_.columns) {
+    for (size_t column = 0; column < stream_.columns.size(); ++column) {
       pending.push_back(submit(crew_.workers(), [window, places, column, &stream = stream_, &crew = crew_] {
         const ScopedTimer timer(crew.counters().shuffle);
-        return permuted(*window, *places, stream.given.schema()->fields[column], column, crew.pool());
+        return shuffled(*window, *places, stream, column, crew.pool());
       }));
     }
-    std::vector<Array> columns(pending.size());
-    std::ranges::transform(pending, columns.begin(), await<Array>);
-    return columns;
+    for (const std::shared_future<ShuffledColumn>& future : pending) {
+      const ShuffledColumn& column = await(future);
+      group.columns.push_back(column.array);
+      group.scattered.push_back(column.scattered);
+    }
   }
 
   Crew& crew_;

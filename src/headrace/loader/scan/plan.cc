@@ -6,6 +6,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
+#include "headrace/dataset/portion_queue.h"
 #include "headrace/loader/sizing.h"
 #include "headrace/order/fractions.h"
 #include "headrace/order/schedule.h"
@@ -24,6 +25,8 @@ constexpr int64_t kPatternSteps = int64_t{1} << 20;
 // A portion's bytes and its decoded rows.
 constexpr int64_t kPortionBytes = 2 * kMiB;
 constexpr int64_t kThreadBytes = 16 * kMiB;
+// Tokenizing takes about this many times as long as decompressing.
+constexpr int64_t kPackersForReader = 4;
 
 /// Methods other than "random" follow a pattern of whole rows, which must be known without reading.
 void check_batching(const ScanPlan& plan) {
@@ -152,6 +155,10 @@ void spend_memory(ScanPlan& plan) {
   const int64_t wanted = std::max(ceil_div(std::max(2 * plan.threads, is_remote ? 16 : 0), tracks),
                                   ceil_div(plan.sizes.window_portions, plan.sizes.tracks));
   plan.track_depth = std::min(wanted, 1 + spare / tracks / kPortionBytes);
+  spare -= (plan.track_depth - 1) * tracks * kPortionBytes;
+  plan.compressed_files = ceil_div(plan.threads, tracks * (plan.settings.pack ? kPackersForReader : 1));
+  plan.early_portions =
+      std::min(PortionQueue::early_portions_for(plan.compressed_files), spare / 2 / tracks / kPortionBytes);
 }
 
 }  // namespace

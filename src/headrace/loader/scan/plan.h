@@ -59,6 +59,9 @@ struct ScanPlan {
   int threads = 1;
   /// The portions that a track reads ahead.
   int64_t track_depth = 1;
+  /// For each track, as in PortionQueue::Reach.
+  int64_t compressed_files = 1;
+  int64_t early_portions = 0;
 };
 
 }  // namespace headrace

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "headrace/loader/scan/scattered_column.h"
 #include "headrace/loader/scan/window_reader.h"
 #include "headrace/token/packer.h"
 
@@ -20,6 +21,10 @@ struct RowGroup {
 
   /// Rows as they were read: the stream's columns of a batch.
   std::vector<Array> columns;
+  /// Whether batches may be cut from them.
+  bool owns_columns = false;
+  /// Empty, or for each column what stands in its place, if anything.
+  std::vector<std::shared_ptr<const ScatteredColumn>> scattered;
   /// If some of them are views of its mapping.
   io::MappedFile* viewed_file = nullptr;
   int64_t row_bytes = 0;

@@ -54,9 +54,9 @@ void WindowReader::open_pass() {
   Random random{pass_key_};
   if (plan_.is_shuffled()) random.shuffle(std::span(stretches));
   const bool has_next_use = plan_.is_endless || plan_.settings.epochs > 1;
-  std::vector<std::vector<Track::Leg>> legs(std::clamp<int64_t>(std::ssize(stretches), 1, plan_.sizes.tracks));
+  std::vector<std::vector<ScanLeg>> legs(std::clamp<int64_t>(std::ssize(stretches), 1, plan_.sizes.tracks));
   for (size_t i = 0; i < stretches.size(); ++i) {
-    Track::Leg& leg = legs[i % legs.size()].emplace_back(stretches[i]);
+    ScanLeg& leg = legs[i % legs.size()].emplace_back(stretches[i]);
     leg.options.leaves_blobs = !plan_.settings.pack && !stream_.given.view;
     // A local disk is kept busy by all the tracks together.
     if (!stream_.is_remote) leg.options.ahead_bytes /= std::ssize(legs);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -67,7 +68,7 @@ class WindowReader {
   int64_t quota_ = INT64_MAX;
   ReadMark mark_;
   uint64_t pass_key_ = 0;
-  std::vector<Track> tracks_;
+  std::deque<Track> tracks_;
 };
 
 }  // namespace headrace
