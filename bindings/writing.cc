@@ -3,6 +3,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 
+#include <algorithm>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,8 +15,10 @@
 #include "headrace/base/error.h"
 #include "headrace/column/block_builder.h"
 #include "headrace/dataset/survey.h"
+#include "headrace/format/ipc/encoder.h"
+#include "headrace/format/ipc/file_writer.h"
 #include "headrace/format/jsonl/encoder.h"
-#include "headrace/format/parquet/aligned_encoder.h"
+#include "headrace/format/parquet/encoder.h"
 #include "headrace/format/parquet/file_writer.h"
 #include "headrace/format/record_file.h"
 #include "headrace/io/local_storage.h"
@@ -22,9 +26,6 @@
 
 namespace headrace::bindings {
 namespace {
-
-// A smaller write takes less time than it takes to hand the GIL over.
-constexpr int64_t kSmallWrite = 4 * kKiB;
 
 /// The memory of a Python object, which the result keeps alive.
 Buffer borrow_buffer(nb::handle object) {
@@ -37,17 +38,47 @@ Buffer borrow_buffer(nb::handle object) {
   return {{view, static_cast<uint8_t*>(view->buf)}, view->len};
 }
 
+Codec codec_named(std::string_view name, std::initializer_list<Codec> codecs) {
+  const Codec* found = std::ranges::find(codecs, name, codec_name);
+  if (found == codecs.end()) fail(ErrorKind::Usage, "this format cannot be compressed with ", name);
+  return *found;
+}
+
+constexpr int64_t kNotPlain = -1;
+
+int64_t plain_size(PyObject* value) {
+  if (PyUnicode_CheckExact(value)) return PyUnicode_GET_LENGTH(value);
+  if (PyBytes_CheckExact(value)) return PyBytes_GET_SIZE(value);
+  const bool is_scalar =
+      PyLong_CheckExact(value) || PyFloat_CheckExact(value) || PyBool_Check(value) || value == Py_None;
+  return is_scalar ? 0 : kNotPlain;
+}
+
+/// Adds the values of a dict to the lists of the same names, and gives the bytes of its strings. It adds nothing
+/// unless the names are the same and no value can change.
+int64_t append_plain_row(const nb::dict& columns, nb::handle row) {
+  if (!PyDict_CheckExact(row.ptr()) || columns.size() == 0 || nb::len(row) != columns.size()) return kNotPlain;
+  const auto values = nb::borrow<nb::dict>(row);
+  int64_t bytes = 0;
+  for (const auto [name, value] : values) {
+    const int64_t size = plain_size(value.ptr());
+    if (size == kNotPlain || !PyUnicode_CheckExact(name.ptr()) || !columns.contains(name)) return kNotPlain;
+    bytes += size;
+  }
+  for (const auto [name, value] : values) nb::borrow<nb::list>(columns[name]).append(value);
+  return bytes;
+}
+
 void bind_output_file(nb::module_& module) {
   nb::class_<OutputFile>(module, "OutputFile")
       .def_prop_ro("size", [](const OutputFile& self) { return self.size(); })
       .def("write",
            [](OutputFile& self, nb::handle data) {
              const Buffer buffer = borrow_buffer(data);
-             std::optional<ReleasedGil> released;
-             if (buffer.size() > kSmallWrite) released.emplace();
-             self.write(buffer.bytes());
+             without_gil([&] { self.write(buffer.bytes()); });
            })
       .def("commit", &OutputFile::commit, nb::call_guard<ReleasedGil>())
+      .def("place", &OutputFile::place, nb::call_guard<ReleasedGil>())
       .def("discard", &OutputFile::discard, nb::call_guard<ReleasedGil>());
   module.def("fingerprint_file", [](const nb::bytes& path, int64_t rows) {
     return without_gil([name = from_bytes(path), rows] {
@@ -80,6 +111,12 @@ void bind_block_builder(nb::module_& module) {
            })
       .def("next", [](BlockBuilder& self) { return to_python(without_gil([&] { return self.next(); })); })
       .def("flush", [](BlockBuilder& self) { return to_python(self.flush()); });
+  module.def("bytes_in_memory", [](const PythonBatch& rows) {
+    const Batch& batch = rows.batch();
+    int64_t total = 0;
+    for (const Array& column : *batch.arrays) total += column.byte_size(batch.first_row, batch.rows);
+    return total;
+  });
   module.def("least_row_bytes",
              [](nb::handle schema) { return least_row_bytes(without_encodings(import_field_from(schema))); });
 }
@@ -96,12 +133,7 @@ void bind_record_files(nb::module_& module) {
   nb::class_<RecordFiles>(module, "RecordFiles")
       .def("__init__",
            [](RecordFiles* self, const std::string& name, int level) {
-             for (const Codec codec : {Codec::None, Codec::Gzip, Codec::Zstd}) {
-               if (codec_name(codec) != name) continue;
-               new (self) RecordFiles(codec, level);
-               return;
-             }
-             fail(ErrorKind::Usage, "a whole file cannot be compressed with ", name);
+             new (self) RecordFiles(codec_named(name, {Codec::None, Codec::Gzip, Codec::Zstd}), level);
            })
       .def_prop_ro("empty_bytes", &RecordFiles::empty_bytes)
       .def("compress", &RecordFiles::compress, nb::call_guard<ReleasedGil>())
@@ -120,7 +152,7 @@ void bind_jsonl(nb::module_& module) {
 }
 
 void bind_parquet(nb::module_& module) {
-  using parquet::AlignedEncoder;
+  using parquet::Dictionaries;
   using parquet::FooterFrame;
   nb::class_<FooterFrame>(module, "ParquetFooter")
       .def("__init__",
@@ -130,27 +162,56 @@ void bind_parquet(nb::module_& module) {
       .def(
           "start_file", [](const FooterFrame& self, OutputFile& output) { return parquet::start_file(self, output); },
           nb::keep_alive<0, 2>());
-  nb::class_<AlignedEncoder>(module, "AlignedEncoder")
+  nb::enum_<Dictionaries>(module, "Dictionaries")
+      .value("NEVER", Dictionaries::Never)
+      .value("FOR_SMALL_INTEGERS", Dictionaries::ForSmallIntegers)
+      .value("WHERE_THEY_PAY", Dictionaries::WhereTheyPay)
+      .value("ALWAYS", Dictionaries::Always);
+  nb::class_<parquet::Encoder>(module, "ParquetEncoder")
       .def("__init__",
-           [](AlignedEncoder* self, nb::handle schema, const FooterFrame& frame, bool uses_dictionaries) {
-             new (self) AlignedEncoder(import_schema_from(schema), frame, uses_dictionaries);
+           [](parquet::Encoder* self, nb::handle schema, const FooterFrame& frame, const std::string& codec,
+              Dictionaries dictionaries, int64_t page_bytes) {
+             const auto codecs = {Codec::None, Codec::Snappy, Codec::Gzip, Codec::Zstd, Codec::Lz4Block};
+             new (self) parquet::Encoder(import_schema_from(schema), frame,
+                                         {codec_named(codec, codecs), dictionaries, page_bytes});
            })
       .def(
-          "encode", [](AlignedEncoder& self, const PythonBatch& block) { return self.encode(block.batch()); },
+          "encode", [](parquet::Encoder& self, const PythonBatch& block) { return self.encode(block.batch()); },
           nb::call_guard<ReleasedGil>());
   module.def("can_align", [](nb::handle schema) { return parquet::can_align(import_schema_from(schema)); });
   module.def("lift_row_group", [](nb::handle file) { return parquet::lift_row_group(borrow_buffer(file)); });
 }
 
+void bind_ipc(nb::module_& module) {
+  using ipc::FileFrame;
+  nb::class_<FileFrame>(module, "IpcFrame")
+      .def("__init__",
+           [](FileFrame* self, nb::handle empty_file) { new (self) FileFrame(borrow_buffer(empty_file).bytes()); })
+      .def_prop_ro("empty_bytes", &FileFrame::empty_bytes)
+      .def(
+          "start_file", [](const FileFrame& self, OutputFile& output) { return ipc::start_file(self, output); },
+          nb::keep_alive<0, 2>());
+  nb::class_<ipc::Encoder>(module, "IpcEncoder")
+      .def("__init__",
+           [](ipc::Encoder* self, const std::string& codec) {
+             new (self) ipc::Encoder(codec_named(codec, {Codec::None, Codec::Lz4Frame, Codec::Zstd}));
+           })
+      .def(
+          "encode", [](ipc::Encoder& self, const PythonBatch& block) { return self.encode(block.batch()); },
+          nb::call_guard<ReleasedGil>());
+}
+
 }  // namespace
 
 void bind_writing(nb::module_& module) {
+  module.def("append_plain_row", &append_plain_row, nb::arg("columns"), nb::arg("row").none());
   bind_output_file(module);
   bind_block_builder(module);
   bind_shard_writer(module);
   bind_record_files(module);
   bind_jsonl(module);
   bind_parquet(module);
+  bind_ipc(module);
 }
 
 }  // namespace headrace::bindings

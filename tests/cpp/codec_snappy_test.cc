@@ -4,6 +4,7 @@
 
 #include "each_vector_target.h"
 #include "headrace/codec/snappy.h"
+#include "headrace/codec/snappy_compress.h"
 #include "random_bytes.h"
 
 namespace headrace::snappy {
@@ -73,6 +74,22 @@ TEST(Snappy, DecodesEveryKindOfElement) {
         ASSERT_TRUE(decompress(stream.stored, output));
         ASSERT_TRUE(output == stream.contents) << elements << " of up to " << longest;
       });
+    }
+  }
+}
+
+TEST(Snappy, CompressesAlikeOnEveryTarget) {
+  Random random{3};
+  BufferPool pool;
+  for (const int64_t elements : {1, 2, 9, 50, 3000}) {
+    for (const int64_t longest : {1, 12, 70, 300}) {
+      std::vector<uint8_t> contents = RandomStream(random, elements, longest).contents;
+      contents.shrink_to_fit();
+      const Buffer stored = compress(contents, pool);
+      std::vector<uint8_t> output(contents.size());
+      ASSERT_TRUE(decompress(stored.bytes(), output));
+      ASSERT_TRUE(output == contents) << elements << " of up to " << longest;
+      on_each_vector_target([&] { ASSERT_EQ(as_text(compress(contents, pool).bytes()), as_text(stored.bytes())); });
     }
   }
 }

@@ -55,7 +55,8 @@ def test_neither_batching_nor_threads_change_a_byte(tmp_path, seed):
     caps = {"max_rows": random.choice([None, 333]), "max_bytes": random.choice([None, 30_000])}
     print(table.schema, settings, caps)
     whole = write_series(tmp_path / "whole", table.to_batches(), settings, **caps)
-    cut = write_series(tmp_path / "cut", random_batches(random, table), settings, threads=3, **caps)
+    batches = random_batches(random, table)
+    cut = write_series(tmp_path / "cut", batches, settings, threads=3, overlap_shards=True, **caps)
     assert [shard.path.read_bytes() for shard in cut] == [shard.path.read_bytes() for shard in whole]
 
 
@@ -156,8 +157,8 @@ def test_a_file_appears_only_at_its_commit(tmp_path):
         assert (tmp_path / ".a.parquet.draft").stat().st_size == 2 << 20
         with pytest.raises(headrace.StorageError, match=r"a\.parquet: another writer"):
             write_shard(tmp_path / "a.parquet", [batch], WriteSettings())
-        shard.commit()
-    assert [(path.name, path.stat().st_size) for path in tmp_path.iterdir()] == [("a.parquet", shard.bytes)]
+        (written,) = shard.commit()
+    assert [(path.name, path.stat().st_size) for path in tmp_path.iterdir()] == [("a.parquet", written.bytes)]
     assert pq.read_table(tmp_path / "a.parquet").to_batches()[0] == batch[:12288]
 
 
@@ -168,6 +169,27 @@ def test_an_aborted_file_leaves_the_old_one(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
     with pytest.raises(headrace.UsageError, match="closed"):
         shard.write(noise(1))
+
+
+def test_rows_that_threads_borrow_are_free_after_the_write(tmp_path):
+    values = np.arange(20 * 12288)
+    with ShardSeries(
+        lambda _: tmp_path / "a", noise(0).schema, WriteSettings(codec="gzip"), threads=2
+    ) as series:
+        series.write(pa.record_batch({"x": values}))
+        values[:] = 0
+        series.commit()
+    np.testing.assert_array_equal(pq.read_table(tmp_path / "a")["x"], np.arange(len(values)))
+
+
+def test_a_shard_that_fails_on_another_thread_fails_the_series_and_leaves_no_draft(tmp_path):
+    (tmp_path / "1").mkdir()
+    series = ShardSeries(
+        lambda index: tmp_path / str(index), noise(0).schema, WriteSettings(), max_rows=1, overlap_shards=True
+    )
+    with pytest.raises(headrace.StorageError, match="1: cannot create"):
+        series.write(noise(20))
+    assert list(tmp_path.glob(".*")) == []
 
 
 def test_a_killed_runs_draft_is_taken_over(tmp_path):

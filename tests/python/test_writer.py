@@ -126,6 +126,19 @@ def test_the_callers_arrays_may_be_reused_at_once(tmp_path, codec):
     assert read(tmp_path / "rows")["x"].to_pylist() == [[step] * 100 for step in range(30)]
 
 
+def test_plain_rows_mix_with_others_and_are_refused_after_an_abort(tmp_path, out):
+    rows = [
+        {"id": at, "data": b"a"} if at % 7 else {"data": bytearray(b"b"), "id": None} for at in range(3000)
+    ]
+    write(out, *rows)
+    assert read(out).to_pylist() == rows
+    writer = headrace.Writer(tmp_path / "aborted")
+    writer.write(rows[1])
+    writer.abort()
+    with pytest.raises(headrace.UsageError, match="the Writer is closed"):
+        writer.write(rows[1])
+
+
 def test_large_rows_are_not_hoarded(out):
     with headrace.Writer(out, codec="lz4") as writer:
         tracemalloc.start()

@@ -15,8 +15,9 @@ from headrace.deduplication.sources import Rows, Source
 from headrace.views.steps import Where
 from headrace.writing.ordered_work import OrderedWork
 from headrace.writing.record_files import record_files
-from headrace.writing.series import ShardSeries, WrittenShard
+from headrace.writing.series import ShardSeries
 from headrace.writing.settings import FORMATS, IPC_CODECS, MDS_MOST_BYTES, WriteSettings
+from headrace.writing.shard_draft import WrittenShard
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from headrace.jobs.records import Records, UnitRecord
     from headrace.jobs.stage import Json
-    from headrace.writing.series import WrittenShard
+    from headrace.writing.shard_draft import WrittenShard
 
 # As many as surely fit in a name's 255 bytes.
 _SHARDS_IN_NAME = 4

@@ -20,7 +20,7 @@ from headrace.writing.settings import COMPANIONS
 
 if TYPE_CHECKING:
     from headrace.jobs.stage_records import StageRecords
-    from headrace.writing.series import WrittenShard
+    from headrace.writing.shard_draft import WrittenShard
 
 
 class Unit:

@@ -57,22 +57,38 @@ class BlockCutter:
         name, count = Counter(self._names).most_common(1)[0]
         if count > 1:
             raise UsageError(f"{count} columns are named {name!r}", hint="give each a name of its own")
-        self.block_rows, block_bytes = _block_limits(given, settings, max_bytes)
-        self._builder = _core.BlockBuilder(given, self.block_rows, block_bytes, max_rows or _NO_LIMIT)
+        self.block_rows, self._block_bytes = _block_limits(given, settings, max_bytes)
+        self._shard_rows = max_rows or _NO_LIMIT
+        self._builder = _core.BlockBuilder(given, self.block_rows, self._block_bytes, self._shard_rows)
         self.given_schema = expanded = pa.schema(self._builder)  # type: ignore[arg-type]
         self.schema = pa.schema(map(stored_field, expanded), expanded.metadata)  # type: ignore[arg-type]
         self._needs_cast = self.schema != expanded
 
-    def add(self, data: "ArrowBatch", *, may_borrow: bool) -> int:
-        """Takes all the rows and gives their count, or takes none. `full_blocks` must be used up next."""
+    def in_order(self, data: "ArrowBatch") -> _core.Batch | pa.RecordBatch:
+        """With the schema's columns in the schema's order."""
         # A wide batch takes a fraction of a millisecond to pass through pyarrow, with the GIL held.
-        batch = data if isinstance(data, _core.Batch) else pa.record_batch(data)
+        batch = data if isinstance(data, _core.Batch | pa.RecordBatch) else pa.record_batch(data)
         names = list(batch) if isinstance(batch, _core.Batch) else batch.schema.names
-        if names != self._names:
-            check_names(names, self._names)
-            batch = pa.record_batch(batch).select(self._names)
+        if names == self._names:
+            return batch
+        check_names(names, self._names)
+        return pa.record_batch(batch).select(self._names)
+
+    def fills(self, batch: _core.Batch | pa.RecordBatch, blocks: int) -> bool:
+        """Whether it makes about that many blocks, or more."""
+        if batch.num_rows >= blocks * min(self.block_rows, self._shard_rows):
+            return True
+        size = (
+            _core.bytes_in_memory(batch) if isinstance(batch, _core.Batch) else batch.get_total_buffer_size()
+        )
+        if size < blocks * self._block_bytes:
+            return False
+        # That was quick, but counted all of the buffers that a slice lies in.
+        return isinstance(batch, _core.Batch) or batch.nbytes >= blocks * self._block_bytes
+
+    def add(self, batch: _core.Batch | pa.RecordBatch, *, may_borrow: bool) -> None:
+        """Takes all the rows, whose columns are `in_order`, or none. `full_blocks` must be used up next."""
         self._builder.add(batch, may_borrow)
-        return batch.num_rows
 
     def full_blocks(self) -> Iterator[_core.Batch]:
         return map(self._as_stored, iter(self._builder.next, None))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,10 @@ from numpy.typing import NDArray
 
 from headrace import _core
 from headrace.errors import UsageError
+from headrace.writing.encoder import Encoder
 from headrace.writing.settings import MDS_MOST_BYTES, WriteSettings
 
 _DEFAULT_HASHES = ("xxh3_64",)
-# Streaming's defaults for gzip and brotli are their slowest levels.
-_DEFAULT_LEVELS = {"zstd": 3, "gzip": 6, "brotli": 5, "bz2": 9}
 
 
 class _Samples(NamedTuple):
@@ -27,18 +27,19 @@ class _Samples(NamedTuple):
         return self.data.nbytes + self.ends.nbytes
 
 
-class MdsEncoder:
-    only_copies = False
-    takes_slices = True
+def mds_encoder(schema: pa.Schema, settings: WriteSettings) -> Encoder:
+    samples = _SampleEncoder(schema, settings)
+    return Encoder(samples.encode, partial(_MdsFile, samples), samples.empty_bytes)
 
+
+class _SampleEncoder:
     def __init__(self, schema: pa.Schema, settings: WriteSettings) -> None:
         given = dict(settings.encodings or ())
         if unknown := given.keys() - set(schema.names):
             raise UsageError(f"encodings names the column {min(unknown)!r}, which is not in the schema")
         self._native = _core.MdsEncoder(schema, _tensor_encodings(schema) | given)
         encodings, sizes = zip(*self._native.columns(), strict=True)
-        self.codec, _, level = (settings.codec or "none").partition(":")
-        self.level = int(level) if level else _DEFAULT_LEVELS.get(self.codec)
+        self.codec, self.level = settings.codec_name, settings.codec_level
         self.hashes = _DEFAULT_HASHES if settings.hashes is None else tuple(settings.hashes)
         extension = settings.suffix.removeprefix(".mds").removeprefix(".")
         self.config = {
@@ -57,22 +58,19 @@ class MdsEncoder:
     def encode(self, block: _core.Batch) -> _Samples:
         return _Samples(*self._native.encode(block))
 
-    def start(self, output: _core.OutputFile) -> "_MdsFile":
-        return _MdsFile(self, output)
-
 
 class _MdsFile:
-    def __init__(self, encoder: MdsEncoder, output: _core.OutputFile) -> None:
+    def __init__(self, encoder: _SampleEncoder, output: _core.OutputFile) -> None:
         self._encoder = encoder
         self._output = output
         self._blocks: list[_Samples] = []
         self._raw_bytes = encoder.empty_bytes
 
-    def fits(self, block: _Samples, max_bytes: int) -> bool:
-        return self._raw_bytes + block.stored_bytes <= max_bytes
+    def size_with(self, block: _Samples) -> int:
+        return self._raw_bytes + block.stored_bytes
 
     def append(self, block: _Samples) -> None:
-        if not self.fits(block, MDS_MOST_BYTES):
+        if self.size_with(block) > MDS_MOST_BYTES:
             raise UsageError("an MDS shard must be smaller than 4 GiB", "put fewer rows in each")
         self._blocks.append(block)
         self._raw_bytes += block.stored_bytes

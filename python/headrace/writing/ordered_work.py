@@ -1,56 +1,46 @@
-"""Encodes blocks in parallel, and places them in order."""
+"""Work that is done in parallel, and whose results are used in order."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Generic, TypeVar
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-_Block = TypeVar("_Block")
-_Encoded = TypeVar("_Encoded")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
-class OrderedWork:
-    """Holds at most `threads + 1` blocks. With one thread, all runs in the caller's.
+class OrderedWork(Generic[_Item, _Result]):
+    """Calls `work` on up to `threads` threads, and `use` on the caller's.
 
-    A failure is raised by a later `submit` or by `wait`, and nothing is placed after it.
+    It holds `threads + 1` items at most. A failure is raised by a later `submit` or by `wait`, in its turn.
     """
 
-    def __init__(self, threads: int) -> None:
-        from concurrent.futures import ThreadPoolExecutor
-
+    def __init__(self, threads: int, work: Callable[[_Item], _Result]) -> None:
         self._threads = threads
-        self._encoders = ThreadPoolExecutor(threads, "headrace-encode")
-        self._placer = ThreadPoolExecutor(1, "headrace-write")
-        self._placements: deque[Future[None]] = deque()
+        self._work = work
+        self._pool = ThreadPoolExecutor(threads, "headrace-write")
+        self._waiting: deque[tuple[_Item, Future[_Result], Callable[[_Item, _Result], None]]] = deque()
 
-    def submit(
-        self, block: _Block, encode: Callable[[_Block], _Encoded], place: Callable[[_Block, _Encoded], None]
-    ) -> None:
-        if self._threads == 1:
-            place(block, encode(block))
+    def submit(self, item: _Item, use: Callable[[_Item, _Result], None], *, deserves_thread: bool) -> None:
+        if self._threads == 1 or not (deserves_thread or self._waiting):
+            use(item, self._work(item))
             return
+        self._waiting.append((item, self._pool.submit(self._work, item), use))
         self.wait(leave=self._threads)
-        encoding = self._encoders.submit(encode, block)
-        previous = self._placements[-1] if self._placements else None
-
-        def place_in_turn() -> None:
-            if previous:
-                previous.result()
-            place(block, encoding.result())
-
-        self._placements.append(self._placer.submit(place_in_turn))
 
     def wait(self, leave: int = 0) -> None:
-        while len(self._placements) > leave:
-            self._placements.popleft().result()
+        """Uses the results that are ready too."""
+        while self._waiting and (len(self._waiting) > leave or self._waiting[0][1].done()):
+            item, future, use = self._waiting[0]
+            result = future.result()
+            self._waiting.popleft()
+            use(item, result)
 
-    def stop(self) -> None:
-        """Drops what has not started, and waits for the rest."""
-        self._placer.shutdown(wait=False, cancel_futures=True)
-        self._encoders.shutdown(cancel_futures=True)
-        self._placer.shutdown()
-        self._placements.clear()
+    def stop(self) -> list[_Item]:
+        """Drops what has not started, waits for the rest, and gives the items whose results were not used."""
+        self._pool.shutdown(cancel_futures=True)
+        unused = [item for item, _, _ in self._waiting]
+        self._waiting.clear()
+        return unused

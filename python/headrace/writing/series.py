@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from headrace import _core, arguments
 from headrace.errors import UsageError
-from headrace.writing.ordered_work import OrderedWork
-from headrace.writing.settings import COMPANIONS, WriteSettings
+from headrace.writing.settings import WriteSettings
+from headrace.writing.shard_draft import ShardDraft, WrittenShard
 
 if TYPE_CHECKING:
     import pyarrow as pa
     from typing_extensions import Self
 
-    from headrace.writing.encoder import Encoder, FileEncoder
-
 _POSITIVE = range(1, 2**63)
+# A smaller block takes less time to encode than to hand to another thread.
+_LEAST_THREADED_BYTES = 64 << 10
+# Rows are free once `write` returns, so it must wait for the blocks that share their memory. That costs less
+# than copying them if there are this many for each thread.
+_LEAST_BORROWED_BLOCKS = 4
+# They mostly wait for the disk.
+_LEAST_FINISHING_THREADS = 4
+# A format may hold a shard in memory, and the wait at the end of a larger one is as nothing.
+_MOST_OVERLAPPED_BYTES = 256 << 20
 
 
 class ArrowSchema(Protocol):
@@ -28,24 +34,6 @@ class ArrowSchema(Protocol):
 
 class ArrowBatch(Protocol):
     def __arrow_c_array__(self, requested_schema: Any = None) -> Any: ...
-
-
-@dataclass(frozen=True)
-class WrittenShard:
-    path: Path
-    rows: int
-    bytes: int
-    fingerprint: int
-    mds_entry: dict[str, Any] | None
-
-
-@dataclass
-class _Draft:
-    path: Path
-    output: _core.OutputFile
-    companions: list[_core.OutputFile]
-    encoder: FileEncoder[Any]
-    rows: int = 0
 
 
 def checked_caps(max_rows: object, max_bytes: object) -> tuple[int | None, int | None]:
@@ -64,6 +52,7 @@ class ShardSeries:
     can exceed `max_bytes`. Neither the batching of the rows nor `threads` changes a byte.
     No rows make no file, unless `keep_empty`. Leaving a `with` block aborts what is not committed.
     `bypass_cache` keeps the files out of the page cache, unless there is encoding to do while the disk works.
+    With `overlap_shards`, other threads finish shards, which may not be whole by the next call of `path_of`.
     """
 
     def __init__(
@@ -77,26 +66,30 @@ class ShardSeries:
         threads: int = 1,
         keep_empty: bool = False,
         bypass_cache: bool = False,
+        overlap_shards: bool = False,
     ) -> None:
-        # It imports pyarrow, which takes longer than all of Headrace.
+        # They import pyarrow and thread pools, which takes longer than all of Headrace.
         from headrace.writing.blocks import BlockCutter
+        from headrace.writing.formats import encoder_for
+        from headrace.writing.ordered_work import OrderedWork
 
         self._max_rows, self._max_bytes = checked_caps(max_rows, max_bytes)
         self._cutter = BlockCutter(schema, settings, self._max_rows, self._max_bytes)
-        self._encoder = _choose_encoder(self._cutter.schema, settings)
+        self._encoder = encoder_for(self._cutter.schema, settings)
         self._path_of = path_of
-        self._companions = COMPANIONS.get(settings.suffix, ())
+        self._suffix = settings.suffix
         self._keep_empty = keep_empty
         self._bypass_cache = bypass_cache and self._encoder.only_copies
-        threads = 1 if self._encoder.only_copies else threads
-        self._may_borrow = threads == 1 and self._encoder.takes_slices
-        self._work = OrderedWork(threads)
-        self._draft: _Draft | None = None
+        self._threads = 1 if self._encoder.only_copies else threads
+        self._blocks = OrderedWork(self._threads, self._encoder.encode)
+        finishers = max(threads, _LEAST_FINISHING_THREADS) if overlap_shards else 1
+        self._endings = OrderedWork(finishers, ShardDraft.finish)
+        self._draft: ShardDraft | None = None
+        self._started_shards = 0
+        self._shards: list[WrittenShard] = []
         self._is_open = True
         self.rows = 0
         """All that `write` has taken."""
-        self.shards: list[WrittenShard] = []
-        """Those that are finished."""
 
     @property
     def schema(self) -> pa.Schema:
@@ -112,44 +105,48 @@ class ShardSeries:
     def block_rows(self) -> int:
         return self._cutter.block_rows
 
-    @property
-    def bytes(self) -> int:
-        """Written so far. Rows that wait for their block to fill are not counted."""
-        draft = self._draft
-        return sum(shard.bytes for shard in self.shards) + (draft.output.size if draft else 0)
-
     def write(self, data: ArrowBatch) -> None:
         """`data` is free once this returns. If its schema is refused, the series stays open."""
         self._check_open()
-        rows = self._cutter.add(data, may_borrow=self._may_borrow)
+        batch = self._cutter.in_order(data)
+        may_borrow = self._encoder.takes_slices and (
+            self._threads == 1 or self._cutter.fills(batch, _LEAST_BORROWED_BLOCKS * self._threads)
+        )
+        self._cutter.add(batch, may_borrow=may_borrow)
         try:
             for block in self._cutter.full_blocks():
-                self._work.submit(block, self._encoder.encode, self._place)
+                is_large = _core.bytes_in_memory(block) >= _LEAST_THREADED_BYTES
+                self._blocks.submit(block, self._place, deserves_thread=is_large)
+            if may_borrow:
+                self._blocks.wait()
         except BaseException:
             self.abort()
             raise
-        self.rows += rows
+        self.rows += batch.num_rows
 
     def commit(self) -> list[WrittenShard]:
+        """Returns once all the shards would survive a power cut."""
         self._check_open()
         try:
             for block in self._cutter.last_blocks():
-                self._work.submit(block, self._encoder.encode, self._place)
-            self._work.wait()
+                self._blocks.submit(block, self._place, deserves_thread=False)
+            self._blocks.wait()
             if self._draft or self._keep_empty:
-                self._finish(self._draft or self._start())
+                self._finish(self._draft or self._start(), is_last=True)
+            self._endings.wait()
+            for folder in {shard.path.parent for shard in self._shards}:
+                _core.sync_local(os.fsencode(folder))
         finally:
             self.abort()
-        return self.shards
+        return self._shards
 
     def abort(self) -> None:
-        """Removes the unfinished shard. Finished ones stay."""
+        """Removes the shards that are unfinished. Finished ones stay."""
         self._is_open = False
-        self._work.stop()
-        if draft := self._draft:
-            self._draft = None
-            for output in (draft.output, *draft.companions):
-                output.discard()
+        self._blocks.stop()
+        for draft in filter(None, [*self._endings.stop(), self._draft]):
+            draft.discard()
+        self._draft = None
 
     def __enter__(self) -> Self:
         return self
@@ -169,68 +166,29 @@ class ShardSeries:
             for half in self._cutter.halves(block):
                 self._place(half, self._encoder.encode(half))
             return
-        draft.encoder.append(encoded)
+        draft.writer.append(encoded)
         draft.rows += block.num_rows
+        draft.bytes_in_memory += _core.bytes_in_memory(block)
 
-    def _has_room(self, draft: _Draft, block: _core.Batch, encoded: object) -> bool:
+    def _has_room(self, draft: ShardDraft, block: _core.Batch, encoded: object) -> bool:
         if self._max_rows is not None and draft.rows + block.num_rows > self._max_rows:
             return False
-        return self._max_bytes is None or draft.encoder.fits(encoded, self._max_bytes)
+        return self._max_bytes is None or draft.writer.size_with(encoded) <= self._max_bytes
 
-    def _start(self) -> _Draft:
+    def _start(self) -> ShardDraft:
         if self._max_bytes is not None and self._max_bytes <= self._encoder.empty_bytes:
             raise UsageError(
                 f"max_bytes is {self._max_bytes:,}, but a file takes {self._encoder.empty_bytes:,} bytes "
                 "before its first row",
                 hint="give a larger size, such as '512MB'",
             )
-        path = Path(self._path_of(len(self.shards)))
-        output = _core.create_local_file(os.fsencode(path), self._bypass_cache)
-        companions = [
-            _core.create_local_file(os.fsencode(path.with_suffix(suffix)), False)
-            for suffix in self._companions
-        ]
-        self._draft = _Draft(path, output, companions, self._encoder.start(output, *companions))
+        path = Path(self._path_of(self._started_shards))
+        self._started_shards += 1
+        self._draft = ShardDraft(path, self._suffix, self._encoder, bypass_cache=self._bypass_cache)
         return self._draft
 
-    def _finish(self, draft: _Draft) -> None:
-        entry = draft.encoder.finish()
-        for output in (*draft.companions, draft.output):
-            output.commit()
+    def _finish(self, draft: ShardDraft, *, is_last: bool = False) -> None:
+        self._endings.submit(draft, lambda _, shard: self._shards.append(shard), deserves_thread=not is_last)
         self._draft = None
-        fingerprint = _core.fingerprint_file(os.fsencode(draft.path), draft.rows)
-        self.shards.append(WrittenShard(draft.path, draft.rows, draft.output.size, fingerprint, entry))
-
-
-def _choose_encoder(schema: pa.Schema, settings: WriteSettings) -> Encoder[Any]:
-    if settings.format == "parquet":
-        from headrace.writing.parquet import ParquetEncoder
-
-        return ParquetEncoder(schema, settings)
-    if settings.format == "mds":
-        from headrace.writing.mds import MdsEncoder
-
-        return MdsEncoder(schema, settings)
-    if settings.format == "jsonl":
-        from headrace.writing.record_files import RecordFileEncoder
-
-        return RecordFileEncoder(_core.JsonlEncoder(schema).encode, settings)
-    if settings.format == "tfrecord":
-        from headrace.writing.record_files import RecordFileEncoder
-
-        return RecordFileEncoder(_core.ExampleEncoder(schema).to_tfrecord, settings)
-    if settings.format == "arrayrecord":
-        from headrace.writing.arrayrecord import ArrayRecordEncoder
-
-        return ArrayRecordEncoder(schema, settings)
-    if settings.format == "webdataset":
-        from headrace.writing.webdataset import WebDatasetEncoder
-
-        return WebDatasetEncoder(schema)
-    if settings.format == "megatron":
-        from headrace.writing.megatron import MegatronEncoder
-
-        return MegatronEncoder(schema, settings)
-    from headrace.writing.ipc import IpcEncoder
-
-    return IpcEncoder(schema, settings)
+        if draft.bytes_in_memory > _MOST_OVERLAPPED_BYTES:
+            self._endings.wait()

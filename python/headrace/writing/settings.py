@@ -34,6 +34,8 @@ _MDS_CODECS = {
     "bz2": ("bz2", range(1, 10)),
     "snappy": ("snappy", range(0)),
 }
+# Streaming's defaults for gzip and brotli are their slowest levels.
+_DEFAULT_LEVELS = {"zstd": 3, "gzip": 6, "brotli": 5, "bz2": 9}
 # The codecs of each format that is compressed as a whole, and the extensions that they add.
 _WHOLE_FILE_CODECS = {
     "jsonl": {"none": "", "gzip": ".gz", "zstd": ".zst"},
@@ -100,11 +102,21 @@ class WriteSettings:
             raise UsageError(f"{name} is a setting of Parquet, not of {self.format}", hint="leave it out")
 
     @property
+    def codec_name(self) -> str:
+        return (self.codec or "none").partition(":")[0]
+
+    @property
+    def codec_level(self) -> int | None:
+        """For the formats whose codecs take one."""
+        level = (self.codec or "").partition(":")[2]
+        return int(level) if level else _DEFAULT_LEVELS.get(self.codec_name)
+
+    @property
     def suffix(self) -> str:
-        if self.format == "mds" and self.codec not in (None, "none"):
-            return f".mds.{_MDS_CODECS[str(self.codec).partition(':')[0]][0]}"
-        if self.format in _WHOLE_FILE_CODECS and self.codec is not None:
-            return _SUFFIXES[self.format] + _WHOLE_FILE_CODECS[self.format][self.codec.partition(":")[0]]
+        if self.format == "mds" and self.codec_name != "none":
+            return f".mds.{_MDS_CODECS[self.codec_name][0]}"
+        if self.format in _WHOLE_FILE_CODECS:
+            return _SUFFIXES[self.format] + _WHOLE_FILE_CODECS[self.format][self.codec_name]
         return _SUFFIXES[self.format]
 
     def shard_bytes(self, max_rows: int | None, max_bytes: int | None) -> int | None:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from headrace import _core, arguments
 from headrace.errors import UsageError
 from headrace.escaping import escape
+from headrace.jobs.local_store import LocalStore
 from headrace.jobs.output import Output
 from headrace.jobs.store import writing_to
 from headrace.jobs.store_choice import open_store
@@ -113,11 +114,13 @@ class Writer:
         A dict alone is a row too if it, or one before it, holds a single value such as a number or a string.
         The data may be changed as soon as this returns.
         """
-        self._guarded(self._write, data)
+        if not (self._takes_dicts_as_rows and self._write_plain_row(data)):
+            self._guarded(self._write, data)
 
     def write_row(self, row: Mapping[str, Any]) -> None:
         """Takes one row, even if all its values are lists or arrays."""
-        self._guarded(self._write_row, row)
+        if not self._write_plain_row(row):
+            self._guarded(self._write_row, row)
 
     def close(self) -> list[Path | str]:
         """Finishes the dataset, and gives its files."""
@@ -130,6 +133,7 @@ class Writer:
         """Removes all that was written. It does nothing after `close()`."""
         with self._lock:
             if self._if_abandoned.detach():
+                self._buffer.drop()
                 if self._series:
                     self._series.abort()
                 self._unit.close()
@@ -172,6 +176,8 @@ class Writer:
             max_bytes=max_bytes,
             threads=self._workers,
             keep_empty=True,
+            # A shard is uploaded as soon as the next is named.
+            overlap_shards=isinstance(self._output.store, LocalStore),
         )
         return self._series
 
@@ -196,10 +202,20 @@ class Writer:
                 hint="give Arrow data, a Batch, a dict of named arrays, or dict rows",
             )
 
+    def _write_plain_row(self, row: object) -> bool:
+        """It needs no guard, which would take far longer: a closed writer's buffer takes no row."""
+        with self._lock:
+            if not self._buffer.add_if_plain(row):
+                return False
+            if self._buffer.is_full():
+                self._guarded(Writer._flush_rows, self)
+            return True
+
     def _write_row(self, row: Mapping[str, Any]) -> None:
         if not isinstance(row, Mapping):
             raise UsageError(f"a row must be a dict, not {type(row).__name__}")
-        self._buffer.add(row)
+        if not self._buffer.add_if_plain(row):
+            self._buffer.add(row)
         if self._buffer.is_full():
             self._flush_rows()
 

@@ -5,7 +5,8 @@
 
 namespace headrace {
 
-/// One gzip member or zstd frame, with its checksum. Any number of them, end to end, are a valid file. Thread-safe.
+/// Gzip and zstd give one member or frame, with its checksum: any number of them, end to end, are a valid file.
+/// Snappy, Lz4Block and Lz4Frame have no levels, and the first two take under 2 GB. Thread-safe.
 Buffer compress(Codec codec, int level, Bytes input, BufferPool& pool);
 
 }  // namespace headrace

@@ -28,7 +28,7 @@ namespace {
 using io::kHugePage;
 
 // The disk is set to work after this many bytes, so that little is left for the commit to wait for.
-constexpr int64_t kWriteBackBytes = 8 * kMiB;
+constexpr int64_t kWriteBackBytes = kHugePage;
 // Nothing is queued behind a direct write, so it has to be long enough to keep the disk busy by itself.
 constexpr int64_t kDirectWriteBytes = 8 * kMiB;
 
@@ -67,7 +67,7 @@ class LocalOutput final : public OutputFile {
     is_direct_ = caching == Caching::Bypass && fcntl(descriptor_, F_SETFL, O_DIRECT) == 0;
     if (is_direct_) {
       write_bytes_ = kDirectWriteBytes;
-      madvise(stage_.get(), sizeof(Stage), MADV_HUGEPAGE);
+      enlarge_stage();
     }
   }
 
@@ -94,13 +94,18 @@ class LocalOutput final : public OutputFile {
   }
 
   void commit() override {
+    place();
+    if (const int code = try_syncing(path_.parent_path() / ".")) abandon("write its folder", code);
+  }
+
+  void place() override {
     check_open();
     store_waiting_bytes();
+    large_stage_.reset();
     if (TEMP_FAILURE_RETRY(fsync(descriptor_)) != 0) abandon("write");
     // The lock is held through the rename, so nobody takes the finished file for a stale draft.
     if (std::rename(draft_.c_str(), path_.c_str()) != 0) abandon("create");
     close(std::exchange(descriptor_, -1));
-    if (const int code = try_syncing(path_.parent_path() / ".")) abandon("write its folder", code);
   }
 
   void discard() noexcept override {
@@ -138,9 +143,18 @@ class LocalOutput final : public OutputFile {
     if (!process_.is_current()) fail(ErrorKind::Usage, path_.native(), ": only the process that opened it may write");
   }
 
+  uint8_t* stage() { return large_stage_ ? large_stage_->data() : small_stage_.data(); }
+
+  void enlarge_stage() {
+    large_stage_ = std::make_unique_for_overwrite<Stage>();
+    madvise(large_stage_.get(), sizeof(Stage), MADV_HUGEPAGE);
+    std::memcpy(large_stage_->data(), small_stage_.data(), staged_);
+  }
+
   void stage_borrowed_bytes() {
     for (const iovec& part : borrowed_) {
-      std::memcpy(stage_->data() + staged_, part.iov_base, part.iov_len);
+      if (!large_stage_ && staged_ + part.iov_len > small_stage_.size()) enlarge_stage();
+      std::memcpy(stage() + staged_, part.iov_base, part.iov_len);
       staged_ += part.iov_len;
     }
     borrowed_.clear();
@@ -148,7 +162,7 @@ class LocalOutput final : public OutputFile {
 
   void store_waiting_bytes() {
     if (is_direct_) stage_borrowed_bytes();
-    borrowed_.insert(borrowed_.begin(), {stage_->data(), std::exchange(staged_, 0)});
+    borrowed_.insert(borrowed_.begin(), {stage(), std::exchange(staged_, 0)});
     for (std::span parts = borrowed_; stored_ < size_;) {
       const auto part_count = static_cast<int>(parts.size());
       const int64_t count = TEMP_FAILURE_RETRY(pwritev(descriptor_, parts.data(), part_count, stored_));
@@ -185,7 +199,9 @@ class LocalOutput final : public OutputFile {
   int64_t stored_ = 0;
   size_t staged_ = 0;
   std::vector<iovec> borrowed_;
-  std::unique_ptr<Stage> stage_ = std::make_unique_for_overwrite<Stage>();
+  /// It spares a small file the mapping and clearing of a huge page.
+  std::array<uint8_t, 64 * kKiB> small_stage_;
+  std::unique_ptr<Stage> large_stage_;
   /// Other threads may read it, to show progress.
   std::atomic<int64_t> size_ = 0;
 };

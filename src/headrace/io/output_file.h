@@ -14,6 +14,8 @@ class OutputFile : public ByteSink {
  public:
   /// Returns once the file has its name and would survive a power cut. It replaces any file of that name.
   virtual void commit() = 0;
+  /// As `commit`, but a power cut may undo the naming until the folder is synced, which can wait for other files.
+  virtual void place() = 0;
   /// Does nothing after a commit.
   virtual void discard() noexcept = 0;
 };

@@ -54,6 +54,14 @@ class Table {
     }
   }
 
+  /// The field's position in the buffer, or 0 if it is absent.
+  int64_t locate(int field) const {
+    const int64_t vtable = position_ - at<int32_t>(position_);
+    const int64_t slot = 4 + 2 * int64_t{field};
+    const int64_t distance = slot < at<uint16_t>(vtable) ? at<uint16_t>(vtable + slot) : 0;
+    return distance == 0 ? 0 : position_ + distance;
+  }
+
   int64_t buffer_size() const { return std::ssize(bytes_); }
 
  private:
@@ -70,13 +78,6 @@ class Table {
   }
 
   int64_t follow(int64_t position) const { return position + at<uint32_t>(position); }
-
-  int64_t locate(int field) const {
-    const int64_t vtable = position_ - at<int32_t>(position_);
-    const int64_t slot = 4 + 2 * int64_t{field};
-    const int64_t distance = slot < at<uint16_t>(vtable) ? at<uint16_t>(vtable + slot) : 0;
-    return distance == 0 ? 0 : position_ + distance;
-  }
 
   Bytes bytes_;
   int64_t position_;

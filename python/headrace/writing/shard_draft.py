@@ -1,0 +1,43 @@
+"""A shard's files while they are written."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from headrace import _core
+from headrace.writing.encoder import Encoder
+from headrace.writing.settings import COMPANIONS
+
+
+@dataclass(frozen=True)
+class WrittenShard:
+    path: Path
+    rows: int
+    bytes: int
+    fingerprint: int
+    mds_entry: dict[str, Any] | None
+
+
+class ShardDraft:
+    def __init__(self, path: Path, suffix: str, encoder: Encoder, *, bypass_cache: bool) -> None:
+        self._path = path
+        self._outputs = [_core.create_local_file(os.fsencode(path), bypass_cache)]
+        for companion in COMPANIONS.get(suffix, ()):
+            self._outputs.append(_core.create_local_file(os.fsencode(path.with_suffix(companion)), False))
+        self.writer = encoder.start(*self._outputs)
+        self.rows = 0
+        self.bytes_in_memory = 0
+        """What its rows took before they were encoded."""
+
+    def finish(self) -> WrittenShard:
+        """Syncs and names the files. Their folder is left to be synced."""
+        entry = self.writer.finish()
+        for output in reversed(self._outputs):
+            output.place()
+        fingerprint = _core.fingerprint_file(os.fsencode(self._path), self.rows)
+        return WrittenShard(self._path, self.rows, self._outputs[0].size, fingerprint, entry)
+
+    def discard(self) -> None:
+        for output in self._outputs:
+            output.discard()
