@@ -15,6 +15,7 @@ ROWS = sum(BLOCK_ROWS)
 FILES = [
     ("plain.parquet", {"compression": "none", "data_page_size": 20_000, "write_batch_size": 50}),
     ("snappy.parquet", {}),
+    ("delta.parquet", {"use_dictionary": False, "column_encoding": {"text": "DELTA_BYTE_ARRAY"}}),
     ("plain.arrow", {}),
     ("lz4.arrow", {"compression": "lz4"}),
 ]
@@ -33,6 +34,7 @@ def table():
             "id": np.arange(ROWS),
             "text": column(lambda row: f"{row:05}" * (row * 7 % 900), pa.string()),
             "large": column(lambda row: b"%05d" % row * (row % 40), pa.large_binary()),
+            "same": column(lambda row: f"{row % 9:070}", pa.string()),
             "hash": column(lambda row: b"%064d" % row, pa.binary(64)),
             "tokens": column(lambda row: [row] * (row % 60), pa.list_(pa.int32())),
             "gaps": column(lambda row: [row, None if row < 50 else 0] * (row % 20), pa.list_(pa.int64())),
@@ -80,6 +82,20 @@ def test_streams_whose_offsets_differ_in_width(tmp_path, table):
     mixed = load_table(list(map(headrace.Stream, paths)), shuffle=True)
     assert np.bincount(mixed["id"]).tolist() == [2] * ROWS
     assert_rows(mixed, wide, mixed["id"])
+
+
+@pytest.mark.parametrize("suffix", ["npy", "bin"])
+def test_a_batch_that_spans_mapped_blocks_of_tokens(tmp_path, suffix):
+    tokens = np.arange(2_500_000, dtype=np.int32)
+    if suffix == "npy":
+        np.save(tmp_path / "tokens.npy", tokens.reshape(-1, 500))
+        rows = pa.FixedSizeListArray.from_arrays(tokens, 500)
+    else:
+        rows = pa.ListArray.from_arrays(np.arange(1, 1581) ** 2 - 1, tokens)
+        with headrace.Writer(tmp_path, format="megatron") as writer:
+            writer.write(pa.table({"tokens": rows}))
+    given = load_table(tmp_path, 700, io="mmap")["tokens"]
+    assert given.combine_chunks().cast(rows.type).equals(rows)
 
 
 def test_damage_at_the_start_of_a_block_comes_after_the_rows_before_it(tmp_path, table):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <memory>
 #include <numeric>
 
 namespace headrace {
@@ -14,19 +15,23 @@ constexpr int64_t kCacheLine = 64;
 constexpr int64_t kMostLinesSentFor = 16;
 constexpr int64_t kLinesOnTheirWay = 48;
 
+Layout expanded(Layout layout) { return layout == Layout::BinaryView ? Layout::Binary : layout; }
+bool is_ragged(Layout layout) { return layout == Layout::Binary || layout == Layout::List; }
+
 /// Whether each row is one run of bytes: a number, a string, or a list of numbers of which none is null.
 bool has_flat_rows(const Array& array) {
-  const Layout layout = array.shape.layout;
+  const Layout layout = expanded(array.shape.layout);
   if (layout != Layout::List && layout != Layout::FixedList) return layout == Layout::Fixed || layout == Layout::Binary;
   return array.children[0].shape.layout == Layout::Fixed && array.children[0].validity.empty();
 }
 
 [[gnu::always_inline]] inline Bytes flat_row(const Array& array, int64_t row) {
   const auto [layout, width] = array.shape;
+  if (layout == Layout::BinaryView) return array.bytes_at(row);
   row += array.offset;
   int64_t first = row * width;
   int64_t count = width;
-  if (layout == Layout::Binary || layout == Layout::List) {
+  if (is_ragged(layout)) {
     with_offset_type(width, [&]<class Offset>(Offset) {
       first = array.offsets.as<Offset>()[row];
       count = array.offsets.as<Offset>()[row + 1] - first;
@@ -71,6 +76,21 @@ void copy_scattered(std::span<const Bytes> rows, int64_t bytes, uint8_t* out) {
   }
 }
 
+Buffer join_offsets(std::span<const Array> parts, int64_t rows, BufferPool& pool) {
+  Buffer offsets = pool.allocate((rows + 1) * parts[0].shape.width);
+  with_offset_type(parts[0].shape.width, [&]<class Offset>(Offset) {
+    auto* last = offsets.as<Offset>();
+    *last = 0;
+    for (const Array& part : parts) {
+      const Offset* from = part.offsets.as<Offset>() + part.offset;
+      const Offset shift = *last - *from;
+      std::transform(from + 1, from + 1 + part.length, last + 1, [shift](Offset offset) { return offset + shift; });
+      last += part.length;
+    }
+  });
+  return offsets;
+}
+
 }  // namespace
 
 PartIndex::PartIndex(std::span<const int64_t> part_rows) {
@@ -87,7 +107,7 @@ PartIndex::PartIndex(std::span<const int64_t> part_rows) {
 
 int64_t PartedColumn::byte_size(std::span<const uint32_t> indices) const {
   const Shape shape = parts_[0].shape;
-  const int64_t offset_bytes = shape.layout == Layout::Binary || shape.layout == Layout::List ? shape.width : 0;
+  const int64_t offset_bytes = is_ragged(shape.layout) ? shape.width : 0;
   return std::transform_reduce(indices.begin(), indices.end(), int64_t{0}, std::plus(), [&](uint32_t index) {
     const auto [part, row] = index_.find(index);
     const Array& array = parts_[part];
@@ -108,7 +128,7 @@ void PartedColumn::gather(std::span<const uint32_t> indices, ArrayBuilder& into)
 
 // False, with nothing done, unless the rows are all flat.
 bool PartedColumn::gather_flat(std::span<const uint32_t> indices, ArrayBuilder& into) const {
-  if (into.field().shape.layout != parts_[0].shape.layout) return false;
+  if (into.field().shape.layout != expanded(parts_[0].shape.layout)) return false;
   std::array<Bytes, kRowsInSlab> rows;
   std::array<uint32_t, kRowsInSlab> sizes;
   std::array<uint8_t, kRowsInSlab> is_valid;
@@ -127,6 +147,29 @@ bool PartedColumn::gather_flat(std::span<const uint32_t> indices, ArrayBuilder& 
   copy_scattered(std::span(rows).first(count), bytes, extend_flat(std::span(sizes).first(count), bytes, into));
   into.mark_last(std::span(is_valid).first(count));
   return true;
+}
+
+std::optional<Array> join_in_place(std::span<const Array> parts, BufferPool& pool) {
+  Array joined{.shape = parts[0].shape};
+  const uint8_t* end = nullptr;
+  for (const Array& part : parts) {
+    const bool is_plain = part.shape == joined.shape && !part.shape.is_encoding() && part.validity.empty();
+    if (!is_plain || part.length == 0 || !has_flat_rows(part)) return std::nullopt;
+    if (joined.length > 0 && flat_row(part, 0).data() != end) return std::nullopt;
+    end = std::to_address(flat_row(part, part.length - 1).end());
+    joined.length += part.length;
+  }
+  const Array& first = parts[0].children.empty() ? parts[0] : parts[0].children[0];
+  uint8_t* const begin = first.values.data() + (flat_row(parts[0], 0).data() - first.values.data());
+  if (end == begin || end - begin > INT32_MAX) return std::nullopt;
+  const Buffer values({std::make_shared<std::vector<Array>>(parts.begin(), parts.end()), begin}, end - begin);
+  if (parts[0].children.empty()) {
+    joined.values = values;
+  } else {
+    joined.children = {{.shape = first.shape, .length = values.size() / first.shape.width, .values = values}};
+  }
+  if (is_ragged(joined.shape.layout)) joined.offsets = join_offsets(parts, joined.length, pool);
+  return joined;
 }
 
 }  // namespace headrace

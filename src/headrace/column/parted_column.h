@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,7 +33,7 @@ class PartIndex {
   int shift_ = 0;
 };
 
-/// A column that lies in several arrays of one type, without encodings. It owns nothing.
+/// A column that lies in several arrays of one type, with no encoding but views of strings. It owns nothing.
 class PartedColumn {
  public:
   PartedColumn(std::span<const Array> parts, const PartIndex& index) : parts_(parts), index_(index) {}
@@ -48,5 +49,8 @@ class PartedColumn {
   std::span<const Array> parts_;
   const PartIndex& index_;
 };
+
+/// One array of the rows of all, without a copy, if their values lie end to end in memory.
+std::optional<Array> join_in_place(std::span<const Array> parts, BufferPool& pool);
 
 }  // namespace headrace

@@ -9,6 +9,7 @@
 #include "headrace/dataset/schema_matching.h"
 #include "headrace/dataset/survey.h"
 #include "headrace/dataset/token_files.h"
+#include "headrace/format/viewing_cursor.h"
 #include "headrace/io/mapped_file.h"
 
 namespace headrace {
@@ -130,7 +131,7 @@ class ShardReader::OpenBlock final : public FetchedBlock {
 
  private:
   /// Adds the place to a cursor's errors.
-  class PlacedCursor final : public Cursor {
+  class PlacedCursor final : public ViewingCursor {
    public:
     PlacedCursor(const OpenBlock& block, size_t column, std::unique_ptr<Cursor> cursor)
         : block_(block), column_(column), cursor_(std::move(cursor)) {}
@@ -140,6 +141,9 @@ class ShardReader::OpenBlock final : public FetchedBlock {
     }
     void read(int64_t rows, ArrayBuilder& into) override {
       block_.at_column(column_, [&] { cursor_->read(rows, into); });
+    }
+    std::optional<Array> view(int64_t rows) override {
+      return block_.at_column(column_, [&] { return try_to_view(*cursor_, rows); });
     }
 
    private:

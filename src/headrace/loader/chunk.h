@@ -57,9 +57,14 @@ class SegmentDecoder {
   Array decode(size_t column, std::span<const Segment> segments, const Array* last_rows = nullptr) const;
   /// The same, but holding no more memory than the budget has room for.
   Array decode_to_keep(size_t column, std::span<const Segment> segments, const Array* last_rows = nullptr) const;
+  /// The same for one segment, whose strings may be left in their pages.
+  Array view_to_keep(size_t column, const Segment& segment) const;
   ArrayBuilder start(size_t column, int64_t rows, int64_t bytes) const;
 
  private:
+  Array copy_of(size_t column, std::span<const Array> parts) const;
+  Array join(size_t column, std::span<const Segment> segments) const;
+
   const LoaderContext& context_;
   const StreamSource& source_;
 };

@@ -14,8 +14,10 @@ constexpr int64_t kNanosecondsBetweenChecks = 250'000;
 
 // Validity and offsets are always copies.
 bool lies_in(const Array& array, Bytes mapping) {
-  const auto offset = reinterpret_cast<uintptr_t>(array.values.data()) - reinterpret_cast<uintptr_t>(mapping.data());
-  return offset < mapping.size() ||
+  const auto is_mapped = [mapping](const Buffer& buffer) {
+    return reinterpret_cast<uintptr_t>(buffer.data()) - reinterpret_cast<uintptr_t>(mapping.data()) < mapping.size();
+  };
+  return is_mapped(array.values) || std::ranges::any_of(array.view_data, is_mapped) ||
          std::ranges::any_of(array.children, [&](const Array& child) { return lies_in(child, mapping); });
 }
 

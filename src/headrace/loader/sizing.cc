@@ -102,11 +102,12 @@ class Sizer {
 
  private:
   bool shuffles_rows() const { return order_.shuffle == Shuffle::Rows; }
-  /// The blocks then take the window's memory, so they must hold little that is not read. Cursors that hold nothing
-  /// give a whole segment in place, from which it is quicker to gather.
+  /// The blocks then take the window's memory, so they must hold little that is not read. Rows that lie end to end
+  /// are quicker to gather from whole segments.
   bool picks_rows(size_t stream) const {
     const Profile& profile = sources_[stream].profile;
-    return shuffles_rows() && sources_[stream].has_random_access && profile.cursor_bytes > 0 &&
+    return shuffles_rows() && sources_[stream].has_random_access && !sources_[stream].lies_end_to_end() &&
+           !profile.columns.empty() &&
            profile.row_bytes >= kLeastPickedValueBytes * static_cast<double>(profile.columns.size()) &&
            shapes_[stream].row_bytes <= profile.row_bytes * 1.125;
   }
@@ -210,11 +211,20 @@ class Sizer {
       const int64_t bytes = std::max<int64_t>(least_chunks_[stream] + growth, 1);
       ChunkSizing chunk{.bytes = bytes * 8 / 9, .picks_rows = picks_rows(stream)};
       for (const ColumnCost& column : profile.columns) chunk.is_wide.push_back(is_wide(stream, column));
+      chunk.views_pages = is_wide(stream, profile.heaviest) && make_room_for_pages(stream);
       const int64_t tasks = std::clamp<int64_t>(bytes / kTaskBytes, 1, tasks_per_thread * sizing_.threads);
       const double heaviest_share = deal_tasks(profile, tasks, chunk);
       chunk.must_overlap = seat_.lanes() == 1 && sources_.size() == 1 && heaviest_share * sizing_.threads > 1;
       sizing_.chunks.push_back(std::move(chunk));
     }
+  }
+
+  bool make_room_for_pages(size_t stream) {
+    const auto bytes =
+        static_cast<int64_t>(static_cast<double>(chunks_alive() * least_chunks_[stream]) * (kMostHeldByViews - 1));
+    if (!sizing_.keeps_cursors || sources_[stream].profile.cursor_bytes == 0 || bytes > spare_ / 2) return false;
+    spare_ -= bytes;
+    return true;
   }
 
   void choose_run_ahead() {

@@ -7,6 +7,9 @@
 
 namespace headrace {
 
+/// Strings are left in their pages unless those are more than this many times their size.
+inline constexpr double kMostHeldByViews = 1.5;
+
 /// A group of columns. Several tasks may share its wide ones, each taking one in `stripes` of the runs of blocks.
 struct DecodeTask {
   size_t first_column = 0;
@@ -26,6 +29,8 @@ struct ChunkSizing {
   bool must_overlap = false;
   /// Whether a shuffled window stays in its blocks, and each row is copied from there.
   bool picks_rows = false;
+  /// Whether there is room for wide columns of strings to stay in their pages.
+  bool views_pages = false;
 };
 
 /// What the settings give, or else this rank's share of the machine. A default budget is raised towards `minimum`.

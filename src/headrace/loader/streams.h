@@ -38,6 +38,9 @@ struct StreamSource {
   Profile profile;
   bool is_remote = false;
   bool has_random_access = false;
+
+  /// Whether its rows are stored as they are delivered, block after block, as token files are.
+  bool lies_end_to_end() const { return has_random_access && profile.cursor_bytes == 0; }
 };
 
 struct Streams {

@@ -86,7 +86,8 @@ class WindowDecoding final : public Work {
     for (size_t index = 0; index < chunk_.segments.size(); ++index) {
       const Segment& segment = chunk_.segments[index];
       if (segment.run->number % share.stripes != share.stripe) continue;
-      rows_->part(column, index) = decoder_.decode_to_keep(column, {&segment, 1});
+      rows_->part(column, index) =
+          sizing_.views_pages ? decoder_.view_to_keep(column, segment) : decoder_.decode_to_keep(column, {&segment, 1});
     }
   }
 

@@ -77,6 +77,18 @@ void read_byte_arrays(ByteCursor& cursor, int64_t count, ArrayBuilder& into) {
   });
 }
 
+void view_byte_arrays(const Buffer& page, ByteCursor& cursor, int64_t count, ViewBuilder& into) {
+  for_each_slab(count, [&](int64_t slab) {
+    std::array<uint32_t, kSlab> starts;
+    std::array<uint32_t, kSlab> sizes;
+    read_sizes(cursor.rest(), std::span(sizes).first(slab));
+    for (int64_t i = 0; i < slab; ++i) {
+      starts[i] = static_cast<uint32_t>(cursor.take(int64_t{kSizeBytes} + sizes[i]).data() - page.data()) + kSizeBytes;
+    }
+    into.append(page, std::span(starts).first(slab), std::span(sizes).first(slab));
+  });
+}
+
 ByteArrayDictionary::ByteArrayDictionary(Buffer page, int64_t size, BufferPool& pool)
     : page_(std::move(page)), readable_(page_.size()) {
   if (size == 0) return;
@@ -107,14 +119,31 @@ void ByteArrayDictionary::append(std::span<const uint32_t> indices, ArrayBuilder
   }
   std::array<uint32_t, kSlab> starts;
   std::array<uint32_t, kSlab> sizes;
+  locate(indices, starts.data(), sizes.data());
+  copy_pieces(page, indices.size(), longest_, into.extend_binary(std::span(sizes).first(indices.size())),
+              [&](size_t i) { return ByteRange{starts[i], sizes[i]}; });
+}
+
+void ByteArrayDictionary::view(std::span<const uint32_t> indices, ViewBuilder& into) const {
+  std::array<uint32_t, kSlab> starts;
+  std::array<uint32_t, kSlab> sizes;
+  locate(indices, starts.data(), sizes.data());
+  into.append(page_, std::span(starts).first(indices.size()), std::span(sizes).first(indices.size()));
+}
+
+void ByteArrayDictionary::locate(std::span<const uint32_t> indices, uint32_t* starts, uint32_t* sizes) const {
+  if (starts_.empty()) {
+    std::fill_n(sizes, indices.size(), longest_);
+    std::ranges::transform(indices, starts, [this](uint32_t at) { return kSizeBytes + at * (kSizeBytes + longest_); });
+    return;
+  }
   const uint32_t* entries = starts_.as<uint32_t>();
   for (size_t i = 0; i < indices.size(); ++i) {
     const uint32_t* entry = entries + indices[i];
-    starts[i] = entry[0];
-    sizes[i] = entry[1] - entry[0] - kSizeBytes;
+    const uint32_t start = entry[0];
+    sizes[i] = entry[1] - start - kSizeBytes;
+    starts[i] = start;
   }
-  copy_pieces(page, indices.size(), longest_, into.extend_binary(std::span(sizes).first(indices.size())),
-              [&](size_t i) { return ByteRange{starts[i], sizes[i]}; });
 }
 
 }  // namespace headrace::parquet

@@ -4,23 +4,28 @@
 #include <span>
 
 #include "headrace/base/byte_cursor.h"
-#include "headrace/column/builder.h"
+#include "headrace/column/view_builder.h"
 
 // PLAIN byte arrays, each after its 32-bit size, as data pages and dictionary pages hold them.
 namespace headrace::parquet {
 
 /// Appends the next `count` and moves the cursor past them.
 void read_byte_arrays(ByteCursor& cursor, int64_t count, ArrayBuilder& into);
+/// The same, with a cursor over `page`.
+void view_byte_arrays(const Buffer& page, ByteCursor& cursor, int64_t count, ViewBuilder& into);
 
 /// A dictionary page of byte arrays, read where it lies: its entries may be whole images.
 class ByteArrayDictionary {
  public:
   ByteArrayDictionary(Buffer page, int64_t size, BufferPool& pool);
 
-  /// Takes at most kSlab indices, which are in range.
+  /// These take at most kSlab indices, which are in range.
   void append(std::span<const uint32_t> indices, ArrayBuilder& into) const;
+  void view(std::span<const uint32_t> indices, ViewBuilder& into) const;
 
  private:
+  void locate(std::span<const uint32_t> indices, uint32_t* starts, uint32_t* sizes) const;
+
   Buffer page_;
   /// How far the page's memory may be read.
   int64_t readable_;

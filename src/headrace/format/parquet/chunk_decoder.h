@@ -27,6 +27,7 @@ class ChunkDecoder {
   explicit ChunkDecoder(const ChunkInput& input);
 
   const Leaf& leaf() const { return leaf_; }
+  BufferPool& pool() const { return pool_; }
 
   /// Opens the next page, and returns its count of levels: 0 at the end of the chunk.
   int64_t open_page();
@@ -45,6 +46,9 @@ class ChunkDecoder {
   HybridDecoder& repetitions() { return repetitions_; }
   void read_values(int64_t count, ArrayBuilder& into) {
     if (count > 0) values().read(count, into);
+  }
+  void view_values(int64_t count, ViewBuilder& into) {
+    if (count > 0) values().view(count, into);
   }
   void skip_values(int64_t count) {
     if (count > 0) values().skip(count);

@@ -2,10 +2,12 @@
 
 #include <array>
 
+#include "headrace/format/viewing_cursor.h"
+
 namespace headrace::parquet {
 namespace {
 
-class FlatCursor final : public Cursor {
+class FlatCursor final : public ViewingCursor {
  public:
   explicit FlatCursor(const ChunkInput& input) : chunk_(input), is_optional_(input.leaf.levels.valid > 0) {}
 
@@ -14,6 +16,16 @@ class FlatCursor final : public Cursor {
       chunk_.read_values(values, into);
       if (!is_valid.empty()) into.spread_last(values, is_valid);
     });
+  }
+
+  std::optional<Array> view(int64_t rows) override {
+    if (chunk_.leaf().physical != Physical::ByteArray) return std::nullopt;
+    ViewBuilder views(rows, chunk_.pool());
+    advance(rows, [&](int64_t values, std::span<const uint8_t> is_valid) {
+      chunk_.view_values(values, views);
+      if (!is_valid.empty()) views.spread_last(values, is_valid);
+    });
+    return std::move(views).finish();
   }
 
   void skip(int64_t rows) override {

@@ -21,6 +21,13 @@ int64_t int96_to_nanoseconds(const uint8_t* stored) {
 
 }  // namespace
 
+void ValueDecoder::view(int64_t count, ViewBuilder& into) {
+  static const Field strings("", "Z");
+  ArrayBuilder copy(strings, into.pool());
+  read(count, copy);
+  into.append(copy.finish());
+}
+
 std::unique_ptr<ValueDecoder> make_decoder(Encoding encoding, EncodedValues values) {
   const Physical physical = values.leaf->physical;
   const bool is_bytes = physical == Physical::ByteArray;

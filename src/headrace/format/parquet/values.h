@@ -18,6 +18,8 @@ class ValueDecoder {
   virtual ~ValueDecoder() = default;
   virtual void read(int64_t count, ArrayBuilder& into) = 0;
   virtual void skip(int64_t count) = 0;
+  /// For byte arrays. Encodings that do not store them whole give views of a copy.
+  virtual void view(int64_t count, ViewBuilder& into);
 };
 
 /// A page's values, after its levels.

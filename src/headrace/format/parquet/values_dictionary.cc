@@ -28,9 +28,25 @@ class DictionaryIndices final : public ValueDecoder {
     }
   }
 
+  void view(int64_t count, ViewBuilder& into) override {
+    for_each_indices(count, [&](std::span<const uint32_t> indices) {
+      if (!dictionary_.byte_arrays || largest_of(indices) >= dictionary_.size) refuse(largest_of(indices));
+      dictionary_.byte_arrays->view(indices, into);
+    });
+  }
+
   void skip(int64_t count) override { runs_.skip(count); }
 
  private:
+  template <class Action>
+  void for_each_indices(int64_t count, const Action& action) {
+    for_each_slab(count, [&](int64_t slab) {
+      alignas(64) std::array<uint32_t, kSlab + kKernelSlack> buffer;
+      runs_.read(slab, buffer.data());
+      action(std::span(buffer).first(slab));
+    });
+  }
+
   void read_entries(int64_t count, ArrayBuilder& into) {
     const Array& entries = dictionary_.values;
     const bool is_fixed = entries.shape.layout == Layout::Fixed;
@@ -41,10 +57,8 @@ class DictionaryIndices final : public ValueDecoder {
       return;
     }
     if (is_fixed) count -= copy_ascent(count, into);
-    for_each_slab(count, [&](int64_t slab) {
-      alignas(64) std::array<uint32_t, kSlab + kKernelSlack> buffer;
-      runs_.read(slab, buffer.data());
-      const auto indices = std::span(buffer).first(slab);
+    for_each_indices(count, [&](std::span<uint32_t> indices) {
+      const int64_t slab = std::ssize(indices);
       if (is_fixed ? !look_up(entries.values.bytes(), entries.shape.width, indices, into.extend_fixed(slab))
                    : largest_of(indices) >= dictionary_.size) {
         refuse(largest_of(indices));

@@ -52,6 +52,7 @@ class PlainByteArrays final : public ValueDecoder {
   explicit PlainByteArrays(EncodedValues values) : bytes_(std::move(values.bytes)), cursor_(bytes_.bytes()) {}
 
   void read(int64_t count, ArrayBuilder& into) override { read_byte_arrays(cursor_, count, into); }
+  void view(int64_t count, ViewBuilder& into) override { view_byte_arrays(bytes_, cursor_, count, into); }
 
   void skip(int64_t count) override {
     for (; count > 0; --count) cursor_.take(cursor_.read<uint32_t>());
