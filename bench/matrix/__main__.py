@@ -50,6 +50,8 @@ def main() -> int:
     is_remote = any(cell.is_remote for _, cell in chosen)
     minio = running_minio(inputs.root / "minio") if is_remote else nullcontext()
     os.environ.update(NO_METADATA_LOOKUPS)
+    # An installed package has its bytecode, and so must a checkout whose commands are timed.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     with minio as server, closing(Workers()) as workers:
         if server:
             os.environ.update(server.environment)

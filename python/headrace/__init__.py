@@ -9,11 +9,8 @@ from headrace.cache import Cache
 from headrace.dataset import Dataset, open
 from headrace.errors import CorruptError, Error, StorageError, UnsupportedError, UsageError
 from headrace.features import Feature
-from headrace.loader import Loader
-from headrace.stream import Stream
-from headrace.world import World
 
-# Many a training script needs none of these, which would take longer to import than all the rest.
+# A script or a command needs few of these, which would take longer to import than all the rest.
 _ON_FIRST_USE = {
     "commands.bench": ("Benchmark", "bench"),
     "commands.convert": ("ConversionResult", "convert"),
@@ -30,9 +27,12 @@ _ON_FIRST_USE = {
     "commands.work": ("WorkDone", "work"),
     "jobs.runner": ("JobResult",),
     "jobs.slurm": ("Slurm",),
+    "loader": ("Loader",),
     "pack": ("Pack",),
+    "stream": ("Stream",),
     "tokenizing.tokenizer": ("Tokenizer",),
     "tuning.result": ("Tuning",),
+    "world": ("World",),
     "writing.writer": ("Writer",),
 }
 
@@ -52,9 +52,12 @@ if TYPE_CHECKING:
     from headrace.commands.work import WorkDone, work
     from headrace.jobs.runner import JobResult
     from headrace.jobs.slurm import Slurm
+    from headrace.loader import Loader
     from headrace.pack import Pack
+    from headrace.stream import Stream
     from headrace.tokenizing.tokenizer import Tokenizer
     from headrace.tuning.result import Tuning
+    from headrace.world import World
     from headrace.writing.writer import Writer
 else:
 

@@ -68,6 +68,18 @@ def test_workers_and_memory_change_nothing(source, whole, out, options):
     assert not list(out.rglob("work"))
 
 
+def test_a_brief_job_stores_no_stage_and_gives_the_same(source, out, tmp_path):
+    stored_stages = []
+
+    def look(*_):
+        stored_stages.extend(out.glob("data/_headrace/work/stages/*"))
+
+    headrace.dedup(source, out, progress=look, save_index=True)
+    assert not stored_stages
+    headrace.dedup(source, tmp_path / "stored", executor=InlineExecutor(), save_index=True)
+    assert results_in(out) == results_in(tmp_path / "stored")
+
+
 def test_signatures_outlast_a_change_of_memory(source, whole, out):
     run_until("write", source, out)
     headrace.dedup(source, out, executor=StopsAt("sign"), **(SMALL | {"shuffle_bytes": None}))

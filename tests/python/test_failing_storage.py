@@ -31,6 +31,7 @@ JOBS = {
     "tokenize": job(subjects.tokenize),
     "datagen": job(subjects.datagen),
     "dedup": job(subjects.dedup),
+    "brief dedup": job(subjects.dedup, unit_bytes=None),
     "incremental": job(subjects.dedup_incrementally),
     "other memory": job(subjects.dedup_with_other_memory),
 }
@@ -113,7 +114,7 @@ def test_indexing(sweep, is_beside):
 @with_strides(
     dict.fromkeys([*JOBS, "threads", "processes", "remote convert", "remote dedup"])
     | {"Writer": 7, "convert": 31, "repair": 83, "worker": 127, "tokenize": 61, "datagen": 53, "dedup": 293}
-    | {"command line": 211, "status": 23, "remote Writer": 5}
+    | {"command line": 211, "status": 23, "brief dedup": 199, "remote Writer": 5}
 )
 def test_a_job(sweep, subject, stride):
     assert sweep(fail_each, subject, WRITE_FAULTS, stride).errors > 0
@@ -145,6 +146,8 @@ def test_nothing_is_published_before_what_it_needs_is_durable(sweep, name):
     sweep(check_order, JOBS.get(name, partial(Indexing, is_beside=False)))
 
 
-@with_strides(dict.fromkeys(JOBS) | {"Writer": 3, "tokenize": 23, "repair": 29, "dedup": 149})
+@with_strides(
+    dict.fromkeys(JOBS) | {"Writer": 3, "tokenize": 23, "repair": 29, "dedup": 149, "brief dedup": 41}
+)
 def test_a_power_cut(sweep, subject, stride):
     sweep(cut_power, subject, stride)

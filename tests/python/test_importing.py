@@ -16,10 +16,24 @@ def loaded_modules():
     return loaded
 
 
+def modules_of_a_conversion(source, out):
+    import headrace
+
+    headrace.convert(source, out, format="arrow")
+    return list(sys.modules)
+
+
+def test_a_conversion_does_without_what_filters_and_tokenizers_need(tmp_path):
+    (source := tmp_path / "in.jsonl").write_text('{"id": 1}\n')
+    loaded = run_in_child(modules_of_a_conversion, source, tmp_path / "out")
+    assert not {"pyarrow.compute", "headrace.tokenizing"} & set(loaded)
+
+
 def test_commands_and_libraries_wait_for_their_first_use():
     slow = (
         "headrace.commands",
         "headrace.jobs",
+        "headrace.loader",
         "headrace.tokenizing",
         "pyarrow",
         "torch",

@@ -27,6 +27,7 @@ from servers.minio import ACCESS_KEY, SECRET_KEY
 
 import headrace
 from headrace.jobs import conversion, heartbeat, remote_store
+from headrace.jobs.output import Output
 
 ROWS = numbered_table(ALL_IDS)
 CHANGES = ("PUT", "POST", "DELETE")
@@ -214,6 +215,36 @@ def test_the_later_of_two_writers_wins_and_the_other_says_so(s3, is_second_done)
     assert table_of(out) == ROWS[100:]
     with pytest.raises(headrace.UsageError, match="already holds a dataset"):
         headrace.Writer(out)
+
+
+@pytest.mark.parametrize("is_rival_done", [False, True])
+def test_a_folder_that_was_found_empty_is_looked_at_again(s3, monkeypatch, is_rival_done):
+    out, rivals, begin_run = f"{s3.url}/out", [], Output._begin_run
+
+    def begin_after_a_rival(output):
+        monkeypatch.setattr(Output, "_begin_run", begin_run)
+        rivals.append(headrace.Writer(out))
+        rivals[0].write(ROWS[100:])
+        if is_rival_done:
+            rivals[0].close()
+        begin_run(output)
+
+    monkeypatch.setattr(Output, "_begin_run", begin_after_a_rival)
+    if is_rival_done:
+        with pytest.raises(headrace.UsageError, match="already holds a dataset"):
+            headrace.Writer(out)
+    else:
+        with headrace.Writer(out) as writer:
+            writer.write(ROWS)
+        with pytest.raises(headrace.StorageError, match="another run has taken it over"):
+            rivals[0].close()
+    assert table_of(out) == (ROWS[100:] if is_rival_done else ROWS)
+
+
+def test_a_new_output_takes_few_requests(s3):
+    with headrace.Writer(f"{s3.url}/out") as writer:
+        writer.write(ROWS)
+    assert len([request for request in s3.proxy.requests() if request.method not in CHANGES]) <= 20
 
 
 def test_overlap_and_other_things_are_refused(folder, s3):

@@ -5,6 +5,7 @@ An option is named as the keyword of the command's function, which has its defau
 """
 
 import argparse
+import gc
 import importlib
 import os
 import signal
@@ -25,12 +26,25 @@ _COMMANDS = (
     *("inspect", "head", "verify", "index", "plan", "bench", "tune"),
     *("convert", "tokenize", "dedup", "datagen", "status", "work"),
 )
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv` it is the whole program."""
+    if argv is not None:
+        return _run(argv)
+    # Nearly all objects are those of modules, which the collector would search again and again, and at exit.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    code = _run(sys.argv[1:])
+    gc.freeze()
+    return code
+
+
+def _run(argv: Sequence[str]) -> int:
     arguments = argparse.Namespace()
     try:
-        _parse(sys.argv[1:] if argv is None else argv, arguments)
+        _parse(argv, arguments)
         outcome: Outcome = arguments.run(arguments)
         _print_result(to_json(outcome.result) if arguments.json else "\n".join(outcome.lines))
         return outcome.exit_code

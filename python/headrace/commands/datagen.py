@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING
 from headrace import arguments
 from headrace.digests import digest
 from headrace.errors import UsageError
+from headrace.jobs.executors import Workforce
 from headrace.jobs.plan import Plan
 from headrace.jobs.runner import JobResult, run_job
+from headrace.jobs.store import writing_to
 from headrace.jobs.store_choice import open_store
 from headrace.jobs.uploads import in_temporary_folder
 from headrace.units import describe_count, describe_size
@@ -38,6 +40,9 @@ _MAX_FILE_ROWS = 2**40
 _MAX_BLOCK_BYTES = 10**9
 _MAX_TUNED_BLOCK_BYTES = 256 * 10**6
 _MIN_TUNED_BLOCK_ROWS = 8192
+# Far more than a format adds to the values, and to a file.
+_MOST_GROWTH = 64
+_FILE_BYTES = 1 << 16
 _MIN_SAMPLE_ROWS = 2048
 _MAX_SAMPLE_BYTES = 16 * 10**6
 
@@ -132,14 +137,23 @@ def datagen(
         **dataclasses.asdict(settings),
         "layout": layout,
     }
+    store = open_store(out, filesystem)
+    with writing_to(store.name):
+        free = store.free_bytes()
+    # The estimate writes a sample, which for a small dataset is all of it.
+    may_not_fit = (
+        free is not None and free < (sum(sizes) * chosen.row_bytes + len(sizes) * _FILE_BYTES) * _MOST_GROWTH
+    )
+    # Workers elsewhere should not be the first to find that the format refuses the columns.
+    is_elsewhere = Workforce(executor, workers).is_elsewhere
     result = run_job(
         job,
         Plan("datagen", settings.suffix, recipe, sizes),
-        open_store(out, filesystem),
+        store,
         workers=workers,
         executor=executor,
         progress=progress,
-        estimate_bytes=job.estimate_bytes,
+        estimate_bytes=job.estimate_bytes if may_not_fit or is_elsewhere else None,
     )
     valid = _valid_size(chosen, sizes, job.estimate_bytes() if result.pending else result.stored_bytes)
     return GeneratedDataset(

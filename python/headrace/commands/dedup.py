@@ -162,6 +162,7 @@ def dedup(
         executor=executor,
         progress=progress,
         memory=memory_for_units(memory),
+        is_brief=unit_bytes is None and shuffle_bytes is None and job.is_brief(),
         start=start,
     )
     counts = [0] * 4

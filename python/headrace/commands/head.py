@@ -38,7 +38,7 @@ def head(
     if not dataset.steps and dataset.stored.has_blocks:
         return as_record_batch(dataset.take(range(min(rows, len(dataset)))))
 
-    from headrace.views.condition import no_rows
+    from headrace.views.schemas import no_rows
 
     found = [no_rows(dataset.schema)]
     with closing(dataset.batches()) as batches:

@@ -36,7 +36,7 @@ def inspect(
     dataset = as_dataset(source, split=split, format=format, filesystem=filesystem, columns=columns)
     dataset.require_no_steps()
     found = _core.inspect(dataset.stored, progress)
-    # `dataset.schema` would import pyarrow.compute, which takes longer than all else here.
+    # `dataset.schema` would import all that views need.
     schema = pa.schema(dataset.stored)  # type: ignore[arg-type]  # The stubs omit __arrow_c_schema__.
     delegated = set(found["delegated_columns"])
     layout = Layout(

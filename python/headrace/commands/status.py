@@ -58,7 +58,8 @@ def _read_status(store: OutputStore) -> JobStatus:
         raise UsageError(f"{folder}: {cause}", "name the OUT folder of `headrace convert` or another job")
     standing = read_standing(records)
     labels = records.labels() or {}
-    done = records.done_units().values()
+    shards = records.shards(labels)
+    done = shards.units.values()
     return JobStatus(
         folder=folder,
         state=standing.state,
@@ -71,7 +72,7 @@ def _read_status(store: OutputStore) -> JobStatus:
         units=records.shard_units(labels) or 0,
         done_units=len(done),
         done_share=standing.done_share,
-        files=len(records.shard_places(labels)) or sum(unit.shards for unit in done),
+        files=len(shards.places) or sum(unit.shards for unit in done),
         rows=sum(unit.rows for unit in done),
         stored_bytes=sum(unit.bytes for unit in done),
         stages=standing.stages,

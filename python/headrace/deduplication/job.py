@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from headrace import _core
 from headrace.deduplication import report, summary
-from headrace.deduplication.budget import ROW_UNIT_MEMORY, Budget
+from headrace.deduplication.budget import BRIEF_SIGNATURE_BYTES, ROW_UNIT_MEMORY, Budget
 from headrace.deduplication.confirming import Confirming
 from headrace.deduplication.matching import Matching
 from headrace.deduplication.ranks import check_rank_column, ranks_of
-from headrace.deduplication.scratch import ScratchOutput
+from headrace.deduplication.scratch import MEMBER_BYTES, ScratchOutput
 from headrace.deduplication.shards import EncodedShard, ShardFormat
-from headrace.deduplication.sources import Pass, Source
+from headrace.deduplication.sources import LEAST_UNIT_BYTES, Pass, Source
 from headrace.deduplication.verdicts import ANNOTATIONS
 from headrace.deduplication.writing import UnitWriter, split_write
 from headrace.digests import digest
@@ -54,6 +54,16 @@ class Deduplication:
             raise UsageError(f"annotate adds the column {min(taken)!r}, which is there", _DROP_HINT)
         if not self.format.copies_records:
             EncodedShard(None, self.format, self.written_schema).abort()
+
+    def is_brief(self) -> bool:
+        """Whether all the input would make one unit, and has few signatures. A map may take any time."""
+        if any(source.has_map for source in self._sources):
+            return False
+        datasets = [source.dataset.stored for source in self._sources]
+        if sum(size for each in datasets for _, size, _ in _core.scan_extents(each)) > LEAST_UNIT_BYTES:
+            return False
+        rows = sum(each.estimate_rows() for each in datasets)
+        return rows * (self.settings.signing.bytes + MEMBER_BYTES) <= BRIEF_SIGNATURE_BYTES
 
     def plan(self) -> Plan:
         references = [

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.errors import UsageError
-from headrace.views.condition import require_column
+from headrace.views.schemas import require_column
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -8,7 +8,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from headrace.deduplication.summary import EXCERPT_CHARACTERS
@@ -28,9 +27,7 @@ _WORDS = re.compile(r"[0-9A-Za-z\u00c0-\u052f]+\s*|\s+|.\s*", re.DOTALL)
 
 def report_files(summary: Json, results: Results) -> dict[str, bytes]:
     stages = stage_costs(results)
-    facts = json.dumps(
-        summary | {"stages": [asdict(stage) for stage in stages]}, indent=1, ensure_ascii=False
-    )
+    facts = json.dumps(summary | {"stages": [vars(stage) for stage in stages]}, indent=1, ensure_ascii=False)
     texts = (facts + "\n", _as_html(summary, stages))
     return {name: text.encode(errors="backslashreplace") for name, text in zip(NAMES, texts, strict=True)}
 
@@ -168,7 +165,7 @@ def _pair(title: str, pair: Json, folder: str, verb: str) -> Markup:
 
 
 def _highlighted(first: str | None, second: str | None) -> tuple[Content, Content]:
-    if first is None or second is None:
+    if first is None or second is None or first == second:
         return first, second
     words = [_WORDS.findall(text) for text in (first, second)]
     sides: tuple[list[Content], list[Content]] = [], []

@@ -15,7 +15,7 @@ from headrace import _core, arguments
 from headrace.errors import UsageError
 from headrace.jobs.stage import Task
 from headrace.views import scan
-from headrace.views.condition import require_column
+from headrace.views.schemas import require_column
 from headrace.views.steps import Map, Where
 from headrace.views.stretches import Stretch, group_stretches
 
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from headrace.jobs.unit import Unit
 
 _WANTED_UNITS = 64
-_UNIT_BYTES = (32 << 20, 256 << 20)
+LEAST_UNIT_BYTES = 32 << 20
+_MOST_UNIT_BYTES = 256 << 20
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), pa.null())
 
 
@@ -72,7 +73,9 @@ class Source:
         """Each has stretches as its details. They follow from the data alone, since each becomes a shard."""
         stored = self.dataset.stored
         sizes = {file: size for file, size, _ in _core.scan_extents(stored)}
-        most = unit_bytes or min(max(sum(sizes.values()) // _WANTED_UNITS, _UNIT_BYTES[0]), _UNIT_BYTES[1])
+        most = unit_bytes or min(
+            max(sum(sizes.values()) // _WANTED_UNITS, LEAST_UNIT_BYTES), _MOST_UNIT_BYTES
+        )
         groups = group_stretches(stored, most)
         if joins_files or not sizes:
             return [Task(group.stored_bytes, group.stretches) for group in groups]

@@ -1,10 +1,13 @@
 """The job behind `convert` and `tokenize`. A unit is a part of the input, and becomes a few shards."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -14,12 +17,14 @@ from headrace.errors import CorruptError, UsageError
 from headrace.jobs.dataset_input import describe_view, stamp_files
 from headrace.jobs.input_units import RowUnits, StretchUnits
 from headrace.jobs.plan import Plan
-from headrace.jobs.tokenizing import Tokenizing
 from headrace.jobs.unit import Unit
 from headrace.portable import Portable
 from headrace.views import scan
 from headrace.writing.series import ShardSeries
 from headrace.writing.settings import WriteSettings
+
+if TYPE_CHECKING:
+    from headrace.jobs.tokenizing import Tokenizing
 
 # Small shards are grouped, so that a unit is worth opening the input for.
 _LEAST_UNIT_BYTES = 16 << 20
@@ -131,7 +136,8 @@ class Conversion(Portable):
 
     def _choose_unit_rows(self, rows: int, sample: pa.RecordBatch, block_rows: int) -> int:
         shard_rows = self._max_rows or rows
-        if self._max_bytes is not None:
+        # To try the codec is worth it only if the rows do not fit without it.
+        if self._max_bytes is not None and scan.rows_in(self._max_bytes // 2, sample) < shard_rows:
             fitting = scan.rows_in(int(self._max_bytes * _FILL * self._compression(sample)), sample)
             if fitting < shard_rows:
                 # Equal shards of whole blocks, so that the workers finish together.

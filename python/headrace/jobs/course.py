@@ -1,14 +1,16 @@
-"""Takes a job through its stages. Its only state is the records, so any process can take the next step."""
+"""Takes a job through its stages. All that it knows is in the records, so any process can go on."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from headrace.errors import CorruptError
+from headrace.jobs.brief_stages import BriefStage, ScratchInMemory
 from headrace.jobs.stage import Job, Results, StagedJob, StageResult, Task
 from headrace.jobs.stage_records import StageRecords
 
@@ -32,9 +34,17 @@ class Course:
         self._job = job
         self._output = output
         self._stages = job.stages() if isinstance(job, StagedJob) else ()
-        self._records = [StageRecords(output.records, stage.name) for stage in self._stages]
+        self._records: Sequence[StageRecords | BriefStage] = [
+            StageRecords(output.records, stage.name) for stage in self._stages
+        ]
+        self._results: dict[str, StageResult] = {}
         self.names = [stage.name for stage in self._stages] or [output.plan.command]
         self.weights = [stage.weight for stage in self._stages] or [1]
+
+    def keep_in_memory(self) -> None:
+        """For a run that starts afresh, and does all its units on its own threads."""
+        files = ScratchInMemory()
+        self._records = [BriefStage(stage.name, files) for stage in self._stages]
 
     def current(self) -> int:
         """The first stage that has not ended, or else the last."""
@@ -46,19 +56,28 @@ class Course:
         if not self._stages:
             sizes = self._output.plan.unit_sizes
             return OpenStage(0, len(sizes), sum(sizes), lambda unit: Task(sizes[unit]))
-        outline = self._records[number].outline()
-        return outline and OpenStage(
-            number, outline.units, outline.size, functools.partial(self._records[number].task, outline)
-        )
+        records = self._records[number]
+        if isinstance(records, StageRecords) and (outline := records.outline()):
+            return OpenStage(number, outline.units, outline.size, functools.partial(records.task, outline))
+        return None
 
     def open(self, number: int) -> OpenStage:
         """Splits it if need be. The stages before it have ended."""
-        while not (stage := self.find(number)):
-            tasks = self._stages[number].split(_StoredResults(self._records[:number]))
-            if self.is_last(number):
-                self._output.expect_units(len(tasks))
-            self._records[number].store_tasks(tasks)
-        return stage
+        return self.find(number) or self.split(number)
+
+    def split(self, number: int) -> OpenStage:
+        """It is not split yet, or has no tasks but its plan's."""
+        if not self._stages:
+            return self.open(number)
+        tasks = self._stages[number].split(_KnownResults(self._records[:number], self._results))
+        if self.is_last(number):
+            self._output.expect_units(len(tasks))
+        self._records[number].store_tasks(tasks)
+
+        def as_stored(unit: int) -> Task:
+            return Task(*json.loads(json.dumps(tasks[unit])))
+
+        return OpenStage(number, len(tasks), sum(task.size for task in tasks), as_stored)
 
     def done_sizes(self, number: int) -> dict[int, int]:
         """By unit."""
@@ -83,10 +102,10 @@ class Course:
     def end(self, number: int) -> None:
         """Its units are all done. After the last, the output is finished."""
         if self._stages:
-            self._records[number].end()
+            self._results[self.names[number]] = self._records[number].end()
         if self.is_last(number):
             if isinstance(self._job, StagedJob):
-                results = _StoredResults(self._records)
+                results = _KnownResults(self._records, self._results)
                 self._output.place_beside(self._checked_files(results), self._job.conclude(results))
             self._output.finish()
 
@@ -118,14 +137,18 @@ def do_unit(job: Job, unit: Unit) -> None:
             unit.commit(job.write_unit(unit))
 
 
-class _StoredResults(Mapping[str, StageResult]):
-    """Reads only those that are asked for."""
+class _KnownResults(Mapping[str, StageResult]):
+    """Reads only those that are asked for, and are not among the `known` yet."""
 
-    def __init__(self, stages: list[StageRecords]) -> None:
-        self._readers = {stage.name: functools.cache(stage.results) for stage in stages}
+    def __init__(self, stages: Sequence[StageRecords | BriefStage], known: dict[str, StageResult]) -> None:
+        self._readers = {stage.name: stage.results for stage in stages}
+        self._known = known
 
     def __getitem__(self, name: str) -> StageResult:
-        return self._readers[name]()
+        read = self._readers[name]
+        if name not in self._known:
+            self._known[name] = read()
+        return self._known[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._readers)

@@ -65,6 +65,7 @@ class Workforce:
         self.slurm = executor if isinstance(executor, Slurm) else Slurm() if executor == "slurm" else None
         self.is_elsewhere = self.slurm is not None or executor == "external"
         """Whether the workers are processes that rebuild the job for themselves."""
+        self.is_own_threads = executor in (None, "local")
         most = _MAX_SLURM_WORKERS if self.is_elsewhere else _MAX_WORKERS
         workers = arguments.optional_integer("workers", workers, range(1, most + 1))
         self._start: Callable[[int], AbstractContextManager[Executor]]

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from headrace.errors import Error
 from headrace.jobs.store import OutputStore
 
-_PREFIX = "alive-at="
+BEAT_PREFIX = "alive-at="
 _BEAT_SECONDS = 10
 _SILENT_SECONDS = 30
 
@@ -63,10 +63,10 @@ class Heartbeat:
 
 def start_beating(store: OutputStore, folder: PurePath) -> Heartbeat:
     """For the run that holds `folder`."""
-    stale = [folder / name for name in store.names(folder) if name.startswith(_PREFIX)]
-    return Heartbeat(store, lambda: folder / f"{_PREFIX}{time.time_ns()}", _BEAT_SECONDS, stale)
+    stale = [folder / name for name in store.names(folder) if name.startswith(BEAT_PREFIX)]
+    return Heartbeat(store, lambda: folder / f"{BEAT_PREFIX}{time.time_ns()}", _BEAT_SECONDS, stale)
 
 
 def is_beating(store: OutputStore, folder: PurePath) -> bool:
-    times = [name.removeprefix(_PREFIX) for name in store.names(folder) if name.startswith(_PREFIX)]
+    times = [name.removeprefix(BEAT_PREFIX) for name in store.names(folder) if name.startswith(BEAT_PREFIX)]
     return any(text.isdecimal() and time.time() - int(text) / 1e9 < _SILENT_SECONDS for text in times)

@@ -12,7 +12,7 @@ from typing import Literal
 from headrace import _core
 from headrace.jobs import lock
 from headrace.jobs.heartbeat import is_beating, start_beating
-from headrace.jobs.store import Carrier, Hold, Item, RangeReader, Result
+from headrace.jobs.store import LOCK_NAME, Carrier, Hold, Item, RangeReader, Result
 from headrace.local_files import write_whole
 
 
@@ -27,8 +27,11 @@ class LocalStore:
     def kind(self, path: PurePath) -> Literal["file", "folder"] | None:
         # Later Pythons' `exists` takes any failure for absence.
         with suppress(FileNotFoundError, NotADirectoryError):
-            return "folder" if stat.S_ISDIR(Path(path).stat().st_mode) else "file"
+            return "folder" if stat.S_ISDIR(_local(path).stat().st_mode) else "file"
         return None
+
+    def is_file(self, path: PurePath) -> bool:
+        return self.kind(path) == "file"
 
     def sizes(self, folder: PurePath) -> dict[str, int]:
         sizes = {}
@@ -46,7 +49,7 @@ class LocalStore:
         return []
 
     def read(self, path: PurePath) -> bytes:
-        return Path(path).read_bytes()
+        return _local(path).read_bytes()
 
     def open(self, path: PurePath) -> RangeReader:
         return _OpenFile(path)
@@ -76,22 +79,30 @@ class LocalStore:
 
     def touch(self, paths: Iterable[PurePath]) -> None:
         for path in paths:
-            Path(path).touch()
+            _local(path).touch()
 
-    def move(self, targets: Mapping[PurePath, PurePath]) -> None:
+    def move(self, targets: Mapping[PurePath, PurePath], sizes: Mapping[str, int]) -> None:  # noqa: ARG002
         for source, target in targets.items():
-            Path(source).replace(target)
+            _local(source).replace(target)
 
     def remove(self, paths: Iterable[PurePath]) -> None:
         for path in paths:
-            Path(path).unlink(missing_ok=True)
+            _local(path).unlink(missing_ok=True)
 
-    def make_folder(self, folder: PurePath, *, is_private: bool = False) -> None:
+    def make_folder(self, folder: PurePath) -> None:
         if self.kind(folder.parent) is None:
             self.make_folder(folder.parent)
         if self.kind(folder) != "folder":
-            Path(folder).mkdir(0o700 if is_private else 0o777, exist_ok=True)
+            self.add_folders([folder])
         self.sync(folder.parent)
+
+    def add_folders(self, folders: Iterable[PurePath], *, are_private: bool = False) -> None:
+        for folder in folders:
+            try:
+                _local(folder).mkdir(0o700 if are_private else 0o777)
+            except FileExistsError:
+                if self.kind(folder) != "folder":
+                    raise
 
     def remove_folder(self, folder: PurePath) -> None:
         try:
@@ -116,13 +127,13 @@ class LocalStore:
 
     def hold(self, folder: PurePath) -> Hold | None:
         try:
-            return lock.acquire(Path(folder, "lock"))
+            return lock.acquire(_local(folder) / LOCK_NAME)
         except lock.NoLocksError:
             return start_beating(self, folder)
 
     def is_held(self, folder: PurePath) -> bool:
         try:
-            return lock.is_locked(Path(folder, "lock"))
+            return lock.is_locked(_local(folder) / LOCK_NAME)
         except lock.NoLocksError:
             return is_beating(self, folder)
 
@@ -131,7 +142,7 @@ class LocalStore:
         return shutil.disk_usage(next(path for path in (folder, *folder.parents) if path.exists())).free
 
     def carrier(self, run: PurePath) -> Carrier:
-        return _Renames(self, Path(run))
+        return _Renames(self, _local(run))
 
     def do_all(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(map(action, items))
@@ -141,6 +152,11 @@ class LocalStore:
 
     def name_of(self, path: PurePath) -> Path:
         return Path(self.name, path.relative_to(self.folder))
+
+
+def _local(path: PurePath) -> Path:
+    """Those made from the store's folder are, and to parse one again costs more than its system call."""
+    return path if isinstance(path, Path) else Path(path)
 
 
 class _OpenFile:
@@ -170,11 +186,11 @@ class _Renames:
         return self._run / name
 
     def deliver(self) -> int:
-        size = sum(Path(draft).stat().st_size for draft in self._staged)
-        self._store.move(self._staged)
+        sizes = {draft.name: _local(draft).stat().st_size for draft in self._staged}
+        self._store.move(self._staged, sizes)
         for folder in {staged.parent for staged in self._staged.values()}:
             self._store.sync(folder)
-        return size
+        return sum(sizes.values())
 
     def close(self) -> None:
         """Drafts go with the run's folder."""

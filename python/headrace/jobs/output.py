@@ -15,13 +15,14 @@ gives the layout.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from headrace.errors import Error, StorageError, UsageError
+from headrace.jobs.heartbeat import BEAT_PREFIX
 from headrace.jobs.plan import Plan
 from headrace.jobs.records import (
     DATA_MARK,
@@ -30,16 +31,25 @@ from headrace.jobs.records import (
     RUNNING,
     VERSION,
     Records,
+    Shards,
     is_mds,
 )
-from headrace.jobs.resuming import store_plan, take_stock
+from headrace.jobs.resuming import (
+    first_labels,
+    stage_settings,
+    stage_weights,
+    store_inputs,
+    store_plan,
+    take_stock,
+)
 from headrace.jobs.shard_index import mds_index
 from headrace.jobs.stage import Task
-from headrace.jobs.store import Hold, OutputStore, writing_to
+from headrace.jobs.store import LOCK_NAME, Hold, OutputStore, writing_to
 from headrace.jobs.unit import Unit
 from headrace.jobs.vacancy import NEW_FOLDER_HINT, refuse_other_work
 
 if TYPE_CHECKING:
+    from headrace.jobs.brief_stages import BriefStage
     from headrace.jobs.stage_records import StageRecords
 
 _MARKER_TEXT = b"This dataset is not finished. Run the command that writes it again.\n"
@@ -50,16 +60,16 @@ def complete_ending(records: Records) -> None:
     labels = records.labels() if records.markers() and records.endings() else None
     if labels and records.has_all_files(labels) and (hold := records.store.hold(records.root)):
         with closing(hold):
-            _tidy(records, *records.runs())
+            _tidy(records, records.runs(), records.markers())
 
 
-def _tidy(records: Records, *runs: PurePath) -> None:
+def _tidy(records: Records, runs: Iterable[PurePath], markers: Iterable[PurePath]) -> None:
     # Waiting workers still write to their run's folder.
     for run in runs:
         records.store.take_away(run)
     records.store.remove_folder(records.work)
     records.store.sync(records.root)
-    records.store.remove(records.markers())
+    records.store.remove(markers)
     records.store.sync(records.folder)
 
 
@@ -75,9 +85,12 @@ class Output:
         self.plan = plan
         self._hold: Hold | None = None
         self._is_ending = False
-        if joined_run is None:
-            with writing_to(self.path):
-                refuse_other_work(self.records, self.plan)
+        self._marker = self.records.folder / f"{MARKER_STEM}{plan.suffix}"
+        self.finished: Shards | None = None
+        """Once this run has put them in place."""
+        with writing_to(self.path):
+            self.is_new = joined_run is None and refuse_other_work(self.records, self.plan)
+            """Whether no other run has been in the folder, so that there is no record to read."""
 
     @classmethod
     def for_stream(cls, store: OutputStore, command: str, suffix: str) -> "Output":
@@ -91,8 +104,11 @@ class Output:
     def is_whole(self) -> bool:
         return self.records.is_whole(self.plan.labels)
 
-    def claim(self, *, resume: bool = True) -> None:
-        """Keeps other runs out, marks the folder as unfinished, and forgets units whose shards are lost."""
+    def claim(self, *, resume: bool = True, is_brief: bool = False) -> None:
+        """Keeps other runs out, marks the folder as unfinished, and forgets units whose shards are lost.
+
+        A brief job stores no stages, if the folder is still new.
+        """
         with writing_to(self.path):
             if self.plan.beside:
                 self.store.make_folder(self.store.folder)
@@ -103,6 +119,10 @@ class Output:
             if self._hold is None:
                 raise UsageError(f"{self.path}: another run is writing to it", "wait for that one to finish")
             try:
+                self.is_new = self.is_new and self._enter_alone()
+                if self.is_new:
+                    self._start_afresh(stores_stages=bool(self.plan.stages) and not is_brief)
+                    return
                 refuse_other_work(self.records, self.plan)
                 if not resume and self.records.has_ended():
                     raise UsageError(f"{self.path}: it already holds a dataset", NEW_FOLDER_HINT)
@@ -117,7 +137,7 @@ class Output:
         self,
         index: int,
         task: Task | None = None,
-        stage: "StageRecords | None" = None,
+        stage: "StageRecords | BriefStage | None" = None,
         *,
         writes_shards: bool = True,
     ) -> Unit:
@@ -148,18 +168,16 @@ class Output:
             return
         records, store = self.records, self.store
         records.check_running(self.run)
-        for name, data in contents.items():
-            store.publish(records.staged_beside(name), data)
         store.make_folder(records.beside)
         store.touch(records.beside / f"{quote(name, safe='')},{size}" for name, size in staged.items())
         store.sync(records.beside)
-        places = {records.staged_beside(name): records.place_beside(name) for name in {*staged, *contents}}
-        folders = {place.parent for place in places.values()}
-        for folder in folders:
+        places = {records.staged_beside(name): records.place_beside(name) for name in staged}
+        for folder in {records.place_beside(name).parent for name in (*staged, *contents)} - {store.folder}:
             store.make_folder(folder)
         self._move_waiting(records.waiting_beside, places)
-        for folder in folders:
+        for folder in {place.parent for place in places.values()}:
             store.sync(folder)
+        store.do_all(lambda name: store.publish(records.place_beside(name), contents[name]), contents)
 
     def finish(self) -> list[Path | str]:
         """Puts the shards in place, once every unit is committed, and lets the folder go."""
@@ -167,17 +185,22 @@ class Output:
         with writing_to(self.path):
             records.check_running(self.run)
             store.sync(records.units)
-            places = records.shard_places(self.plan.labels)
-            self._move_waiting(records.staged, records.file_places(self.plan.labels))
+            shards = records.shards(self.plan.labels)
+            places = shards.places
+            self._move_waiting(records.staged, shards.file_places)
             store.sync(records.folder)
-            if records.labels() != self.plan.labels or not records.has_all_bytes(self.plan.labels):
+            if records.labels() != self.plan.labels or not records.has_all_bytes(shards):
                 raise StorageError(f"{self.path}: something else has changed it during the run", "run again")
             if is_mds(self.plan.labels):
                 store.publish(records.mds_index, mds_index(records, places))
             self._is_ending = True
             store.touch([records.root / f"finished={len(places)},{self.plan.suffix.removeprefix('.')}"])
             store.sync(records.root)
-            _tidy(records, self.run)
+            if self.is_new:
+                _tidy(records, [], [self._marker])
+            else:
+                _tidy(records, [self.run], records.markers())
+        self.finished = shards
         self.release()
         return [store.name_of(shard) for shard in places.values()]
 
@@ -206,7 +229,8 @@ class Output:
     def release(self) -> None:
         """Lets the folder go. Unless it is finished, it stays marked, and keeps the units that are done."""
         if self._hold is not None and not self._hold.closed:
-            self.stop_workers()
+            if self.finished is None:
+                self.stop_workers()
             # A lock's file has no data to lose.
             with suppress(OSError):
                 self._hold.close()
@@ -228,7 +252,7 @@ class Output:
                     self._write_marker()
             store.remove(records.endings())
             self._remove_mds_index()
-            store.remove(records.file_places(self.plan.labels).values())
+            store.remove(records.shards(self.plan.labels).file_places.values())
             with suppress(Error):
                 store.sync(records.folder)
             store.remove(records.markers())
@@ -241,12 +265,50 @@ class Output:
 
     def _move_waiting(self, folder: PurePath, places: Mapping[PurePath, PurePath]) -> None:
         """A worker that was killed may have moved the others."""
-        waiting = set(self.store.names(folder))
-        self.store.move({file: place for file, place in places.items() if file.name in waiting})
+        waiting = self.store.sizes(folder)
+        self.store.move({file: place for file, place in places.items() if file.name in waiting}, waiting)
 
     def _remove_mds_index(self) -> None:
         if is_mds(self.plan.labels):
             self.store.remove([self.records.mds_index])
+
+    def _enter_alone(self) -> bool:
+        """Starts the run, unless another has been in the folder since it was found empty."""
+        records, store = self.records, self.store
+
+        def has_only(folder: PurePath, *ours: str) -> bool:
+            return all(name in ours or name.startswith(BEAT_PREFIX) for name in store.names(folder))
+
+        if not has_only(records.root, LOCK_NAME):
+            return False
+        self._begin_run()
+        # Without a lock two runs may get here together. At least one then sees the other, or what it left.
+        return has_only(records.work, self.run.name) and has_only(records.root, LOCK_NAME, records.work.name)
+
+    def _start_afresh(self, *, stores_stages: bool) -> None:
+        """Makes what `_mark_unfinished`, `store_plan` and `take_stock` would, and syncs each folder once."""
+        records, store, plan = self.records, self.store, self.plan
+        folders = [records.plan, records.units, records.index, records.staged]
+        files = [records.root / VERSION, *first_labels(records, plan)]
+        last_files = [records.label(LAST_LABEL, plan.labels)]
+        if plan.stages:
+            folders.append(records.waiting_beside)
+        if stores_stages:
+            folders.append(records.stages)
+            files.append(stage_weights(records, plan))
+            last_files.append(stage_settings(records, plan))
+        store.add_folders(folders)
+        steps = [self._write_marker, lambda: store.touch(files), lambda: store_inputs(records, plan)]
+        store.do_all(lambda step: step(), steps)
+        for folder in {records.work, *(file.parent for file in files)}:
+            store.sync(folder)
+        store.touch(last_files)
+        store.sync(records.plan)
+
+    def _begin_run(self) -> None:
+        self.store.add_folders([self.records.work], are_private=True)
+        self.store.add_folders([self.run])
+        self.store.touch([self.run / RUNNING])
 
     def _mark_unfinished(self) -> None:
         records, store = self.records, self.store
@@ -257,18 +319,15 @@ class Output:
         self._write_marker()
         self._remove_mds_index()
         store.remove(records.endings())
+        self._begin_run()
         store.sync(records.root)
-        store.make_folder(records.work, is_private=True)
         store.make_folder(records.staged)
-        store.make_folder(self.run)
-        store.touch([self.run / RUNNING])
         # Without a lock two runs may get here together. The later to look stops the other, or both stop.
         for rival in set(records.runs()) - {self.run}:
             store.take_away(rival)
 
     def _write_marker(self) -> None:
-        marker = self.records.folder / f"{MARKER_STEM}{self.plan.suffix}"
-        self.store.write(marker, _MARKER_TEXT)
+        self.store.write(self._marker, _MARKER_TEXT)
         # An empty one would pass for a shard of some formats.
-        self.store.sync(marker)
+        self.store.sync(self._marker)
         self.store.sync(self.records.folder)

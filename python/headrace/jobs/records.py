@@ -78,6 +78,20 @@ class UnitRecord(NamedTuple):
         return checked_name(self._asdict())
 
 
+class Shards(NamedTuple):
+    """What the units that are done have written."""
+
+    units: dict[int, UnitRecord]
+    places: dict[PurePath, PurePath]
+    """Where each staged shard belongs. That is known only when every unit is done."""
+    file_places: dict[PurePath, PurePath]
+    """The same, with the shards' companions."""
+
+    @property
+    def bytes(self) -> int:
+        return sum(unit.bytes for unit in _published(self.units))
+
+
 class Records:
     """The paths of an output's records, and what they say. It changes nothing."""
 
@@ -99,13 +113,14 @@ class Records:
 
     @classmethod
     def found_in(cls, store: OutputStore) -> "Records":
-        records = cls(store, has_data_folder=store.kind(store.folder / DATA_MARK) is not None)
+        records = cls(store, has_data_folder=store.is_file(store.folder / DATA_MARK))
         records._check_version()
         return records
 
     def labels(self) -> dict[str, str] | None:
         """Those of the stored plan, if there is one."""
-        self._check_version()
+        if self.plan not in self._check_version():
+            return None
         labels = dict(path.name.partition("=")[::2] for path in self.find(self.plan))
         if LAST_LABEL not in labels:
             return None
@@ -164,7 +179,7 @@ class Records:
         return self.find(self.work, "run-")
 
     def is_running(self, run: PurePath) -> bool:
-        return self.store.kind(run / RUNNING) is not None
+        return self.store.is_file(run / RUNNING)
 
     def check_running(self, run: PurePath) -> None:
         if not self.is_running(run):
@@ -222,53 +237,46 @@ class Records:
             return int(labels["units"])
         return next((int(self.parse(path, f"units={COUNT}")[0]) for path in self.unit_counts()), None)
 
-    def shard_places(self, labels: Mapping[str, str]) -> dict[PurePath, PurePath]:
-        """Where each staged shard belongs. That is known only when every unit is done."""
+    def shards(self, labels: Mapping[str, str]) -> Shards:
         done = self.done_units()
         if not labels or len(done) != self.shard_units(labels):
-            return {}
+            return Shards(done, {}, {})
         staged = [shard for unit in _published(done) for shard in self.staged_shards(unit)]
         digits = max(5, len(str(len(staged) - 1)))
         suffix = unquote(labels["suffix"])
         self.within(self.folder, f"part{suffix}")
-        return {shard: self.folder / f"part-{n:0{digits}}{suffix}" for n, shard in enumerate(staged)}
-
-    def file_places(self, labels: Mapping[str, str]) -> dict[PurePath, PurePath]:
-        """As `shard_places`, with the shards' companions."""
-        places = self.shard_places(labels)
-        return dict(
-            zip(with_companions(places, labels), with_companions(places.values(), labels), strict=True)
-        )
-
-    def published_bytes(self) -> int:
-        return sum(unit.bytes for unit in _published(self.done_units()))
+        places = {shard: self.folder / f"part-{n:0{digits}}{suffix}" for n, shard in enumerate(staged)}
+        files = zip(with_companions(places, labels), with_companions(places.values(), labels), strict=True)
+        return Shards(done, places, dict(files))
 
     def has_ended(self) -> bool:
         return bool(self.endings()) and not self.markers()
 
-    def has_all_bytes(self, labels: Mapping[str, str]) -> bool:
-        shards = list(self.file_places(labels).values())
-        return bool(shards) and total_size(shards, self.store.sizes(self.folder)) == self.published_bytes()
+    def has_all_bytes(self, shards: Shards) -> bool:
+        files = list(shards.file_places.values())
+        return bool(files) and total_size(files, self.store.sizes(self.folder)) == shards.bytes
 
     def is_whole(self, labels: Mapping[str, str]) -> bool:
         return self.has_ended() and self.has_all_files(labels)
 
     def has_all_files(self, labels: Mapping[str, str]) -> bool:
-        has_index = not is_mds(labels) or self.store.kind(self.mds_index) == "file"
+        has_index = not is_mds(labels) or self.store.is_file(self.mds_index)
         has_beside = "beside" not in labels or not self.missing_beside(self.files_beside())
-        return self.has_all_bytes(labels) and has_index and has_beside
+        return self.has_all_bytes(self.shards(labels)) and has_index and has_beside
 
     def find(self, folder: PurePath, prefix: str = "") -> list[PurePath]:
         names = sorted(self.store.names(folder))
         return [folder / name for name in names if name.startswith(prefix) and not name.startswith(".")]
 
-    def _check_version(self) -> None:
-        for version in self.find(self.root, "version="):
-            if version.name != VERSION:
+    def _check_version(self) -> list[PurePath]:
+        """Returns all that lies beside it."""
+        entries = self.find(self.root)
+        for entry in entries:
+            if entry.name.startswith("version=") and entry.name != VERSION:
                 raise UnsupportedError(
-                    f"{self.store.name}: its records are of another format ({version.name})",
-                    "upgrade Headrace",
+                    f"{self.store.name}: its records are of another format ({entry.name})", "upgrade Headrace"
                 )
+        return entries
 
     def _damaged(self, path: PurePath) -> CorruptError:
         return CorruptError(f"{self.store.name_of(path)}: this record is damaged", _DAMAGE_HINT)

@@ -55,6 +55,17 @@ class RemoteStore:
         kind = self._ask(path, lambda filesystem, name: filesystem.get_file_info(name).type)
         return None if kind == FileType.NotFound else "folder" if kind == FileType.Directory else "file"
 
+    def is_file(self, path: PurePath) -> bool:
+        def look(filesystem: FileSystem, name: str) -> bool:
+            if filesystem.type_name != "s3" or "/" not in name.strip("/"):
+                return filesystem.get_file_info(name).type == FileType.File
+            # This is one request, and to learn that it is no folder either is three.
+            with suppress(FileNotFoundError), filesystem.open_input_file(name):
+                return True
+            return False
+
+        return self._ask(path, look)
+
     def sizes(self, folder: PurePath) -> dict[str, int]:
         def list_sizes(filesystem: FileSystem, name: str) -> dict[str, int]:
             infos, _ = list_folder(filesystem, name, allow_not_found=True)
@@ -92,21 +103,16 @@ class RemoteStore:
         self._ask(target, lambda filesystem, name: _send(read_draft(source, _PIECE_BYTES), filesystem, name))
 
     def create(self, path: PurePath) -> bool:
-        if is_new := self.kind(path) is None:
+        if is_new := not self.is_file(path):
             self.write(path, b"")
         return is_new
 
     def touch(self, paths: Iterable[PurePath]) -> None:
         self.do_all(lambda path: self.write(path, b""), paths)
 
-    def move(self, targets: Mapping[PurePath, PurePath]) -> None:
-        sizes = {folder: self.sizes(folder) for folder in {source.parent for source in targets}}
-
+    def move(self, targets: Mapping[PurePath, PurePath], sizes: Mapping[str, int]) -> None:
         def move_one(source: PurePath) -> None:
-            is_too_large = (
-                self._scheme.startswith("s3")
-                and sizes[source.parent].get(source.name, 0) > _LARGEST_COPY_IN_S3
-            )
+            is_too_large = self._scheme.startswith("s3") and sizes[source.name] > _LARGEST_COPY_IN_S3
 
             def attempt(filesystem: FileSystem, name: str) -> None:
                 try:
@@ -127,9 +133,13 @@ class RemoteStore:
 
         self.do_all(remove_one, paths)
 
-    def make_folder(self, folder: PurePath, *, is_private: bool = False) -> None:  # noqa: ARG002
+    def make_folder(self, folder: PurePath) -> None:
         if self._scheme not in _OBJECT_STORES:
             self._ask(folder, lambda filesystem, name: filesystem.create_dir(name))
+
+    def add_folders(self, folders: Iterable[PurePath], *, are_private: bool = False) -> None:  # noqa: ARG002
+        for folder in folders:
+            self.make_folder(folder)
 
     def remove_folder(self, folder: PurePath) -> None:
         if self.kind(folder):

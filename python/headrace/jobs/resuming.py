@@ -14,25 +14,41 @@ def store_plan(records: Records, plan: Plan) -> None:
     if not records.labels():
         store.remove_folder(records.units)
         store.remove_folder(records.plan)
-        store.write(records.inputs, json.dumps(dict(plan.inputs)).encode())
         store.make_folder(records.plan)
-        store.touch(records.label(name, plan.labels) for name in plan.labels if name != LAST_LABEL)
+        store_inputs(records, plan)
+        store.touch(first_labels(records, plan))
         store.sync(records.plan)
         store.touch([records.label(LAST_LABEL, plan.labels)])
     store.sync(records.plan)
 
 
+def store_inputs(records: Records, plan: Plan) -> None:
+    records.store.write(records.inputs, json.dumps(dict(plan.inputs)).encode())
+
+
+def first_labels(records: Records, plan: Plan) -> list[PurePath]:
+    return [records.label(name, plan.labels) for name in plan.labels if name != LAST_LABEL]
+
+
+def stage_settings(records: Records, plan: Plan) -> PurePath:
+    return records.stages / f"settings={digest(dict(plan.scratch_settings))}"
+
+
+def stage_weights(records: Records, plan: Plan) -> PurePath:
+    return records.stages / f"weights={','.join(map(str, plan.stages.values()))}"
+
+
 def take_stock(records: Records, plan: Plan, *, resume: bool) -> None:
     """Forgets the units whose shards are lost, and the stages that were cut with other settings."""
-    stage_settings = records.stages / f"settings={digest(dict(plan.scratch_settings))}"
-    restarts_stages = bool(plan.stages) and not (resume and records.store.kind(stage_settings))
+    settings = stage_settings(records, plan)
+    restarts_stages = bool(plan.stages) and not (resume and records.store.is_file(settings))
     if restarts_stages:
         _forget_stages(records, plan)
     records.store.make_folder(records.units)
     _restage_shards(records, plan)
     _forget_units(records, plan, keeps_whole=resume and not restarts_stages)
     if restarts_stages:
-        _start_stages(records, plan, stage_settings)
+        _start_stages(records, plan, settings)
 
 
 def _forget_stages(records: Records, plan: Plan) -> None:
@@ -47,11 +63,12 @@ def _forget_stages(records: Records, plan: Plan) -> None:
 def _restage_shards(records: Records, plan: Plan) -> None:
     """Shards are numbered across units, so all go back before any unit is done again."""
     store = records.store
-    if places := records.file_places(plan.labels):
+    if places := records.shards(plan.labels).file_places:
         placed, staged = store.sizes(records.folder), store.sizes(records.staged)
         back = {place: shard for shard, place in places.items() if place.name in placed}
         # A move that was cut short left a shard in both places. The larger copy is whole.
-        store.move({p: shard for p, shard in back.items() if placed[p.name] > staged.get(shard.name, -1)})
+        larger = {p: shard for p, shard in back.items() if placed[p.name] > staged.get(shard.name, -1)}
+        store.move(larger, placed)
         store.remove(place for place, shard in back.items() if shard.name in staged)
         store.sync(records.staged)
         store.sync(records.folder)
@@ -79,7 +96,7 @@ def _start_stages(records: Records, plan: Plan, settings: PurePath) -> None:
         store.remove_folder(folder)
     for folder in (records.waiting_beside, records.staged):
         store.make_folder(folder)
-    store.touch([records.stages / f"weights={','.join(map(str, plan.stages.values()))}"])
+    store.touch([stage_weights(records, plan)])
     store.sync(records.root)
     store.sync(records.stages)
     store.touch([settings])

@@ -66,6 +66,7 @@ def run_job(
     progress: Progress | None = None,
     estimate_bytes: Callable[[], int] | None = None,
     memory: int | None = None,
+    is_brief: bool = False,
     start: float | None = None,
 ) -> JobResult:
     """Fills `out` with `part-00000` and so on, in the order of the units.
@@ -80,6 +81,7 @@ def run_job(
         progress: Counts in the plan's unit sizes, and only what this run has to do. Stages count by weight.
         estimate_bytes: Gives the size of the whole output. What is left to write must fit on the disk.
         memory: The most that the tasks under way may hold together. One runs whatever it holds.
+        is_brief: Whether all its stages are no more work than one unit, and their scratch fits in memory.
         start: When the command began, by `time.perf_counter`. By default now.
     """
     start = time.perf_counter() if start is None else start
@@ -89,11 +91,13 @@ def run_job(
     output = Output(out, plan)
     course = Course(job, output)
     with writing_to(output.path):
-        crew = Crew.find(output.records)
-        active_crew = crew if crew and refuse_or_retire(crew, workforce) else None
-        complete_ending(output.records)
-        kept, pending = output.records.done_units(), None
-        if output.is_whole():
+        active_crew, kept, pending = None, {}, None
+        if not output.is_new:
+            crew = Crew.find(output.records)
+            active_crew = crew if crew and refuse_or_retire(crew, workforce) else None
+            complete_ending(output.records)
+            kept = output.records.done_units()
+        if not output.is_new and output.is_whole():
             # The run that finished it may have failed at this last step.
             out.sync(output.records.folder)
         else:
@@ -103,8 +107,8 @@ def run_job(
             else:
                 if estimate_bytes:
                     _check_free_space(output, estimate_bytes() - sum(unit.bytes for unit in kept.values()))
-                with _claimed(output, course):
-                    kept = output.records.done_units()
+                with _claimed(output, course, is_brief=is_brief and workforce.is_own_threads):
+                    kept = {} if output.is_new else output.records.done_units()
                     if hand_over:
                         hand_over.start(course)
                     else:
@@ -113,12 +117,13 @@ def run_job(
                 hand_over.follow(progress)
             elif hand_over:
                 pending = Pending(hand_over.worker_command, hand_over.slurm_name)
-        rows = sum(unit.rows for unit in output.records.done_units().values())
+        shards = output.finished or output.records.shards(plan.labels)
+        rows = sum(unit.rows for unit in shards.units.values())
         return JobResult(
             folder=output.path,
-            files=len(output.records.shard_places(plan.labels)),
+            files=len(shards.places),
             rows=rows,
-            stored_bytes=output.records.published_bytes(),
+            stored_bytes=shards.bytes,
             kept_files=sum(unit.shards for unit in kept.values() if unit.rows or not rows),
             seconds=time.perf_counter() - start,
             pending=pending,
@@ -126,8 +131,10 @@ def run_job(
 
 
 @contextmanager
-def _claimed(output: Output, course: Course) -> Iterator[None]:
-    output.claim()
+def _claimed(output: Output, course: Course, *, is_brief: bool) -> Iterator[None]:
+    output.claim(is_brief=is_brief)
+    if is_brief and output.is_new:
+        course.keep_in_memory()
     try:
         with output.naming_itself("; running again resumes"):
             yield
@@ -148,7 +155,7 @@ def _do_stages(
     memory: int | None,
     progress: Progress | None,
 ) -> None:
-    for number in range(course.current(), len(course.names)):
+    for number in range(0 if output.is_new else course.current(), len(course.names)):
         _do_stage(
             worker, course, number, output, workforce, memory, _stage_progress(course, number, progress)
         )
@@ -173,7 +180,8 @@ def _do_stage(
 ) -> None:
     from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 
-    stage, kept = course.open(number), course.done_sizes(number)
+    stage = course.split(number) if output.is_new else course.open(number)
+    kept = {} if output.is_new else course.done_sizes(number)
     waiting = deque(index for index in range(stage.units) if index not in kept)
     threads = max(1, workforce.own_cores // max(len(waiting), 1))
     running: dict[Future[None], Unit] = {}

@@ -6,13 +6,11 @@ checked_blocks.h gives their layout.
 from __future__ import annotations
 
 import itertools
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, TypeAlias
 
 import numpy as np
 
@@ -22,9 +20,8 @@ from headrace.errors import CorruptError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from headrace.jobs.records import Records
     from headrace.jobs.stage import Cost
-    from headrace.jobs.store import Carrier, OutputStore, RangeReader
+    from headrace.jobs.store import Item, OutputStore, RangeReader, Result
 
 Bytes: TypeAlias = "NDArray[np.uint8]"
 
@@ -42,18 +39,43 @@ class Section(NamedTuple):
     size: int
 
 
+class ScratchDraft(Protocol):
+    """A file that is being written."""
+
+    folder: Path
+
+    def write(self, data: bytes) -> None: ...
+
+    def deliver(self) -> int:
+        """Puts it in its place, and returns its size."""
+
+    def close(self) -> None:
+        """Drops it, unless it was delivered."""
+
+
+class ScratchPlaces(Protocol):
+    """Where a job's files lie. A place is a path below the stages' folder."""
+
+    request_bytes: int
+
+    def open(self, place: str) -> RangeReader: ...
+
+    def do_all(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]: ...
+
+    def reject(self, place: str, cause: str) -> NoReturn:
+        """Disowns a damaged file, so that the next run writes it again."""
+
+
 class ScratchWriter:
     """Once it is closed, `name` stands for the file, to this unit and to those of later stages."""
 
-    def __init__(self, carrier: Carrier, draft: str, records: Records, path: PurePath, cost: Cost) -> None:
+    def __init__(self, file: ScratchDraft, place: str, cost: Cost) -> None:
         self.size = 0
-        self._place = str(path.relative_to(records.stages))
-        self._carrier = carrier
+        self._place = place
         self._cost = cost
-        local = carrier.draft(draft, path)
-        self.folder = local.parent
+        self.folder = file.folder
         """A local one, for the unit's other temporary files."""
-        self._file = _core.create_local_file(os.fsencode(local), False)
+        self._file = file
         self._is_closed = False
         self._pending = np.empty(_WRITE_BYTES, np.uint8)
 
@@ -81,16 +103,14 @@ class ScratchWriter:
         if not self._is_closed:
             self._is_closed = True
             self._store(self._pending[: self.size % _WRITE_BYTES])
-            self._file.commit()
-            self._cost.written_bytes += self._carrier.deliver()
+            self._cost.written_bytes += self._file.deliver()
             self._cost.written_files += 1
-            self._carrier.close()
+            self._file.close()
             self._pending = np.empty(0, np.uint8)
 
     def discard(self) -> None:
         self._is_closed = True
-        self._file.discard()
-        self._carrier.close()
+        self._file.close()
 
     def __enter__(self) -> ScratchWriter:  # noqa: PYI034
         return self
@@ -117,24 +137,22 @@ class ScratchFile:
 
     def read_into(self, offset: int, into: Bytes) -> None:
         assert 0 <= offset <= self.size - len(into), f"{self._place} has no such range"
-        most = self._scratch.store.request_bytes
+        most = self._scratch.places.request_bytes
         for start in range(0, len(into), most):
             piece = into[start : start + most]
             stored_offset, stored_size = _core.checked_range(offset + start, len(piece), self.size)
             stored = np.frombuffer(self._reader.read(stored_offset, stored_size), np.uint8)
             self._scratch.count(reads=1, read_bytes=len(stored))
             if not _core.decode_checked(stored, offset + start, self._place.encode(), piece):
-                self._scratch.reject(self._place, f"bytes after {stored_offset:,} fail their checksum")
+                self._scratch.places.reject(self._place, f"bytes after {stored_offset:,} fail their checksum")
 
 
 class Scratch:
-    """Reads a job's scratch files. One that is damaged is disowned, so that the next run writes it again."""
+    """Reads a job's scratch files."""
 
-    def __init__(self, records: Records, cost: Cost, disown: Callable[[PurePath], None]) -> None:
-        self.store = records.store
-        self._path_of = partial(records.within, records.stages)
+    def __init__(self, places: ScratchPlaces, cost: Cost) -> None:
+        self.places = places
         self._cost = cost
-        self._disown = disown
         self._lock = threading.Lock()
 
     @contextmanager
@@ -142,9 +160,9 @@ class Scratch:
         place = _parse(name)[0]
         with ExitStack() as stack:
             try:
-                reader = stack.enter_context(closing(self.store.open(self._path_of(place))))
+                reader = stack.enter_context(closing(self.places.open(place)))
             except FileNotFoundError:
-                self.reject(place, "it is missing")
+                self.places.reject(place, "it is missing")
             self.count(opens=1)
             yield ScratchFile(self, name, reader)
 
@@ -160,7 +178,7 @@ class Scratch:
                     file.read_into(wanted[number].offset, data[starts[number] : starts[number + 1]])
 
         runs = itertools.groupby(range(len(wanted)), lambda number: wanted[number].file)
-        self.store.do_all(read_file, [list(numbers) for _, numbers in runs])
+        self.places.do_all(read_file, [list(numbers) for _, numbers in runs])
         return data
 
     def count(self, *, opens: int = 0, reads: int = 0, read_bytes: int = 0) -> None:
@@ -168,10 +186,6 @@ class Scratch:
             self._cost.opens += opens
             self._cost.reads += reads
             self._cost.read_bytes += read_bytes
-
-    def reject(self, place: str, cause: str) -> NoReturn:
-        self._disown(self._path_of(place))
-        raise damaged(self.store, self._path_of(place), cause)
 
 
 def damaged(store: OutputStore, path: PurePath, cause: str) -> CorruptError:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
@@ -43,6 +43,10 @@ class StageResult:
     costs: list[Cost] = field(default_factory=list)
     files: list[dict[str, int]] = field(default_factory=list)
     """The sizes of those that go beside the data, by name."""
+
+    @classmethod
+    def of(cls, units: Iterable[tuple[Json, Cost, dict[str, int]]]) -> StageResult:
+        return cls(*map(list, zip(*units, strict=True)))
 
 
 Results: TypeAlias = Mapping[str, StageResult]

@@ -14,15 +14,20 @@ from __future__ import annotations
 
 import itertools
 import json
+import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
+from headrace import _core
 from headrace.jobs.records import COUNT, Records, checked_name
-from headrace.jobs.scratch import Scratch, damaged, with_checksums, without_checksums
+from headrace.jobs.scratch import Scratch, ScratchWriter, damaged, with_checksums, without_checksums
 from headrace.jobs.stage import Cost, Json, StageResult, Task
+
+if TYPE_CHECKING:
+    from headrace.jobs.store import Carrier, Item, RangeReader, Result
 
 _OFFSET = struct.Struct("<Q")
 
@@ -35,9 +40,11 @@ class Outline(NamedTuple):
 
 
 class StageRecords:
+    is_stored = True
+
     def __init__(self, records: Records, name: str) -> None:
         self.name = name
-        self.scratch = records.stages / name / "scratch"
+        self._scratch = records.stages / name / "scratch"
         self._records = records
         self._store = records.store
         self._folder = records.stages / name
@@ -52,7 +59,7 @@ class StageRecords:
         return None
 
     def has_ended(self) -> bool:
-        return self._store.kind(self._results) is not None
+        return self._store.is_file(self._results)
 
     def done_sizes(self) -> dict[int, int]:
         """By unit."""
@@ -64,8 +71,10 @@ class StageRecords:
         offsets = itertools.accumulate(map(len, texts), initial=_OFFSET.size * (len(texts) + 1))
         data = b"".join([*map(_OFFSET.pack, offsets), *texts])
         outline = Outline(len(tasks), sum(task.size for task in tasks), len(data))
-        self._store.make_folder(self._done)
-        self._store.make_folder(self.scratch)
+        self._store.make_folder(self._folder)
+        if tasks:
+            # They are synced with the tasks.
+            self._store.add_folders([self._done, self._scratch])
         self._write(self._tasks, data)
         self._store.touch([self._folder / checked_name(outline._asdict())])
 
@@ -77,22 +86,23 @@ class StageRecords:
     def commit(self, unit: int, size: int, result: Json, cost: Cost, files: dict[str, int]) -> None:
         self._write(self._done / f"{unit},{size}", _encode([result, asdict(cost), files]))
 
-    def end(self) -> None:
+    def end(self) -> StageResult:
         """Every unit is done."""
         paths = [self._done / f"{unit},{size}" for unit, size in sorted(self.done_sizes().items())]
-        self._write(self._results, b"[" + b",".join(self._store.do_all(self._read, paths)) + b"]")
+        data = b"[" + b",".join(self._store.do_all(self._read, paths)) + b"]"
+        self._write(self._results, data)
+        return _decode_results(data)
 
     def results(self) -> StageResult:
-        units = json.loads(self._read(self._results))
-        return StageResult(
-            results=[result for result, _, _ in units],
-            costs=[Cost(**cost) for _, cost, _ in units],
-            files=[files for _, _, files in units],
-        )
+        return _decode_results(self._read(self._results))
+
+    def create_scratch(self, name: str, run: PurePath, draft: str, cost: Cost) -> ScratchWriter:
+        path = self._scratch / name
+        return ScratchWriter(_CarriedDraft(self._store.carrier(run), draft, path), self._place(path), cost)
 
     def scratch_reader(self, cost: Cost) -> Scratch:
         """For the files of any stage."""
-        return Scratch(self._records, cost, self._disown)
+        return Scratch(_StoredScratch(self._records, self._disown), cost)
 
     def forget(self, unit: int) -> None:
         """The later stages keep their work, since the unit will give the same again."""
@@ -122,6 +132,49 @@ class StageRecords:
             self._store.remove([path])
             raise damaged(self._store, path, "it fails its checksum")
         return data
+
+
+class _CarriedDraft:
+    def __init__(self, carrier: Carrier, draft: str, path: PurePath) -> None:
+        local = carrier.draft(draft, path)
+        self.folder = local.parent
+        self._carrier = carrier
+        self._file = _core.create_local_file(os.fsencode(local), False)
+
+    def write(self, data: bytes) -> None:
+        self._file.write(data)
+
+    def deliver(self) -> int:
+        self._file.commit()
+        return self._carrier.deliver()
+
+    def close(self) -> None:
+        self._file.discard()
+        self._carrier.close()
+
+
+class _StoredScratch:
+    def __init__(self, records: Records, disown: Callable[[PurePath], None]) -> None:
+        self.request_bytes = records.store.request_bytes
+        self._records = records
+        self._disown = disown
+
+    def open(self, place: str) -> RangeReader:
+        return self._records.store.open(self._path_of(place))
+
+    def do_all(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return self._records.store.do_all(action, items)
+
+    def reject(self, place: str, cause: str) -> NoReturn:
+        self._disown(self._path_of(place))
+        raise damaged(self._records.store, self._path_of(place), cause)
+
+    def _path_of(self, place: str) -> PurePath:
+        return self._records.within(self._records.stages, place)
+
+
+def _decode_results(data: bytes) -> StageResult:
+    return StageResult.of((result, Cost(**cost), files) for result, cost, files in json.loads(data))
 
 
 def _encode(value: Json) -> bytes:

@@ -7,6 +7,8 @@ from typing import Literal, Protocol, TypeVar
 
 from headrace.errors import storage_errors
 
+LOCK_NAME = "lock"
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -58,6 +60,9 @@ class OutputStore(Protocol):
 
     def kind(self, path: PurePath) -> Literal["file", "folder"] | None: ...
 
+    def is_file(self, path: PurePath) -> bool:
+        """Cheaper than `kind`."""
+
     def sizes(self, folder: PurePath) -> dict[str, int]:
         """Of its entries, by name."""
 
@@ -81,13 +86,16 @@ class OutputStore(Protocol):
 
     def touch(self, paths: Iterable[PurePath]) -> None: ...
 
-    def move(self, targets: Mapping[PurePath, PurePath]) -> None:
-        """A file that is cut short on its way is still whole where it was."""
+    def move(self, targets: Mapping[PurePath, PurePath], sizes: Mapping[str, int]) -> None:
+        """From one folder, which has these `sizes`. A file that is cut short is still whole where it was."""
 
     def remove(self, paths: Iterable[PurePath]) -> None: ...
 
-    def make_folder(self, folder: PurePath, *, is_private: bool = False) -> None:
-        """With those above it. They survive a power cut. A new, private one is closed to other users."""
+    def make_folder(self, folder: PurePath) -> None:
+        """With those above it. They survive a power cut."""
+
+    def add_folders(self, folders: Iterable[PurePath], *, are_private: bool = False) -> None:
+        """In order, each in one that is there. None is synced. A new, private one is closed to other users."""
 
     def remove_folder(self, folder: PurePath) -> None: ...
 

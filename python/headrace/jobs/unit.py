@@ -19,6 +19,7 @@ from headrace.jobs.store import Carrier
 from headrace.writing.settings import COMPANIONS
 
 if TYPE_CHECKING:
+    from headrace.jobs.brief_stages import BriefStage
     from headrace.jobs.stage_records import StageRecords
     from headrace.writing.shard_draft import WrittenShard
 
@@ -37,7 +38,7 @@ class Unit:
         index: int,
         task: Task,
         suffix: str | None,
-        stage: StageRecords | None = None,
+        stage: StageRecords | BriefStage | None = None,
     ) -> None:
         """It has a `suffix` if it writes shards, and a `stage` if its job has several."""
         self.index = index
@@ -53,6 +54,7 @@ class Unit:
         self._run = run
         self._suffix = suffix
         self._stage = stage
+        self._is_stored = suffix is not None or stage is None or stage.is_stored
         # A unit whose worker was taken for dead may be done by two at once.
         self._draft_prefix = f"unit-{index}-{os.urandom(4).hex()}"
         self._shards = 0
@@ -65,7 +67,10 @@ class Unit:
 
     def start(self) -> None:
         self._started_at = time.perf_counter()
-        self.advance(0)
+        if self._is_stored:
+            self.advance(0)
+        else:
+            self._reported_at = time.monotonic()
 
     def next_shard(self) -> Path:
         """A local path for the next shard, which must be whole by the next call of this or of `commit`."""
@@ -83,8 +88,8 @@ class Unit:
     def create_scratch(self, label: str = "") -> ScratchWriter:
         """The label, of letters and digits, tells the unit's files apart."""
         assert self._stage is not None
-        draft, path = f"{self._draft_prefix}-scratch-{label}", self._stage.scratch / f"{self.index}-{label}"
-        writer = ScratchWriter(self._store.carrier(self._run), draft, self._records, path, self.cost)
+        draft = f"{self._draft_prefix}-scratch-{label}"
+        writer = self._stage.create_scratch(f"{self.index}-{label}", self._run, draft, self.cost)
         self._cleanup.callback(writer.discard)
         return writer
 
@@ -126,7 +131,8 @@ class Unit:
         self._carry_companions()
         record = UnitRecord(self.index, self.size, self._shards, rows, self._carrier.deliver())
         beside = {name: carrier.deliver() for name, carrier in self._beside.items()}
-        self._records.check_running(self._run)
+        if self._is_stored or beside:
+            self._records.check_running(self._run)
         record_shards(self._records, self.index, self._written)
         self._store.remove(self._tallies)
         if self._stage:

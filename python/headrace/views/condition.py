@@ -1,7 +1,6 @@
 """Turns text such as "score >= 3 and lang == 'en'" into a pyarrow expression. Nothing in it is ever run."""
 
 import ast
-import difflib
 import operator
 from collections.abc import Callable
 from functools import reduce
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace.errors import UsageError
+from headrace.views.schemas import no_rows, require_column
 
 _LONGEST_TEXT = 100_000
 _SYNTAX_HINT = """write it as in Python, such as "score >= 3 and lang in ('en', 'de')\""""
@@ -48,17 +48,6 @@ def evaluate(expression: pc.Expression, batch: pa.RecordBatch) -> "pa.ChunkedArr
     source = acero.Declaration("table_source", acero.TableSourceNodeOptions(pa.Table.from_batches([batch])))
     projection = acero.Declaration("project", acero.ProjectNodeOptions([expression]), [source])
     return projection.to_table(use_threads=False).column(0)
-
-
-def no_rows(schema: pa.Schema) -> pa.RecordBatch:
-    return pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
-
-
-def require_column(name: str, schema: pa.Schema) -> None:
-    if name not in schema.names:
-        close = difflib.get_close_matches(name, schema.names, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(schema.names[:10])}"
-        raise UsageError(f"there is no column {name!r}", hint)
 
 
 class _Translator:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from headrace import _core, arguments
 from headrace.to_pyarrow import as_schema
-from headrace.views.condition import no_rows
+from headrace.views.schemas import no_rows
 from headrace.views.steps import Map, Select, Step, Where
 from headrace.views.stretches import StretchScan, all_stretches
 

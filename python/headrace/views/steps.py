@@ -5,17 +5,21 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from headrace.errors import UsageError
 from headrace.portable import Portable
-from headrace.views.condition import evaluate, no_rows, parse_condition, require_column
-from headrace.views.expression_text import spell_expression
 from headrace.views.identity import identify, name_of
+from headrace.views.schemas import no_rows, require_column
 
 
 class Where(Portable):
+    """It imports pyarrow.compute as it needs it, since that takes longer than a small job."""
+
     def __init__(self, condition: object, schema: pa.Schema) -> None:
+        import pyarrow.compute as pc
+
+        from headrace.views.condition import evaluate, parse_condition
+
         if not isinstance(condition, str | pc.Expression):
             raise UsageError(f"where takes text or a pyarrow expression, not {condition!r}")
         self._condition = condition
@@ -29,6 +33,8 @@ class Where(Portable):
 
     def passes(self, batch: pa.RecordBatch) -> "pa.Array[Any]":
         """For each row: true, false or null."""
+        from headrace.views.condition import evaluate
+
         with self._naming_itself():
             return evaluate(self._expression, batch).combine_chunks()
 
@@ -37,6 +43,8 @@ class Where(Portable):
         return column in (text := str(self._expression)) or "FieldPath" in text
 
     def identify(self) -> str:
+        from headrace.views.expression_text import spell_expression
+
         condition = self._condition
         return condition.strip() if isinstance(condition, str) else spell_expression(condition)
 

@@ -326,9 +326,11 @@ def write(job):
 _SIGNING = {"bands": 2, "rows": 2, "save_index": True}
 
 
-def dedup(job, **options):
+def dedup(job, unit_bytes="1MB", **options):
+    """Without `unit_bytes`, so small a job keeps its stages in memory."""
     write_jsonl(job.source, crawl(count=24))
-    return partial(headrace.dedup, job.source, job.out, **({"workers": 1} | _SIGNING | options))
+    options = {"workers": 1, "unit_bytes": unit_bytes} | _SIGNING | options
+    return partial(headrace.dedup, job.source, job.out, **options)
 
 
 def dedup_spilling(job):
