@@ -13,8 +13,8 @@ import pyarrow as pa
 from headrace import _core
 from headrace.deduplication.sources import Rows, Source
 from headrace.views.steps import Where
+from headrace.writing.formats import record_files
 from headrace.writing.ordered_work import OrderedWork
-from headrace.writing.record_files import record_files
 from headrace.writing.series import ShardSeries
 from headrace.writing.settings import FORMATS, IPC_CODECS, MDS_MOST_BYTES, WriteSettings
 from headrace.writing.shard_draft import WrittenShard
@@ -107,7 +107,7 @@ class CopiedShard:
         self._files = record_files(format.settings)
         self._writer = self._files.start(self._output)
         self._joiner = _core.RecordJoiner(format.format != "tfrecord")
-        self._work = OrderedWork(1 if is_plain else unit.threads)
+        self._work = OrderedWork(1 if is_plain else unit.threads, self._files.compress)
         self._rows = 0
         if header:
             self._submit(self._joiner.alone(header))
@@ -128,7 +128,7 @@ class CopiedShard:
         self._output.discard()
 
     def _submit(self, block: _core.EncodedBlock) -> None:
-        self._work.submit(block, self._files.compress, lambda _, compressed: self._writer.append(compressed))
+        self._work.submit(block, lambda _, compressed: self._writer.append(compressed), deserves_thread=True)
 
 
 class EncodedShard:

@@ -25,9 +25,13 @@ def _ipc(schema: pa.Schema, settings: WriteSettings) -> Encoder:
     return Encoder(encode, frame.start_file, frame.empty_bytes, only_copies=settings.codec_name == "none")
 
 
+def record_files(settings: WriteSettings) -> _core.RecordFiles:
+    return _core.RecordFiles(settings.codec_name, settings.codec_level or 0)
+
+
 def _records(encode: Callable[[_core.Batch], _core.EncodedBlock], settings: WriteSettings) -> Encoder:
     """For records that lie end to end, plain or compressed as a whole."""
-    files = _core.RecordFiles(settings.codec_name, settings.codec_level or 0)
+    files = record_files(settings)
     return Encoder(lambda block: files.compress(encode(block)), files.start, files.empty_bytes)
 
 
