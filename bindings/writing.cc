@@ -23,6 +23,7 @@
 #include "headrace/format/record_file.h"
 #include "headrace/io/local_storage.h"
 #include "headrace/io/output_file.h"
+#include "row_builder.h"
 
 namespace headrace::bindings {
 namespace {
@@ -42,31 +43,6 @@ Codec codec_named(std::string_view name, std::initializer_list<Codec> codecs) {
   const Codec* found = std::ranges::find(codecs, name, codec_name);
   if (found == codecs.end()) fail(ErrorKind::Usage, "this format cannot be compressed with ", name);
   return *found;
-}
-
-constexpr int64_t kNotPlain = -1;
-
-int64_t plain_size(PyObject* value) {
-  if (PyUnicode_CheckExact(value)) return PyUnicode_GET_LENGTH(value);
-  if (PyBytes_CheckExact(value)) return PyBytes_GET_SIZE(value);
-  const bool is_scalar =
-      PyLong_CheckExact(value) || PyFloat_CheckExact(value) || PyBool_Check(value) || value == Py_None;
-  return is_scalar ? 0 : kNotPlain;
-}
-
-/// Adds the values of a dict to the lists of the same names, and gives the bytes of its strings. It adds nothing
-/// unless the names are the same and no value can change.
-int64_t append_plain_row(const nb::dict& columns, nb::handle row) {
-  if (!PyDict_CheckExact(row.ptr()) || columns.size() == 0 || nb::len(row) != columns.size()) return kNotPlain;
-  const auto values = nb::borrow<nb::dict>(row);
-  int64_t bytes = 0;
-  for (const auto [name, value] : values) {
-    const int64_t size = plain_size(value.ptr());
-    if (size == kNotPlain || !PyUnicode_CheckExact(name.ptr()) || !columns.contains(name)) return kNotPlain;
-    bytes += size;
-  }
-  for (const auto [name, value] : values) nb::borrow<nb::list>(columns[name]).append(value);
-  return bytes;
 }
 
 void bind_output_file(nb::module_& module) {
@@ -204,7 +180,7 @@ void bind_ipc(nb::module_& module) {
 }  // namespace
 
 void bind_writing(nb::module_& module) {
-  module.def("append_plain_row", &append_plain_row, nb::arg("columns"), nb::arg("row").none());
+  bind_row_builder(module);
   bind_output_file(module);
   bind_block_builder(module);
   bind_shard_writer(module);

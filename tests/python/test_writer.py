@@ -6,6 +6,7 @@ import os
 import signal
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import duckdb
 import numpy as np
@@ -126,17 +127,45 @@ def test_the_callers_arrays_may_be_reused_at_once(tmp_path, codec):
     assert read(tmp_path / "rows")["x"].to_pylist() == [[step] * 100 for step in range(30)]
 
 
-def test_plain_rows_mix_with_others_and_are_refused_after_an_abort(tmp_path, out):
-    rows = [
-        {"id": at, "data": b"a"} if at % 7 else {"data": bytearray(b"b"), "id": None} for at in range(3000)
-    ]
-    write(out, *rows)
-    assert read(out).to_pylist() == rows
-    writer = headrace.Writer(tmp_path / "aborted")
-    writer.write(rows[1])
-    writer.abort()
+@pytest.mark.parametrize("format", ["arrow", "parquet"])
+def test_rows_give_the_same_file_as_their_table(tmp_path, format):
+    choices = {
+        pa.bool_(): [True, False],
+        pa.int8(): [-128, 127],
+        pa.uint16(): [65535],
+        pa.uint64(): [2**63 - 1],
+        pa.float32(): [0.1, 1e300, -3],
+        pa.float64(): [0.1, 2**24],
+        pa.string(): ["", "\N{SNOWMAN}"],
+        pa.large_binary(): [b"", b"\xff"],
+    }
+    choices = {data_type: [*values, None] for data_type, values in choices.items()}
+    choices[pa.list_(pa.list_(pa.int32()))] = [[], [[], [1, None]]]
+    schema = pa.schema((str(data_type), data_type) for data_type in choices)
+    random = Random(0)
+    rows = [{str(key): random.choice(values) for key, values in choices.items()} for _ in range(7000)]
+    rows[5] = dict(reversed(rows[5].items()))
+    rows[5000]["large_binary"] = bytearray(b"not plain")
+    write(tmp_path / "rows", *rows, schema=schema, format=format)
+    write(tmp_path / "table", pa.Table.from_pylist(rows, schema), format=format)
+    ours, tables = (next((tmp_path / name).glob("part-*")).read_bytes() for name in ("rows", "table"))
+    assert ours == tables
+
+
+@pytest.mark.parametrize("row", [{"id": 128}, {"id": True}, {"id": None}, {"name": 1}, {"id": 1, "name": 1}])
+def test_a_row_that_does_not_fit_is_refused_after_others(out, row):
+    with pytest.raises(headrace.UsageError, match=r"column '(id|name)'"):
+        write(out, {"id": 1}, row, schema=pa.schema([pa.field("id", pa.int8(), nullable=False)]))
+
+
+@pytest.mark.parametrize("end", [headrace.Writer.close, headrace.Writer.abort])
+def test_rows_are_refused_after_the_end(out, end):
+    writer = headrace.Writer(out, schema=pa.schema({"id": pa.int8()}))
+    writer.write({"id": 1})
+    assert writer.rows == 1
+    end(writer)
     with pytest.raises(headrace.UsageError, match="the Writer is closed"):
-        writer.write(rows[1])
+        writer.write({"id": 1})
 
 
 def test_large_rows_are_not_hoarded(out):

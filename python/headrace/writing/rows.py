@@ -1,11 +1,10 @@
-"""Gathers rows that come one at a time, so that they are converted a column at a time."""
+"""Gathers the rows that `_core.RowBuilder` does not take, so that they are converted a column at a time."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from headrace import _core
 from headrace.writing.blocks import check_names
 
 # Without a schema, types are inferred from the first this many.
@@ -24,15 +23,6 @@ class RowBuffer:
     def is_full(self) -> bool:
         return self.rows >= _MOST_ROWS or self._bytes >= _MOST_BYTES
 
-    def add_if_plain(self, row: object) -> bool:
-        """Quickly takes a dict of numbers, strings and bytes that has the columns of the row before it."""
-        size = _core.append_plain_row(self._columns, row)
-        if size < 0:
-            return False
-        self._bytes += size
-        self.rows += 1
-        return True
-
     def add(self, row: Mapping[str, Any]) -> None:
         if self.rows == 0:
             self._columns = {name: [] for name in row}
@@ -46,10 +36,6 @@ class RowBuffer:
         columns, self._columns = self._columns, {}
         self.rows = self._bytes = 0
         return columns
-
-    def drop(self) -> None:
-        """The rows stay counted."""
-        self._columns = {}
 
     def _keep(self, value: Any) -> Any:
         """Copies what the caller might change before the buffer is full, and counts its size."""

@@ -87,6 +87,8 @@ class Writer:
         if schema is not None and not hasattr(schema, "__arrow_c_schema__"):
             raise UsageError(f"schema must be a pyarrow.Schema, not {type(schema).__name__}")
         self._lock = threading.RLock()
+        # Rows wait in one of these at a time. The builder is far quicker, but needs a schema and plain values.
+        self._builder: _core.RowBuilder | None = None
         self._buffer = RowBuffer()
         self._series: ShardSeries | None = None
         self._takes_dicts_as_rows = False
@@ -101,7 +103,7 @@ class Writer:
     @property
     def rows(self) -> int:
         """All that were given so far."""
-        return self._buffer.rows + (self._series.rows if self._series else 0)
+        return sum(holder.rows for holder in (self._builder, self._buffer, self._series) if holder)
 
     @property
     def files(self) -> list[Path | str]:
@@ -114,13 +116,15 @@ class Writer:
         A dict alone is a row too if it, or one before it, holds a single value such as a number or a string.
         The data may be changed as soon as this returns.
         """
-        if not (self._takes_dicts_as_rows and self._write_plain_row(data)):
-            self._guarded(self._write, data)
+        with self._lock:
+            if not (self._takes_dicts_as_rows and self._build(data)):
+                self._guarded(self._write, data)
 
     def write_row(self, row: Mapping[str, Any]) -> None:
         """Takes one row, even if all its values are lists or arrays."""
-        if not self._write_plain_row(row):
-            self._guarded(self._write_row, row)
+        with self._lock:
+            if not self._build(row):
+                self._guarded(self._write_row, row)
 
     def close(self) -> list[Path | str]:
         """Finishes the dataset, and gives its files."""
@@ -133,7 +137,7 @@ class Writer:
         """Removes all that was written. It does nothing after `close()`."""
         with self._lock:
             if self._if_abandoned.detach():
-                self._buffer.drop()
+                self._builder = None
                 if self._series:
                     self._series.abort()
                 self._unit.close()
@@ -179,6 +183,7 @@ class Writer:
             # A shard is uploaded as soon as the next is named.
             overlap_shards=isinstance(self._output.store, LocalStore),
         )
+        self._builder = _core.RowBuilder(self._series.given_schema)
         return self._series
 
     def _write(self, data: Any) -> None:
@@ -202,24 +207,26 @@ class Writer:
                 hint="give Arrow data, a Batch, a dict of named arrays, or dict rows",
             )
 
-    def _write_plain_row(self, row: object) -> bool:
-        """It needs no guard, which would take far longer: a closed writer's buffer takes no row."""
-        with self._lock:
-            if not self._buffer.add_if_plain(row):
-                return False
-            if self._buffer.is_full():
-                self._guarded(Writer._flush_rows, self)
-            return True
+    def _build(self, row: object) -> bool:
+        """It needs no guard, which would take far longer: a closed writer has no builder."""
+        return self._builder is not None and self._buffer.rows == 0 and self._builder.add(row)
 
     def _write_row(self, row: Mapping[str, Any]) -> None:
+        if self._build(row):
+            return
         if not isinstance(row, Mapping):
             raise UsageError(f"a row must be a dict, not {type(row).__name__}")
-        if not self._buffer.add_if_plain(row):
-            self._buffer.add(row)
+        if self._builder and self._builder.rows > 0:
+            self._flush_rows()
+            self._write_row(row)
+            return
+        self._buffer.add(row)
         if self._buffer.is_full():
             self._flush_rows()
 
     def _flush_rows(self) -> None:
+        if self._series and self._builder and self._builder.rows > 0:
+            self._series.write(self._builder.take())
         if self._buffer.rows > 0:
             self._write_columns(self._buffer.take())
 
@@ -233,6 +240,7 @@ class Writer:
 
     def _finish(self) -> None:
         self._flush_rows()
+        self._builder = None
         if self._series is None:
             raise UsageError("nothing was written", hint="give a schema to write a dataset without rows")
         self._unit.describe(self._series.commit())

@@ -20,13 +20,18 @@ constexpr auto kPowersOfFive = [] {
 /// Writes `places` digits, less the zeros at their end, but at least one.
 char* print_places(uint64_t fraction, int places, char* out) {
   constexpr uint64_t kWord = 100'000'000;
+  auto* bytes = reinterpret_cast<uint8_t*>(out);
+  if (places <= 8) {
+    const uint64_t digits = eight_digits(fraction * kPowersOfTen[8 - places]);
+    store(bytes, digits | kEightZeros);
+    return out + 8 - std::countl_zero(digits | 1) / 8;
+  }
   // In three words: up to 4 digits, then 8 and 8.
   const int leading = std::max(places - 16, 0);
   fraction *= kPowersOfTen[16 + leading - places];
   const uint64_t first = eight_digits(fraction / (kWord * kWord)) >> 32 >> (32 - 8 * leading);
   const uint64_t middle = eight_digits(fraction / kWord % kWord);
   const uint64_t last = eight_digits(fraction % kWord);
-  auto* bytes = reinterpret_cast<uint8_t*>(out);
   store(bytes, first | kEightZeros);
   store(bytes + leading, middle | kEightZeros);
   store(bytes + leading + 8, last | kEightZeros);
@@ -37,9 +42,9 @@ char* print_places(uint64_t fraction, int places, char* out) {
 
 /// For `significand` times two to the `exponent`, which is negative, where its neighbours are equally far. In units in
 /// which they are 1 to 10 away, the shortest is the one multiple of 10 that is nearer than they are, or else the
-/// nearest integer (Giulietti's Schubfach). At everyday sizes 128 bits hold all this exactly, so it needs no table.
+/// nearest integer (Giulietti's Schubfach). At everyday sizes `Wide` holds all this exactly, so it needs no table.
+template <class Wide>
 char* print_fraction(uint64_t significand, int exponent, char* out) {
-  using Wide = unsigned __int128;
   const int places = -((exponent * 315'653) >> 20);  // The factor is log10(2).
   const int shift = 1 - exponent - places;
   const uint64_t half_gap = kPowersOfFive[places];
@@ -66,7 +71,8 @@ char* print_real(Real value, char* out) {
       stored != 0 && std::abs(value) >= 1e-4 && std::abs(value) < kLeadingBit) {
     *out = '-';
     const int exponent = static_cast<int>(bits >> kStoredBits) - (Limits::max_exponent - 1) - kStoredBits;
-    return print_fraction(kLeadingBit | stored, exponent, out + static_cast<int>(value < 0));
+    using Wide = std::conditional_t<sizeof(Real) == 8, unsigned __int128, uint64_t>;
+    return print_fraction<Wide>(kLeadingBit | stored, exponent, out + static_cast<int>(value < 0));
   }
   if (std::isnan(value)) return print_word("NaN", out);
   if (std::isinf(value)) return print_word(value < 0 ? "-Infinity" : "Infinity", out);

@@ -26,13 +26,23 @@ inline uint64_t eight_digits(uint64_t value) {
   return tens | (pairs - 10 * tens) << 8;
 }
 
+inline constexpr uint64_t kEightDigitsEnd = 100'000'000;
+
 /// std::to_chars branches on the length, which token ids make unpredictable.
-inline char* print_unsigned(uint64_t value, char* out) {
-  if (value >= 100'000'000) return std::to_chars(out, out + kMostScalarBytes / 2, value).ptr;
+inline char* print_up_to_eight_digits(uint64_t value, char* out) {
   const uint64_t digits = eight_digits(value);
   const int zeros = std::countr_zero(digits | uint64_t{1} << 56) / 8;
   store(reinterpret_cast<uint8_t*>(out), (digits | kEightZeros) >> (8 * zeros));
   return out + 8 - zeros;
+}
+
+inline char* print_unsigned(uint64_t value, char* out) {
+  if (value < kEightDigitsEnd) return print_up_to_eight_digits(value, out);
+  const uint64_t high = value / kEightDigitsEnd;
+  if (high >= kEightDigitsEnd) return std::to_chars(out, out + kMostScalarBytes / 2, value).ptr;
+  out = print_up_to_eight_digits(high, out);
+  store(reinterpret_cast<uint8_t*>(out), eight_digits(value % kEightDigitsEnd) | kEightZeros);
+  return out + 8;
 }
 
 inline char* print_signed(int64_t value, char* out) {
