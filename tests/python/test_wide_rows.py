@@ -40,7 +40,7 @@ def table():
             "gaps": column(lambda row: [row, None if row < 50 else 0] * (row % 20), pa.list_(pa.int64())),
             "vector": pa.FixedSizeListArray.from_arrays(np.arange(ROWS * 20, dtype=np.float32), 20),
             "words": column(lambda row: [f"word {row}"] * (row % 16), pa.list_(pa.string())),
-            "image": pa.array([{"bytes": b"%05d" % row * (row % 50), "size": row} for row in range(ROWS)]),
+            "image": pa.array([{"bytes": b"%05d" % row * (row % 300), "size": row} for row in range(ROWS)]),
         }
     )
 

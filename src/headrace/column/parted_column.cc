@@ -4,12 +4,12 @@
 #include <array>
 #include <bit>
 #include <memory>
-#include <numeric>
 
 namespace headrace {
 namespace {
 
 constexpr size_t kRowsInSlab = 256;
+constexpr size_t kBoundsSentAhead = 24;
 constexpr int64_t kCacheLine = 64;
 // The processor fetches the rest of a longer row by itself.
 constexpr int64_t kMostLinesSentFor = 16;
@@ -41,6 +41,11 @@ bool has_flat_rows(const Array& array) {
   const Array& elements = array.children[0];
   const int64_t size = elements.shape.width;
   return {elements.values.data() + (elements.offset + first) * size, static_cast<size_t>(count * size)};
+}
+
+void send_for_bounds(const Array& array, int64_t row) {
+  const Buffer& bounds = array.shape.layout == Layout::BinaryView ? array.values : array.offsets;
+  if (!bounds.empty()) __builtin_prefetch(bounds.data() + (array.offset + row) * array.shape.width);
 }
 
 /// Adds rows of these sizes, and returns the memory for their bytes.
@@ -108,11 +113,15 @@ PartIndex::PartIndex(std::span<const int64_t> part_rows) {
 int64_t PartedColumn::byte_size(std::span<const uint32_t> indices) const {
   const Shape shape = parts_[0].shape;
   const int64_t offset_bytes = is_ragged(shape.layout) ? shape.width : 0;
-  return std::transform_reduce(indices.begin(), indices.end(), int64_t{0}, std::plus(), [&](uint32_t index) {
-    const auto [part, row] = index_.find(index);
+  int64_t total = 0;
+  for (size_t i = 0; i < indices.size(); ++i) {
+    const PartIndex::Place later = index_.find(indices[std::min(i + kBoundsSentAhead, indices.size() - 1)]);
+    send_for_bounds(parts_[later.part], later.row);
+    const auto [part, row] = index_.find(indices[i]);
     const Array& array = parts_[part];
-    return has_flat_rows(array) ? offset_bytes + std::ssize(flat_row(array, row)) : array.byte_size(row, 1);
-  });
+    total += has_flat_rows(array) ? offset_bytes + std::ssize(flat_row(array, row)) : array.byte_size(row, 1);
+  }
+  return total;
 }
 
 void PartedColumn::gather(std::span<const uint32_t> indices, ArrayBuilder& into) const {
@@ -147,6 +156,12 @@ bool PartedColumn::gather_flat(std::span<const uint32_t> indices, ArrayBuilder& 
   copy_scattered(std::span(rows).first(count), bytes, extend_flat(std::span(sizes).first(count), bytes, into));
   into.mark_last(std::span(is_valid).first(count));
   return true;
+}
+
+bool is_gathered_at_once(const Field& field) {
+  const Layout layout = field.shape.layout;
+  const bool is_list = layout == Layout::List || layout == Layout::FixedList;
+  return layout == Layout::Binary || (is_list ? field.children[0] : field).shape.layout == Layout::Fixed;
 }
 
 std::optional<Array> join_in_place(std::span<const Array> parts, BufferPool& pool) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -19,6 +20,12 @@ class PartIndex {
 
   /// The parts' sizes, of which there is at least one, add up to less than 2^32.
   explicit PartIndex(std::span<const int64_t> part_rows);
+  template <class Parts, class RowsOf>
+  static PartIndex of(const Parts& parts, RowsOf rows_of) {
+    std::vector<int64_t> rows(parts.size());
+    std::ranges::transform(parts, rows.begin(), rows_of);
+    return PartIndex(rows);
+  }
 
   Place find(uint32_t row) const {
     uint32_t part = first_parts_[row >> shift_];
@@ -49,6 +56,9 @@ class PartedColumn {
   std::span<const Array> parts_;
   const PartIndex& index_;
 };
+
+/// Whether PartedColumn copies each row of this type in one piece. Any other costs a call for each of its arrays.
+bool is_gathered_at_once(const Field& field);
 
 /// One array of the rows of all, without a copy, if their values lie end to end in memory.
 std::optional<Array> join_in_place(std::span<const Array> parts, BufferPool& pool);

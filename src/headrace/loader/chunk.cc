@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "headrace/column/parted_column.h"
 #include "headrace/format/viewing_cursor.h"
 
 namespace headrace {
@@ -26,12 +27,6 @@ double bytes_per_row(const StreamSource& source, const BlockRun& run, size_t col
   if (source.dataset.schema()->fields[column].shape.layout == Layout::Fixed) return measured;
   return std::max(measured,
                   static_cast<double>(run.block->decoded_bytes(column)) / static_cast<double>(run.block_rows));
-}
-
-PartIndex index_of(const Chunk& chunk) {
-  std::vector<int64_t> rows(chunk.segments.size());
-  std::ranges::transform(chunk.segments, rows.begin(), &Segment::rows);
-  return PartIndex(rows);
 }
 
 ArrayBuilder SegmentDecoder::start(size_t column, int64_t rows, int64_t bytes) const {

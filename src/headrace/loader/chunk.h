@@ -6,7 +6,6 @@
 #include <span>
 #include <vector>
 
-#include "headrace/column/parted_column.h"
 #include "headrace/dataset/shard_reader.h"
 #include "headrace/loader/context.h"
 #include "headrace/loader/job.h"
@@ -68,9 +67,6 @@ class SegmentDecoder {
   const LoaderContext& context_;
   const StreamSource& source_;
 };
-
-/// Numbers a chunk's rows by their segments.
-PartIndex index_of(const Chunk& chunk);
 
 /// What a column of a block takes, when decoded.
 double bytes_per_row(const StreamSource& source, const BlockRun& run, size_t column);

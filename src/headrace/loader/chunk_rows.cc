@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "headrace/column/parted_column.h"
+
 namespace headrace {
 namespace {
 
@@ -55,7 +57,7 @@ class PickedRows final : public ChunkRows {
  public:
   PickedRows(const StreamSource& source, Chunk chunk)
       : source_(source),
-        index_(index_of(chunk)),
+        index_(PartIndex::of(chunk.segments, &Segment::rows)),
         segments_(std::move(chunk.segments)),
         shuffled_(chunk.shuffled.value_or(Chunk::Shuffled())) {}
 

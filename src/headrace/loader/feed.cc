@@ -184,11 +184,13 @@ std::shared_ptr<BlockRun> Feed::start_run(std::shared_ptr<const FetchedBlock> bl
 
 std::optional<double> Feed::waste_of_break() const {
   const Profile& profile = source_.profile;
+  // A cursor that holds nothing skips for free.
+  const double list_bytes = profile.cursor_bytes > 0 ? profile.list_bytes : 0;
   std::optional<double> waste;
   for (const Segment& left : tracks_) {
     if (!left.run) continue;
     waste = waste.value_or(0) + static_cast<double>(profile.cursor_bytes) +
-            profile.list_bytes * static_cast<double>(left.first_row);
+            list_bytes * static_cast<double>(left.first_row);
   }
   return waste;
 }

@@ -173,7 +173,9 @@ void Pipeline::work() {
     }
     Job& job = *task->job;
     job.is_started = true;
-    if (context_.sizing.overlaps_deliveries) needed_reach_ = std::max(needed_reach_, task->reach);
+    if (context_.sizing.overlaps_deliveries && !is_front_finished()) {
+      needed_reach_ = std::max(needed_reach_, task->reach + context_.sizing.ready_deliveries);
+    }
     job.tasks[task->index] = Job::TaskState::Running;
     const bool wakes_worker = find_task().has_value();
     lock.unlock();

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "headrace/base/error.h"
+#include "headrace/column/parted_column.h"
 #include "headrace/exec/machine.h"
 
 namespace headrace {
@@ -27,6 +28,7 @@ constexpr int64_t kAllChunksBytes = 192 * kMiB;
 constexpr double kLeastPickedValueBytes = 1024;
 // From here up, a value takes a cache line of its own, so gathering it from memory wastes little.
 constexpr double kLeastWideValueBytes = 48;
+constexpr double kLeastWideNestBytes = 512;
 // Gathering into batches takes room for that many steps, and saves room for a window.
 constexpr int64_t kLeastStepsInWideWindow = kDeliveriesAlive + 1;
 // Enough to ride out a hiccup, and little enough to be in the last-level cache still when the consumer reads it.
@@ -91,8 +93,7 @@ class Sizer {
   Sizing choose() && {
     sizing_.is_direct = sources_.size() == 1 && order_.phases.size() == 1 &&
                         order_.phases[0].rows[0] == sources_[0].dataset.rows() && seat_.lanes() == 1 &&
-                        seat_.slots.size() == order_.lane_slots() && !picks_rows(0) &&
-                        !is_wide(0, sources_[0].profile.heaviest);
+                        seat_.slots.size() == order_.lane_slots() && !picks_rows(0) && !has_wide_column(0);
     choose_budget(measure_minimum());
     choose_threads();
     choose_chunks();
@@ -111,9 +112,17 @@ class Sizer {
            profile.row_bytes >= kLeastPickedValueBytes * static_cast<double>(profile.columns.size()) &&
            shapes_[stream].row_bytes <= profile.row_bytes * 1.125;
   }
-  bool is_wide(size_t stream, const ColumnCost& column) const {
-    return shuffles_rows() && column.bytes_per_row >= kLeastWideValueBytes &&
-           least_chunk_rows(stream, 1) >= kLeastStepsInWideWindow * order_.lane_slots();
+  bool is_wide(size_t stream, size_t column) const {
+    const StreamSource& source = sources_[stream];
+    const bool is_flat = is_gathered_at_once(source.dataset.schema()->fields[column]);
+    return shuffles_rows() && least_chunk_rows(stream, 1) >= kLeastStepsInWideWindow * order_.lane_slots() &&
+           source.profile.columns[column].bytes_per_row >= (is_flat ? kLeastWideValueBytes : kLeastWideNestBytes);
+  }
+  bool has_wide_column(size_t stream) const {
+    for (size_t column = 0; column < sources_[stream].profile.columns.size(); ++column) {
+      if (is_wide(stream, column)) return true;
+    }
+    return false;
   }
   int64_t least_chunk_rows(size_t stream, int64_t unit) const {
     return std::min(round_up(std::max<int64_t>(order_.windowings[stream].window_rows, 1), unit),
@@ -122,8 +131,9 @@ class Sizer {
   /// The widest column that is held twice while it is permuted.
   double widest_permuted(size_t stream) const {
     double widest = 0;
-    for (const ColumnCost& column : sources_[stream].profile.columns) {
-      if (shuffles_rows() && !is_wide(stream, column)) widest = std::max(widest, column.bytes_per_row);
+    const std::vector<ColumnCost>& columns = sources_[stream].profile.columns;
+    for (size_t column = 0; column < columns.size(); ++column) {
+      if (shuffles_rows() && !is_wide(stream, column)) widest = std::max(widest, columns[column].bytes_per_row);
     }
     return widest;
   }
@@ -210,8 +220,8 @@ class Sizer {
       spare_ -= chunks_alive() * growth;
       const int64_t bytes = std::max<int64_t>(least_chunks_[stream] + growth, 1);
       ChunkSizing chunk{.bytes = bytes * 8 / 9, .picks_rows = picks_rows(stream)};
-      for (const ColumnCost& column : profile.columns) chunk.is_wide.push_back(is_wide(stream, column));
-      chunk.views_pages = is_wide(stream, profile.heaviest) && make_room_for_pages(stream);
+      for (size_t i = 0; i < profile.columns.size(); ++i) chunk.is_wide.push_back(is_wide(stream, i));
+      chunk.views_pages = has_wide_column(stream) && make_room_for_pages(stream);
       const int64_t tasks = std::clamp<int64_t>(bytes / kTaskBytes, 1, tasks_per_thread * sizing_.threads);
       const double heaviest_share = deal_tasks(profile, tasks, chunk);
       chunk.must_overlap = seat_.lanes() == 1 && sources_.size() == 1 && heaviest_share * sizing_.threads > 1;

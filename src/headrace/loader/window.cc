@@ -12,7 +12,9 @@ namespace {
 class WindowRows final : public ChunkRows {
  public:
   WindowRows(const ChunkSizing& sizing, const Chunk& chunk)
-      : shuffled_(chunk.shuffled.value_or(Chunk::Shuffled())), parts_(chunk.segments.size()), index_(index_of(chunk)) {
+      : shuffled_(chunk.shuffled.value_or(Chunk::Shuffled())),
+        parts_(chunk.segments.size()),
+        index_(PartIndex::of(chunk.segments, &Segment::rows)) {
     size_t arrays = sizing.is_wide.size();
     for (const bool is_wide : sizing.is_wide) {
       first_parts_.push_back(is_wide ? std::exchange(arrays, arrays + parts_) : 0);

@@ -62,8 +62,8 @@ Array permuted(const RowWindow& window, std::span<const uint32_t> places, std::s
   return builder.finish();
 }
 
-ShuffledColumn shuffled(const RowWindow& window, std::span<const uint32_t> places, const ScanStream& stream,
-                        size_t column, BufferPool& pool) {
+ShuffledColumn shuffled(const RowWindow& window, const std::shared_ptr<const std::vector<uint32_t>>& places,
+                        const ScanStream& stream, size_t column, BufferPool& pool) {
   const uint32_t own = stream.columns[column];
   std::vector<Array> parts;
   int64_t bytes = 0;
@@ -71,12 +71,11 @@ ShuffledColumn shuffled(const RowWindow& window, std::span<const uint32_t> place
     const Array& array = parts.emplace_back(part->rows.rows > 0 ? part->rows.column(own) : Array());
     bytes += array.length > 0 ? array.byte_size(0, array.length) : 0;
   }
-  const Field& delivered = stream.schema->fields[column];
-  if (bytes >= kLeastScatteredBytes * std::ssize(window.order) && ScatteredColumn::can_hold(parts, delivered)) {
-    const auto order = std::span(window.order).first(window.rows);
-    return {.scattered = std::make_shared<const ScatteredColumn>(std::move(parts), order, delivered, pool)};
+  if (bytes >= kLeastScatteredBytes * std::ssize(window.order) && is_gathered_at_once(stream.schema->fields[column])) {
+    std::erase_if(parts, [](const Array& part) { return part.length == 0; });
+    return {.scattered = std::make_shared<const ScatteredColumn>(std::move(parts), places)};
   }
-  return {permuted(window, places, parts, bytes, stream.given.schema()->fields[own], pool)};
+  return {permuted(window, *places, parts, bytes, stream.given.schema()->fields[own], pool)};
 }
 
 class PlainGroups final : public GroupSource {
@@ -114,7 +113,7 @@ class PlainGroups final : public GroupSource {
     for (size_t column = 0; column < stream_.columns.size(); ++column) {
       pending.push_back(submit(crew_.workers(), [window, places, column, &stream = stream_, &crew = crew_] {
         const ScopedTimer timer(crew.counters().shuffle);
-        return shuffled(*window, *places, stream, column, crew.pool());
+        return shuffled(*window, places, stream, column, crew.pool());
       }));
     }
     for (const std::shared_future<ShuffledColumn>& future : pending) {

@@ -1,34 +1,33 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
-#include "headrace/column/builder.h"
-#include "headrace/loader/scan/window_reader.h"
+#include "headrace/column/parted_column.h"
 
 namespace headrace {
 
-/// A shuffled window's strings, or lists of numbers, where they were decoded. Each is copied once, into its batch.
+/// A column of a shuffled window, where it was decoded. Each row is copied once, into its batch.
 class ScatteredColumn {
  public:
-  /// Takes one array for each of the window's parts, with rows or not. `field` is that of the batches.
-  static bool can_hold(std::span<const Array> parts, const Field& field);
-  ScatteredColumn(std::vector<Array> parts, std::span<const RowWindow::Row> order, const Field& field,
-                  BufferPool& pool);
+  /// Takes the arrays that have rows, and each row's place among theirs.
+  ScatteredColumn(std::vector<Array> parts, std::shared_ptr<const std::vector<uint32_t>> places)
+      : parts_(std::move(parts)), index_(PartIndex::of(parts_, &Array::length)), places_(std::move(places)) {}
 
-  /// Of the values alone.
-  int64_t byte_size(int64_t first, int64_t rows) const;
-  void append_to(ArrayBuilder& builder, int64_t first, int64_t rows) const;
+  int64_t byte_size(int64_t first, int64_t rows) const {
+    return PartedColumn(parts_, index_).byte_size(std::span(*places_).subspan(first, rows));
+  }
+  void append_to(ArrayBuilder& builder, int64_t first, int64_t rows) const {
+    PartedColumn(parts_, index_).gather(std::span(*places_).subspan(first, rows), builder);
+  }
 
  private:
   std::vector<Array> parts_;
-  int64_t element_bytes_;
-  /// For each row: a pointer, its elements as a uint32_t, and a flag, unless no row is null.
-  Buffer starts_;
-  Buffer sizes_;
-  Buffer is_valid_;
+  PartIndex index_;
+  std::shared_ptr<const std::vector<uint32_t>> places_;
 };
 
 }  // namespace headrace
