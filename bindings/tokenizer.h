@@ -2,25 +2,25 @@
 
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "bindings.h"
 #include "headrace/base/process.h"
-#include "headrace/token/tokenizer.h"
+#include "headrace/job/batch_encoder.h"
 
 namespace headrace::bindings {
 
-/// `_core.Tokenizer`: the engine's tokenizer, and the encoders that calls from Python share.
+/// `_core.Tokenizer`: the engine's tokenizer, and the encoder that calls from Python share.
 struct PythonTokenizer {
   explicit PythonTokenizer(std::shared_ptr<const Tokenizer> tokenizer) : engine(std::move(tokenizer)) {}
-  PythonTokenizer(PythonTokenizer&&) = default;
+
+  /// Needs the GIL. Hold it for the whole call: one that was in use at a fork is then never destroyed in the child.
+  std::shared_ptr<BatchEncoder> encoder();
 
   std::shared_ptr<const Tokenizer> engine;
-  /// Guarded by the GIL, which unlike a mutex survives a fork.
-  std::vector<std::unique_ptr<TextEncoder>> idle_encoders;
-  /// For results. It lasts from call to call, since fresh pages cost a third as much as tokenizing.
-  std::unique_ptr<BufferPool> pool;
-  OwningProcess pool_owner;
+
+ private:
+  std::shared_ptr<BatchEncoder> encoder_;
+  OwningProcess owner_;
 };
 
 /// A tokenizer that calls `encode(list[str]) -> list[list[int]]`. It takes the GIL by itself.

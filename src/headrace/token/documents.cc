@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "headrace/column/inner_range.h"
+#include "headrace/column/integer_types.h"
 #include "headrace/token/examples.h"
 
 namespace headrace {
@@ -10,15 +12,7 @@ namespace {
 
 bool holds_ids(const Field& field) {
   const bool is_list = field.shape.layout == Layout::List || field.shape.layout == Layout::FixedList;
-  return is_list && field.children[0].format.size() == 1 &&
-         std::string_view("cCsSiIlL").find(field.children[0].format) != std::string_view::npos;
-}
-
-/// Which of the child's rows a list holds.
-ByteRange elements_of(const Array& lists, int64_t row) {
-  if (lists.shape.layout == Layout::FixedList) return {(lists.offset + row) * lists.shape.width, lists.shape.width};
-  const int64_t start = lists.offset_at(row);
-  return {start, lists.offset_at(row + 1) - start};
+  return is_list && is_integer(field.children[0]);
 }
 
 template <class Stored>
@@ -33,19 +27,6 @@ void convert_ids(const Array& elements, ByteRange range, int64_t limit, TokenId*
   }
   if (std::cmp_less(least, 0) || std::cmp_greater_equal(most, limit)) {
     corrupt("the token id ", std::cmp_less(least, 0) ? least : most, " is not from 0 to ", limit - 1);
-  }
-}
-
-auto converter_for(char format) {
-  switch (format) {
-    case 'c': return convert_ids<int8_t>;
-    case 'C': return convert_ids<uint8_t>;
-    case 's': return convert_ids<int16_t>;
-    case 'S': return convert_ids<uint16_t>;
-    case 'i': return convert_ids<int32_t>;
-    case 'I': return convert_ids<uint32_t>;
-    case 'l': return convert_ids<int64_t>;
-    default: return convert_ids<uint64_t>;
   }
 }
 
@@ -95,7 +76,7 @@ int64_t DocumentRef::weight() const {
   if (is_null(*this)) return 1;
   if (column->shape.layout == Layout::Binary) return 1 + std::ssize(column->bytes_at(row));
   const Array& elements = column->children[0];
-  const ByteRange range = elements_of(*column, row);
+  const ByteRange range = inner_range(*column, row, 1);
   return 1 + (elements.shape.layout == Layout::Binary ? elements.byte_size(range.offset, range.size)
                                                       : range.size * int64_t{sizeof(TokenId)});
 }
@@ -128,37 +109,20 @@ std::shared_ptr<Documents> DocumentEncoder::encode(const Field& field, std::span
   int64_t weight = 0;
   for (const DocumentRef document : documents) weight += document.weight() + 8;
   output.plan(weight / 3);
-  const bool is_text = field.shape.layout == Layout::Binary;
-  std::unique_ptr<TextEncoder> encoder = is_text || settings_.has_examples ? borrow_encoder() : nullptr;
-  if (is_text) {
-    encode_texts(documents, on_bad, *encoder, output);
+  if (field.shape.layout == Layout::Binary) {
+    encode_texts(documents, on_bad, *encoders_.borrow(), output);
   } else if (settings_.has_examples) {
+    const EncoderPool::Loan encoder = encoders_.borrow();
     encode_each(documents, on_bad, output,
                 [&](DocumentRef one) { encode_example(settings_, *one.column, one.row, *encoder, pool, output); });
   } else {
     encode_each(documents, on_bad, output, [&](DocumentRef one) { copy_ids(field.children[0], one, output); });
-  }
-  if (encoder) {
-    const std::scoped_lock lock(mutex_);
-    idle_encoders_.push_back(std::move(encoder));
   }
 
   if (settings_.truncates) output = truncated(output, settings_, pool);
   encoded->ids.reserve(documents.size());
   for (int64_t row = 0; row < output.rows(); ++row) encoded->ids.push_back(ids_of(output, row));
   return encoded;
-}
-
-std::unique_ptr<TextEncoder> DocumentEncoder::borrow_encoder() {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!idle_encoders_.empty()) {
-      std::unique_ptr<TextEncoder> encoder = std::move(idle_encoders_.back());
-      idle_encoders_.pop_back();
-      return encoder;
-    }
-  }
-  return settings_.tokenizer->make_encoder();
 }
 
 void DocumentEncoder::encode_texts(std::span<const DocumentRef> documents, const OnBad& on_bad, TextEncoder& encoder,
@@ -183,11 +147,11 @@ void DocumentEncoder::encode_texts(std::span<const DocumentRef> documents, const
 // Ids that were framed when they were stored are not framed again.
 void DocumentEncoder::copy_ids(const Field& element, DocumentRef document, TokenRows& output) const {
   const Array& elements = document.column->children[0];
-  const ByteRange range = elements_of(*document.column, document.row);
+  const ByteRange range = inner_range(*document.column, document.row, 1);
   if (elements.count_nulls(range.offset, range.size) > 0) corrupt("a token id is null");
   const int64_t limit = settings_.tokenizer ? settings_.tokenizer->description().vocabulary_size
                                             : int64_t{std::numeric_limits<TokenId>::max()} + 1;
-  const auto convert = converter_for(element.format[0]);
+  const auto convert = with_integer_type(element, []<class Stored>(Stored) { return &convert_ids<Stored>; });
   const auto& [bos, eos] = settings_.framing;
   TokenId first = -1;
   if (range.size > 0) convert(elements, {range.offset, 1}, limit, &first);

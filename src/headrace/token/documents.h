@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "headrace/base/error.h"
+#include "headrace/token/encoder_pool.h"
 #include "headrace/token/pack_settings.h"
 
 namespace headrace {
@@ -35,7 +35,7 @@ class DocumentEncoder {
   /// Gets a document that cannot be encoded. It throws, or else the document is skipped.
   using OnBad = std::function<void(size_t document, Error error)>;
 
-  explicit DocumentEncoder(PackSettings settings) : settings_(std::move(settings)) {}
+  explicit DocumentEncoder(PackSettings settings) : settings_(std::move(settings)), encoders_(settings_.tokenizer) {}
 
   const PackSettings& settings() const { return settings_; }
 
@@ -47,14 +47,12 @@ class DocumentEncoder {
                                     BufferPool& pool);
 
  private:
-  std::unique_ptr<TextEncoder> borrow_encoder();
   void encode_texts(std::span<const DocumentRef> documents, const OnBad& on_bad, TextEncoder& encoder,
                     TokenRows& output) const;
   void copy_ids(const Field& element, DocumentRef document, TokenRows& output) const;
 
   PackSettings settings_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<TextEncoder>> idle_encoders_;
+  EncoderPool encoders_;
 };
 
 }  // namespace headrace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "headrace/base/error.h"
 #include "headrace/token/examples.h"
