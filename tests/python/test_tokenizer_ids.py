@@ -61,6 +61,15 @@ def test_unigram_ties_go_by_the_running_score_of_a_long_text(name):
     assert_same_ids(headrace.Tokenizer(owner_of(name)), owner_of(name), [text, text[1001:]])
 
 
+@pytest.mark.parametrize("name", ["gpt2", "cl100k", "llama2.model", "t5.model"])
+def test_new_words_that_recur_before_they_are_cached(name):
+    rng = random.Random(name)
+    alphabets = ["etaoin", "\u4e2d\u6587\u306e"]
+    words = ["".join(rng.choices(rng.choice(alphabets), k=rng.choice([2, 7, 20, 300]))) for _ in range(300)]
+    text = " ".join(rng.choice(words[at : at + 4]) + " the" * rng.choice([0, 0, 200]) for at in range(300))
+    assert_same_ids(headrace.Tokenizer(owner_of(name)), owner_of(name), [text, text])
+
+
 def test_ids_survive_a_full_cache():
     rng = random.Random(0)
     texts = [

@@ -39,11 +39,12 @@ struct Bpe final : Model {
 
 class BpeEncoder final : public Model::Encoder, WordCache::Source {
  public:
-  explicit BpeEncoder(const Bpe& model) : model_(model), merger_(model.merges), cache_(*this) {}
+  explicit BpeEncoder(const Bpe& model) : model_(model), merger_(model.merges), cache_(*this, model.cuts) {}
 
   void encode(std::string_view text, TokenRows& output) override {
     const std::optional<Pattern>& pattern = model_.definition.pattern;
     const size_t first_id = output.ids().size();
+    cache_.start(output);
     Words words;
     for (uint32_t at = 0; at < text.size(); at = words.end()) {
       if (pattern) {
@@ -51,52 +52,37 @@ class BpeEncoder final : public Model::Encoder, WordCache::Source {
       } else {
         model_.cuts.split(text, at, words);
       }
-      output.keep_until(cache_.encode(text, words.all(), false, output.extend(words.end() - at)));
+      cache_.append(text, words.all());
     }
+    cache_.flush();
     if (!pattern) model_.definition.fallback.fuse(output, first_id);
   }
 
  private:
-  Result encode_word(std::string_view word, bool is_part, TokenId* out) override {
-    if (is_part || !is_worth_cutting(word)) {
-      return {.end = model_.definition.pattern ? write_bytes(word, out) : write_characters(word, out),
-              .is_finished = false};
-    }
-    *out = whole_word(word);
-    return {*out == kNoToken ? encode_parts(word, out) : out + 1};
-  }
-
-  void finish(std::span<const std::string_view> words, bool are_parts, std::span<std::span<TokenId>> ids) override {
-    if (are_parts || !model_.definition.takes_whole_words) words = {};
-    for (const std::string_view word : words) model_.index.prefetch(word);
-    merger_.merge(ids);
-    for (size_t i = 0; i < words.size(); ++i) {
-      const TokenId id = ids[i].size() == 1 ? kNoToken : whole_word(words[i]);
-      if (id == kNoToken) continue;
-      ids[i] = {ids[i].data(), 1};
-      ids[i][0] = id;
-    }
-  }
-
-  TokenId whole_word(std::string_view word) const {
-    return model_.definition.takes_whole_words ? model_.index.find(word) : kNoToken;
-  }
-
-  bool is_worth_cutting(std::string_view word) const {
+  bool is_worth_cutting(std::string_view word) const override {
     constexpr size_t kLeastSize = 6;
     if (word.size() < kLeastSize || byte_at(word, word.size() - 1) < 0x80) return false;
+    if (model_.definition.takes_whole_words) return model_.index.find(word) == kNoToken;
     // What lies on either side of a dropped byte may merge.
     return !model_.drops_bytes ||
            std::ranges::all_of(word, [&](uint8_t byte) { return model_.byte_ids[byte] != kNoToken; });
   }
 
-  TokenId* encode_parts(std::string_view word, TokenId* out) {
-    Words parts;
-    for (uint32_t at = 0; at < word.size(); at = parts.end()) {
-      model_.cuts.split_finely(word, at, parts);
-      out = cache_.encode(word, parts.all(), true, out);
+  void encode_together(const NewWords& words) override {
+    const bool takes_whole_words = model_.definition.takes_whole_words;
+    for (size_t i = 0; i < words.ids.size(); ++i) {
+      const std::string_view word = words.texts[i];
+      TokenId* const out = words.ids[i].data();
+      words.ids[i] = {out, model_.definition.pattern ? write_bytes(word, out) : write_characters(word, out)};
+      if (takes_whole_words) model_.index.prefetch(word);
     }
-    return out;
+    merger_.merge(words.ids);
+    for (size_t i = 0; takes_whole_words && i < words.ids.size(); ++i) {
+      const TokenId id = words.are_parts[i] || words.ids[i].size() == 1 ? kNoToken : model_.index.find(words.texts[i]);
+      if (id == kNoToken) continue;
+      words.ids[i] = words.ids[i].first(1);
+      words.ids[i][0] = id;
+    }
   }
 
   TokenId* write_bytes(std::string_view word, TokenId* out) const {

@@ -119,7 +119,7 @@ class ShortWord {
 }  // namespace
 
 void Merger::merge(std::span<std::span<TokenId>> words) {
-  constexpr size_t kAtOnce = 16;
+  constexpr size_t kAtOnce = 32;
   std::array<ShortWord, kAtOnce> started;
   std::array<ShortWord*, kAtOnce> active;
   while (!words.empty()) {

@@ -68,16 +68,18 @@ struct Unigram final : Model {
 template <class Score>
 class UnigramEncoder final : public Model::Encoder, WordCache::Source {
  public:
-  explicit UnigramEncoder(const Unigram<Score>& model) : model_(model), cache_(*this) {}
+  explicit UnigramEncoder(const Unigram<Score>& model) : model_(model), cache_(*this, model.cuts) {}
 
   void encode(std::string_view text, TokenRows& output) override {
     output_ = &output;
     const size_t first_id = scored_ids_ = output.ids().size();
     score_ = 0;
+    safe_end_ = 0;
+    cache_.start(output);
     Words words;
     for (uint32_t at = 0; at < text.size(); at = words.end()) {
       model_.cuts.split(text, at, words);
-      output.keep_until(encode_words(text, words.all(), output.extend(words.end() - at)));
+      encode_words(text, words.all());
     }
     model_.fallback.fuse(output, first_id);
     constexpr size_t kMostNodesKept = size_t{1} << 16;
@@ -97,32 +99,26 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
   };
 
   /// Uses the cache only for as many words at a time as cannot take any path's score past the limit.
-  TokenId* encode_words(std::string_view text, std::span<const uint32_t> bounds, TokenId* out) {
+  void encode_words(std::string_view text, std::span<const uint32_t> bounds) {
     while (bounds.size() > 1) {
-      catch_up(out);
-      const double safe_end =
-          bounds[0] + (Unigram<Score>::kScoreLimit - std::abs(score_)) / (model_.largest_step + 1.0);
+      if (bounds[1] > safe_end_) {
+        catch_up(std::to_address(output_->ids().end()));
+        safe_end_ = bounds[0] + (Unigram<Score>::kScoreLimit - std::abs(score_)) / (model_.largest_step + 1.0);
+      }
       const size_t safe =
-          safe_end >= bounds.back() ? bounds.size() : std::ranges::upper_bound(bounds, safe_end) - bounds.begin();
+          safe_end_ >= bounds.back() ? bounds.size() : std::ranges::upper_bound(bounds, safe_end_) - bounds.begin();
       if (safe > 1) {
-        out = cache_.encode(text, bounds.first(safe), false, out);
+        cache_.append(text, bounds.first(safe));
       } else {
-        out = search(text.substr(bounds[0], bounds[1] - bounds[0]), out).end;
+        const std::string_view word = text.substr(bounds[0], bounds[1] - bounds[0]);
+        output_->keep_until(search(word, output_->extend(std::ssize(word))).end);
       }
       bounds = bounds.subspan(std::max<size_t>(safe, 2) - 1);
     }
-    return out;
   }
 
-  Result encode_word(std::string_view word, bool is_part, TokenId* out) override {
-    if (is_part || !is_phrase(word)) return search(word, out);
-    Words parts;
-    for (uint32_t at = 0; at < word.size(); at = parts.end()) {
-      model_.cuts.split_finely(word, at, parts);
-      out = cache_.encode(word, parts.all(), true, out);
-    }
-    return {.end = out, .is_worth_keeping = false};
-  }
+  bool is_worth_cutting(std::string_view word) const override { return is_phrase(word); }
+  std::optional<Result> encode_now(std::string_view word, TokenId* out) override { return search(word, out); }
 
   /// Brings the running score up to `end`.
   void catch_up(const TokenId* end) {
@@ -208,10 +204,12 @@ class UnigramEncoder final : public Model::Encoder, WordCache::Source {
   const Unigram<Score>& model_;
   WordCache cache_;
   std::vector<Node> lattice_;
-  const TokenRows* output_ = nullptr;
+  TokenRows* output_ = nullptr;
   /// The running score after the output's first `scored_ids_` ids.
   Score score_ = 0;
   size_t scored_ids_ = 0;
+  /// Up to this byte of the text, no path's score can pass the limit.
+  double safe_end_ = 0;
 };
 
 template <class Score>

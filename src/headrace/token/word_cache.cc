@@ -35,15 +35,7 @@ constexpr auto kKeyShapes = [] {
 
 }  // namespace
 
-struct WordCache::Unfinished {
-  static constexpr size_t kCapacity = 16;
-
-  std::array<std::string_view, kCapacity> words;
-  std::array<std::span<TokenId>, kCapacity> ids;
-  size_t count = 0;
-};
-
-WordCache::WordCache(Source& source) : source_(source) {
+WordCache::WordCache(Source& source, const Cuts& cuts) : source_(source), cuts_(cuts) {
   BufferPool pool;
   buckets_ = pool.allocate(sizeof(Bucket) << kBucketBits);
   overflow_ = pool.allocate(kOverflowSize);
@@ -65,9 +57,24 @@ WordCache::Key WordCache::key_of(std::string_view word, bool is_part) {
   return {hash_bytes(as_bytes(word)), word.size() | (is_part ? kPartBit : 0)};
 }
 
-WordCache::Bucket& WordCache::bucket_of(Key key) const {
-  const uint64_t hash = key.low * 0x9e3779b97f4a7c15 + key.high * 0xc2b2ae3d27d4eb4f;
-  return buckets_.as<Bucket>()[hash >> (64 - kBucketBits)];
+size_t WordCache::hash_of(Key key, int bits) {
+  return (key.low * 0x9e3779b97f4a7c15 + key.high * 0xc2b2ae3d27d4eb4f) >> (64 - bits);
+}
+
+WordCache::Bucket& WordCache::bucket_of(Key key) const { return buckets_.as<Bucket>()[hash_of(key, kBucketBits)]; }
+
+void WordCache::start(TokenRows& output) {
+  output_ = &output;
+  // An error may have left some.
+  pending_.gap_count = pending_.word_count = 0;
+}
+
+void WordCache::append(std::string_view text, std::span<const uint32_t> bounds) {
+  output_->keep_until(encode(text, bounds, false, output_->extend(bounds.back() - bounds.front())));
+}
+
+void WordCache::flush() {
+  if (pending_.gap_count > 0) output_->keep_until(close_gaps(std::to_address(output_->ids().end())));
 }
 
 TokenId* WordCache::encode(std::string_view text, std::span<const uint32_t> bounds, bool are_parts, TokenId* out) {
@@ -76,29 +83,38 @@ TokenId* WordCache::encode(std::string_view text, std::span<const uint32_t> boun
     const Slot* slot;
   };
   std::array<Probe, Words::kCapacity> probes;
-  Unfinished unfinished;
   const size_t count = bounds.size() - 1;
-  // In two passes, so that the cache lines are all on their way before the first is needed.
-  for (size_t i = 0; i < count; ++i) {
+  // The compiler cannot tell that writing ids leaves this alone.
+  const Bucket* const buckets = buckets_.as<Bucket>();
+  const auto start_probe = [&](size_t i) {
     const Key key = short_key(&text[bounds[i]], bounds[i + 1] - bounds[i], are_parts);
-    probes[i] = {key, bucket_of(key).data()};
-    __builtin_prefetch(probes[i].slot);
-  }
-  for (size_t i = 0; i < count; ++i) {
+    const Slot* slot = buckets[hash_of(key, kBucketBits)].data();
+    probes[i] = {key, slot};
+    __builtin_prefetch(slot);
+  };
+  const auto finish_probe = [&](size_t i) {
     const Slot& slot = *probes[i].slot;
     const uint64_t ids = slot.count();
     if (slot.holds(probes[i].key) && ids != 0) [[likely]] {
       std::memcpy(out, slot.ids.data(), sizeof slot.ids);
       out += ids;
     } else {
-      out = encode_slowly(text.substr(bounds[i], bounds[i + 1] - bounds[i]), are_parts, out, unfinished);
+      out = encode_slowly({&text[bounds[i]], bounds[i + 1] - bounds[i]}, are_parts, out);
     }
+  };
+  // A slot is asked for well before it is needed, and the words in between are written while memory answers.
+  constexpr size_t kAhead = 32;
+  const size_t ahead = std::min(count, kAhead);
+  for (size_t i = 0; i < ahead; ++i) start_probe(i);
+  for (size_t i = ahead; i < count; ++i) {
+    start_probe(i);
+    finish_probe(i - kAhead);
   }
-  return finish(unfinished, are_parts, out);
+  for (size_t i = count - ahead; i < count; ++i) finish_probe(i);
+  return out;
 }
 
-[[gnu::noinline]] TokenId* WordCache::encode_slowly(std::string_view word, bool is_part, TokenId* out,
-                                                    Unfinished& unfinished) {
+[[gnu::noinline]] TokenId* WordCache::encode_slowly(std::string_view word, bool is_part, TokenId* out) {
   const bool is_held = can_hold(word);
   const Key key = is_held ? key_of(word, is_part) : Key{};
   if (const Slot* slot = is_held ? find(key, word) : nullptr) {
@@ -106,33 +122,65 @@ TokenId* WordCache::encode(std::string_view text, std::span<const uint32_t> boun
     std::memcpy(out, slot->ids.data(), sizeof slot->ids);
     return out + slot->count();
   }
-  const Source::Result result = source_.encode_word(word, is_part, out);
-  if (result.is_finished) {
-    if (is_held && result.is_worth_keeping) insert(key, word, {out, result.end});
-    return result.end;
-  }
-  unfinished.words[unfinished.count] = word;
-  unfinished.ids[unfinished.count] = {out, result.end};
-  return ++unfinished.count == Unfinished::kCapacity ? finish(unfinished, is_part, result.end) : result.end;
+  if (!is_part && source_.is_worth_cutting(word)) return encode_parts(key, word, out);
+  ++misses_;
+  const std::optional<Source::Result> result = source_.encode_now(word, out);
+  if (!result) return leave_gap(key, word, is_part, out);
+  if (result->is_worth_keeping) insert(key, word, {out, result->end});
+  return result->end;
 }
 
-TokenId* WordCache::finish(Unfinished& unfinished, bool are_parts, TokenId* end) {
-  const size_t count = std::exchange(unfinished.count, 0);
-  if (count == 0) return end;
-  const auto before = unfinished.ids;
-  source_.finish({unfinished.words.data(), count}, are_parts, {unfinished.ids.data(), count});
-  // Closes the gaps.
-  TokenId* out = before[0].data();
-  for (size_t i = 0; i < count; ++i) {
-    const std::string_view word = unfinished.words[i];
-    const std::span<TokenId> ids = unfinished.ids[i];
-    if (can_hold(word)) insert(key_of(word, are_parts), word, ids);
-    TokenId* const rest = before[i].data() + before[i].size();
-    TokenId* const rest_end = i + 1 < count ? before[i + 1].data() : end;
+TokenId* WordCache::encode_parts(Key key, std::string_view word, TokenId* out) {
+  const uint64_t earlier_misses = misses_;
+  TokenId* end = out;
+  Words parts;
+  for (uint32_t at = 0; at < word.size(); at = parts.end()) {
+    cuts_.split_finely(word, at, parts);
+    end = encode(word, parts.all(), true, end);
+  }
+  // Otherwise the ids may hold gaps, or be right only here.
+  if (misses_ == earlier_misses) insert(key, word, {out, end});
+  return end;
+}
+
+TokenId* WordCache::leave_gap(Key key, std::string_view word, bool is_part, TokenId* out) {
+  uint8_t& index = pending_.by_hash[hash_of(key, 8)];
+  const bool recurs = index < pending_.word_count && pending_.keys[index] == key &&
+                      pending_.are_parts[index] == is_part && pending_.words[index] == word;
+  if (!recurs) {
+    index = pending_.word_count++;
+    pending_.words[index] = word;
+    pending_.keys[index] = key;
+    pending_.are_parts[index] = is_part;
+  }
+  pending_.gaps[pending_.gap_count++] = {.start = static_cast<size_t>(out - output_->ids().data()), .word = index};
+  out += word.size();
+  return pending_.gap_count == kMostGaps ? close_gaps(out) : out;
+}
+
+TokenId* WordCache::close_gaps(TokenId* end) {
+  TokenId* const output = output_->ids().data();
+  const std::span gaps(pending_.gaps.data(), std::exchange(pending_.gap_count, 0));
+  const size_t count = std::exchange(pending_.word_count, 0);
+  // Backwards, so that each word gets its first gap.
+  for (size_t i = gaps.size(); i-- > 0;) {
+    pending_.ids[gaps[i].word] = {output + gaps[i].start, pending_.words[gaps[i].word].size()};
+  }
+  source_.encode_together({.texts = {pending_.words.data(), count},
+                           .are_parts = {pending_.are_parts.data(), count},
+                           .ids = {pending_.ids.data(), count}});
+  for (size_t i = 0; i < count; ++i) insert(pending_.keys[i], pending_.words[i], pending_.ids[i]);
+
+  TokenId* out = output + gaps[0].start;
+  const auto move_up = [&](std::span<const TokenId> ids) {
     std::memmove(out, ids.data(), ids.size_bytes());
-    out += ids.size();
-    std::memmove(out, rest, (rest_end - rest) * sizeof(TokenId));
-    out += rest_end - rest;
+    return std::span(std::exchange(out, out + ids.size()), ids.size());
+  };
+  for (size_t i = 0; i < gaps.size(); ++i) {
+    const auto [start, word] = gaps[i];
+    const TokenId* const next_gap = i + 1 < gaps.size() ? output + gaps[i + 1].start : end;
+    pending_.ids[word] = move_up(pending_.ids[word]);
+    move_up({output + start + pending_.words[word].size(), next_gap});
   }
   return out;
 }
@@ -149,6 +197,7 @@ const WordCache::Slot* WordCache::find(Key key, std::string_view word) const {
 }
 
 void WordCache::insert(Key key, std::string_view word, std::span<const TokenId> ids) {
+  if (!can_hold(word)) return;
   Slot slot{.key = key};
   const bool is_short = word.size() <= kLongestShortWord;
   if (is_short && !ids.empty() && ids.size() <= slot.ids.size()) {
