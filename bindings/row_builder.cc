@@ -52,7 +52,8 @@ std::span<PyObject* const> items_of(PyObject* list) {
 /// Roughly the bytes that it would take, or kRefused or more.
 int64_t measure_value(const Field& field, PyObject* value) {
   const int64_t width = field.shape.width;
-  if (value == Py_None) return field.nullable && field.children.empty() ? width : kRefused;
+  const bool has_simple_null = field.children.empty() || field.shape.layout == Layout::List;
+  if (value == Py_None) return field.nullable && has_simple_null ? width : kRefused;
   switch (field.shape.layout) {
     case Layout::Bool: return PyBool_Check(value) ? 1 : kRefused;
     case Layout::Fixed:

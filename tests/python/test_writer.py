@@ -140,7 +140,7 @@ def test_rows_give_the_same_file_as_their_table(tmp_path, format):
         pa.large_binary(): [b"", b"\xff"],
     }
     choices = {data_type: [*values, None] for data_type, values in choices.items()}
-    choices[pa.list_(pa.list_(pa.int32()))] = [[], [[], [1, None]]]
+    choices[pa.list_(pa.list_(pa.int32()))] = [None, [], [[], None, [1, None]]]
     schema = pa.schema((str(data_type), data_type) for data_type in choices)
     random = Random(0)
     rows = [{str(key): random.choice(values) for key, values in choices.items()} for _ in range(7000)]

@@ -87,7 +87,7 @@ class Writer:
         if schema is not None and not hasattr(schema, "__arrow_c_schema__"):
             raise UsageError(f"schema must be a pyarrow.Schema, not {type(schema).__name__}")
         self._lock = threading.RLock()
-        # Rows wait in one of these at a time. The builder is far quicker, but needs a schema and plain values.
+        # Rows wait in one of these at a time. The builder is quicker, but needs a schema and plain values.
         self._builder: _core.RowBuilder | None = None
         self._buffer = RowBuffer()
         self._series: ShardSeries | None = None
