@@ -23,6 +23,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr int64_t kWindow = 64;
 // Bytes that are compared, or moved, at once.
 constexpr int64_t kStep = 16;
+constexpr int64_t kLookUpsAtOnce = 8;
 constexpr int64_t kShortLiteral = 32;
 constexpr int64_t kShortestCopy = 4;
 constexpr int64_t kLongestCopy = 64;
@@ -65,34 +66,40 @@ class Finder {
     std::fill_n(slots_.begin(), 1 << slot_bits_, 0);
   }
 
-  /// A bit for each position of the window whose bytes were probably seen before, at its `distance`.
-  HWY_INLINE uint64_t look_up(const uint8_t* window, uint32_t position) {
-    const hn::CappedTag<uint32_t, 8> words;
-    const hn::Repartition<uint8_t, decltype(words)> bytes;
-    const size_t lanes = hn::Lanes(words);
-    const auto position_mask = hn::Set(words, (1U << kPositionBits) - 1);
+  HWY_INLINE void hash(const uint8_t* window, uint32_t position) {
+    const hn::CappedTag<uint8_t, 32> bytes;
+    const size_t lanes = hn::Lanes(kWords);
+    const auto position_mask = hn::Set(kWords, (1U << kPositionBits) - 1);
     // Lane n takes the four bytes from n on.
-    const auto picks = hn::MulAdd(hn::Iota(words, 0), hn::Set(words, 0x01010101), hn::Set(words, 0x03020100));
+    const auto picks = hn::MulAdd(hn::Iota(kWords, 0), hn::Set(kWords, 0x01010101), hn::Set(kWords, 0x03020100));
     const auto spread = hn::BitCast(bytes, picks);
-    HWY_ALIGN std::array<uint32_t, kWindow> places;
-    HWY_ALIGN std::array<uint32_t, kWindow> entries;
     for (size_t i = 0; i < kWindow; i += lanes) {
       const auto words_at = [&](size_t start) HWY_ATTR {
-        return hn::BitCast(words, hn::TableLookupBytes(hn::LoadDup128(bytes, window + start), spread));
+        return hn::BitCast(kWords, hn::TableLookupBytes(hn::LoadDup128(bytes, window + start), spread));
       };
-      const auto fifth = hn::Mul(words_at(i + 1), hn::Set(words, 0x85ebca77));
-      const auto hash = hn::MulAdd(words_at(i), hn::Set(words, 0x9e3779b1), fifth);
-      hn::Store(hn::ShiftRightSame(hash, 32 - slot_bits_), words, &places[i]);
+      const auto fifth = hn::Mul(words_at(i + 1), hn::Set(kWords, 0x85ebca77));
+      const auto hash = hn::MulAdd(words_at(i), hn::Set(kWords, 0x9e3779b1), fifth);
+      hn::Store(hn::ShiftRightSame(hash, 32 - slot_bits_), kWords, &places_[i]);
       const auto check = hn::ShiftLeft<kMostSlotBits>(hash);
-      hn::Store(hn::BitwiseIfThenElse(position_mask, hn::Iota(words, position + i), check), words, &entries[i]);
+      hn::Store(hn::BitwiseIfThenElse(position_mask, hn::Iota(kWords, position + i), check), kWords, &entries_[i]);
     }
+  }
+
+  /// Looks up kLookUpsAtOnce positions of the window that was hashed.
+  HWY_INLINE void look_up(int64_t first) {
     HWY_UNROLL(8)
-    for (size_t i = 0; i < kWindow; ++i) distances_[i] = std::exchange(slots_[places[i]], entries[i]);
+    for (int64_t i = 0; i < kLookUpsAtOnce; ++i) {
+      earlier_[first + i] = std::exchange(slots_[places_[first + i]], entries_[first + i]);
+    }
+  }
+
+  /// A bit for each position of the window whose bytes were probably seen before, at its `distance`.
+  HWY_INLINE uint64_t find() {
     uint64_t found = 0;
-    for (size_t i = 0; i < kWindow; i += lanes) {
-      const auto distance = hn::Sub(hn::Load(words, &entries[i]), hn::Load(words, &distances_[i]));
-      hn::Store(distance, words, &distances_[i]);
-      found |= hn::BitsFromMask(words, hn::Lt(hn::Sub(distance, hn::Set(words, 1)), hn::Set(words, kFarthest))) << i;
+    for (size_t i = 0; i < kWindow; i += hn::Lanes(kWords)) {
+      const auto distance = hn::Sub(hn::Load(kWords, &entries_[i]), hn::Load(kWords, &earlier_[i]));
+      hn::Store(distance, kWords, &distances_[i]);
+      found |= hn::BitsFromMask(kWords, hn::Lt(hn::Sub(distance, hn::Set(kWords, 1)), hn::Set(kWords, kFarthest))) << i;
     }
     return found;
   }
@@ -101,7 +108,12 @@ class Finder {
   uint32_t distance(int64_t index) const { return distances_[index]; }
 
  private:
+  static constexpr hn::CappedTag<uint32_t, 8> kWords{};
+
   int slot_bits_;
+  HWY_ALIGN std::array<uint32_t, kWindow> places_;
+  HWY_ALIGN std::array<uint32_t, kWindow> entries_;
+  HWY_ALIGN std::array<uint32_t, kWindow> earlier_;
   HWY_ALIGN std::array<uint32_t, kWindow> distances_;
   std::array<uint32_t, 1 << kMostSlotBits> slots_;
 };
@@ -129,16 +141,19 @@ struct Progress {
   uint8_t* out;
 };
 
-/// Takes the first match that `found` has, then the first after its end, and so on.
-HWY_INLINE Progress write_matches(const Finder& finder, uint64_t found, Bytes rest, Progress progress) {
+/// Takes the first match that `found` has, then the first after its end, and so on. Each must wait for the size of the
+/// last, so the next window is looked up meanwhile.
+HWY_INLINE Progress write_matches(Finder& finder, uint64_t found, Bytes rest, Progress progress) {
   auto [done, out] = progress;
   const uint8_t* const window = rest.data();
-  if (done > window) found &= UINT64_MAX << (done - window);
+  if (done > window) found &= done - window < kWindow ? UINT64_MAX << (done - window) : 0;
+  int64_t looked_up = 0;
   while (found != 0) {
     const int64_t index = std::countr_zero(found);
     const uint8_t* const at = window + index;
     const uint32_t distance = finder.distance(index);
     int64_t size = count_equal(at, at - distance);
+    if (looked_up < kWindow) finder.look_up(std::exchange(looked_up, looked_up + kLookUpsAtOnce));
     if (size < kShortestCopy) [[unlikely]] {
       found &= found - 1;
       continue;
@@ -160,6 +175,7 @@ HWY_INLINE Progress write_matches(const Finder& finder, uint64_t found, Bytes re
     }
     done = at + size;
   }
+  for (; looked_up < kWindow; looked_up += kLookUpsAtOnce) finder.look_up(looked_up);
   return {done, out};
 }
 
@@ -168,15 +184,21 @@ uint8_t* write_elements(Bytes input, uint8_t* out) {
   Progress progress{input.data(), out};
   // The bytes searched of late that savings have not paid for. The more there are, the more is passed over.
   int64_t unpaid = 0;
-  for (int64_t position = 0; position + kWindow + kShortLiteral <= std::ssize(input);) {
-    const Bytes rest = input.subspan(position);
-    const Progress next = write_matches(finder, finder.look_up(rest.data(), position), rest, progress);
-    const int64_t saved = (next.done - progress.done) - (next.out - progress.out);
+  const int64_t last_window = std::ssize(input) - kWindow - kShortLiteral;
+  // The matches of a window are written one turn after it is hashed.
+  int64_t window = 0;
+  uint64_t found = 0;
+  for (int64_t next = 0; window <= last_window;) {
+    const int64_t hashed = std::min(next, last_window);
+    finder.hash(&input[hashed], hashed);
+    const Progress after = write_matches(finder, found, input.subspan(window), progress);
+    const int64_t saved = (after.done - progress.done) - (after.out - progress.out);
     unpaid = std::max<int64_t>(0, unpaid + kWindow - kSearchedPerSavedByte * saved);
-    progress = next;
-    position += kWindow;
-    if (unpaid >= 4 * kWindow || progress.done - rest.data() > 2 * kWindow - kStep) {
-      position = std::max(position + unpaid / (4 * kWindow) * kStep, progress.done - input.data() - kStep);
+    progress = after;
+    found = finder.find();
+    window = std::exchange(next, next + kWindow);
+    if (unpaid >= 4 * kWindow || progress.done - input.data() > next + kStep) {
+      next = std::max(next + unpaid / (4 * kWindow) * kStep, progress.done - input.data() - kStep);
     }
   }
   return write_literal(progress.done, input.data() + input.size() - progress.done, progress.out);

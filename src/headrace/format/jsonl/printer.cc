@@ -4,8 +4,10 @@
 #include <simdutf.h>
 
 #include <algorithm>
+#include <type_traits>
 
 #include "headrace/base/error.h"
+#include "headrace/column/integer_types.h"
 #include "headrace/format/jsonl/lexer.h"
 #include "headrace/format/literal/digits.h"
 
@@ -42,18 +44,47 @@ void append_base64(Bytes bytes, GrowingBuffer& out) {
 }
 
 int64_t load_signed(const uint8_t* stored, int32_t width) {
-  switch (width) {
-    case 1: return load<int8_t>(stored);
-    case 2: return load<int16_t>(stored);
-    case 4: return load<int32_t>(stored);
-    default: return load<int64_t>(stored);
+  return width == 4 ? load<int32_t>(stored) : load<int64_t>(stored);
+}
+
+template <class Number>
+char* print_numbers(const uint8_t* stored, int64_t count, char* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    const auto number = load<Number>(stored + i * sizeof(Number));
+    if constexpr (std::is_same_v<Number, hwy::float16_t>) {
+      out = literal::print_real(hwy::F32FromF16(number), out);
+    } else if constexpr (std::is_floating_point_v<Number>) {
+      out = literal::print_real(number, out);
+    } else if constexpr (std::is_signed_v<Number>) {
+      out = print_signed(number, out);
+    } else {
+      out = literal::print_unsigned(number, out);
+    }
+    *out++ = ',';
+  }
+  return out;
+}
+
+PrintNumbers number_printer(const Field& field) {
+  switch (literal::type_of(field)) {
+    case Type::Signed:
+    case Type::Unsigned:
+      return with_integer_type(field, []<class Number>(Number) -> PrintNumbers { return print_numbers<Number>; });
+    case Type::Half: return print_numbers<hwy::float16_t>;
+    case Type::Float: return print_numbers<float>;
+    case Type::Double: return print_numbers<double>;
+    default: return nullptr;
   }
 }
 
 }  // namespace
 
 Printer::Printer(const Field& field, const Array& array, BufferPool& pool)
-    : field_(&field), array_(&array), pool_(&pool), type_(literal::type_of(field)) {
+    : field_(&field),
+      array_(&array),
+      pool_(&pool),
+      type_(literal::type_of(field)),
+      print_numbers_(number_printer(field)) {
   if (type_ == Type::Time) calendar_ = literal::Calendar(field.format);
   if (type_ == Type::Decimal) scale_ = literal::decimal_digits(field).scale;
   for (size_t i = 0; i < field.children.size(); ++i) {
@@ -73,7 +104,9 @@ void Printer::append(int64_t row, GrowingBuffer& out) const {
   const int64_t width = array.shape.width;
   switch (array.is_valid(row) ? array.shape.layout : Layout::Null) {
     case Layout::Bool: append_word(get_bit(array.values.data(), stored_row) ? "true" : "false", out); break;
-    case Layout::Fixed: append_fixed(array.values.data() + stored_row * width, out); break;
+    case Layout::Fixed:
+      print_numbers_ != nullptr ? append_numbers(row, 1, out) : append_fixed(stored_at(row), out);
+      break;
     case Layout::Binary:
       if (type_ == Type::Text) append_string(kernels_, array.bytes_at(row), array.values.bytes(), out);
       if (type_ == Type::Json) append_json_text(array.bytes_at(row), out);
@@ -86,6 +119,11 @@ void Printer::append(int64_t row, GrowingBuffer& out) const {
   }
 }
 
+inline void Printer::append_numbers(int64_t first, int64_t count, GrowingBuffer& out) const {
+  const char* end = print_numbers_(stored_at(first), count, out.extend<char>((count + 1) * kMostScalarBytes));
+  out.truncate(end - 1 - reinterpret_cast<char*>(out.data()));
+}
+
 void Printer::append_fixed(const uint8_t* stored, GrowingBuffer& out) const {
   const int32_t width = array_->shape.width;
   if (type_ == Type::Binary) {
@@ -93,23 +131,12 @@ void Printer::append_fixed(const uint8_t* stored, GrowingBuffer& out) const {
     return;
   }
   char* at = out.extend<char>(kMostScalarBytes);
-  switch (type_) {
-    case Type::Signed: at = print_signed(load_signed(stored, width), at); break;
-    case Type::Unsigned:
-      at = literal::print_unsigned(load_signed(stored, width) & (UINT64_MAX >> (64 - 8 * width)), at);
-      break;
-    case Type::Half:
-      at = literal::print_real(hwy::F32FromF16(hwy::float16_t::FromBits(load<uint16_t>(stored))), at);
-      break;
-    case Type::Float: at = literal::print_real(load<float>(stored), at); break;
-    case Type::Double: at = literal::print_real(load<double>(stored), at); break;
-    case Type::Decimal:
-      at = literal::print_decimal(width == 16 ? load<__int128>(stored) : load_signed(stored, width), scale_, at);
-      break;
-    default:
-      at = calendar_.print(load_signed(stored, width), print_word("\"", at));
-      if (at == nullptr) fail(ErrorKind::Usage, "'", field_->name, "' holds a date outside the years 0 to 9999");
-      *at++ = '"';
+  if (type_ == Type::Decimal) {
+    at = literal::print_decimal(width == 16 ? load<__int128>(stored) : load_signed(stored, width), scale_, at);
+  } else {
+    at = calendar_.print(load_signed(stored, width), print_word("\"", at));
+    if (at == nullptr) fail(ErrorKind::Usage, "'", field_->name, "' holds a date outside the years 0 to 9999");
+    *at++ = '"';
   }
   out.truncate(at - reinterpret_cast<char*>(out.data()));
 }
@@ -132,23 +159,13 @@ void Printer::append_json_text(Bytes text, GrowingBuffer& out) const {
 void Printer::append_items(int64_t first, int64_t end, GrowingBuffer& out) const {
   const Printer& items = children_[0];
   append_byte(type_ == Type::Map ? '{' : '[', out);
-  const Array& values = *items.array_;
-  if (items.type_ == Type::Signed && values.count_nulls(first, end - first) == 0) {
-    const int32_t width = values.shape.width;
-    // The last is left to the loop below, so that a comma follows each of these.
-    for (constexpr int64_t kMostAtOnce = 256; first + 1 < end;) {
-      const int64_t count = std::min(end - 1 - first, kMostAtOnce);
-      const uint8_t* stored = values.values.data() + (values.offset + first) * width;
-      char* at = out.extend<char>(count * kMostScalarBytes);
-      for (int64_t i = 0; i < count; ++i)
-        at = print_word(",", print_signed(load_signed(stored + i * width, width), at));
-      out.truncate(at - reinterpret_cast<char*>(out.data()));
-      first += count;
-    }
-  }
-  for (int64_t item = first; item < end; ++item) {
+  constexpr int64_t kNumbersAtOnce = 256;
+  const bool are_numbers = items.print_numbers_ != nullptr && items.array_->count_nulls(first, end - first) == 0;
+  for (int64_t item = first; item < end; item += are_numbers ? kNumbersAtOnce : 1) {
     if (item > first) append_byte(',', out);
-    if (type_ == Type::Map) {
+    if (are_numbers) {
+      items.append_numbers(item, std::min(end - item, kNumbersAtOnce), out);
+    } else if (type_ == Type::Map) {
       items.children_[0].append(items.array_->offset + item, out);
       append_byte(':', out);
       items.children_[1].append(items.array_->offset + item, out);
@@ -167,7 +184,11 @@ void Printer::append_members(int64_t stored_row, GrowingBuffer& out) const {
     const Buffer& lead = member.lead_;
     uint8_t* to = out.extend(lead.size());
     lead.size() <= kShort ? std::memcpy(to, lead.data(), kShort) : std::memcpy(to, lead.data(), lead.size());
-    member.append(stored_row, out);
+    if (member.print_numbers_ != nullptr && member.array_->is_valid(stored_row)) {
+      member.append_numbers(stored_row, 1, out);
+    } else {
+      member.append(stored_row, out);
+    }
   }
   append_byte('}', out);
 }

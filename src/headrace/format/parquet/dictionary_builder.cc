@@ -49,10 +49,42 @@ struct Key {
 class DistinctValues {
  public:
   explicit DistinctValues(int64_t values)
-      : slots_(std::bit_ceil(static_cast<uint64_t>(4 * std::min(values, kSampleValues)))) {}
+      : slots_(std::bit_ceil(static_cast<uint64_t>(4 * std::min(values, kSampleValues)))) {
+    entries_.reserve(slots_.size() / 4 + 1);
+  }
 
   int64_t size() const { return std::ssize(entries_); }
   int64_t bytes() const { return bytes_; }
+
+  /// For the first of `values`. Returns the end of those.
+  [[gnu::flatten]] const uint8_t* find_indices(Bytes values, int64_t width, std::span<uint32_t> indices) {
+    const auto find_each = [&](const auto& size_at) {
+      const uint8_t* at = values.data();
+      for (uint32_t& index : indices) {
+        const int64_t size = size_at(at);
+        index = index_of(at, size, values.data() + values.size() - at);
+        at += size;
+      }
+      return at;
+    };
+    // The usual widths get loops of their own, in which most of a key is known.
+    if (width == 4) return find_each([](const uint8_t*) { return 4; });
+    if (width == 8) return find_each([](const uint8_t*) { return 8; });
+    return find_each([width](const uint8_t* at) { return width > 0 ? width : int64_t{4} + load<uint32_t>(at); });
+  }
+
+  Buffer join(BufferPool& pool) const {
+    GrowingBuffer joined(pool);
+    joined.plan(bytes_);
+    for (const Entry& entry : entries_) joined.append(entry.value.data(), std::ssize(entry.value));
+    return joined.finish();
+  }
+
+ private:
+  struct Entry {
+    Key key;
+    Bytes value;
+  };
 
   uint32_t index_of(const uint8_t* value, int64_t size, int64_t readable) {
     const Key key = Key::of(value, size, readable);
@@ -71,22 +103,9 @@ class DistinctValues {
     return entries_.size() - 1;
   }
 
-  Buffer join(BufferPool& pool) const {
-    GrowingBuffer joined(pool);
-    joined.plan(bytes_);
-    for (const Entry& entry : entries_) joined.append(entry.value.data(), std::ssize(entry.value));
-    return joined.finish();
-  }
-
- private:
-  struct Entry {
-    Key key;
-    Bytes value;
-  };
-
   size_t home_of(Key key) const { return key.hash() >> (std::countl_zero(slots_.size()) + 1); }
 
-  void grow() {
+  [[gnu::noinline]] void grow() {
     slots_.assign(4 * slots_.size(), 0);
     for (size_t i = 0; i < entries_.size(); ++i) {
       size_t slot = home_of(entries_[i].key);
@@ -125,11 +144,7 @@ std::optional<BuiltDictionary> build_dictionary(std::span<const ShreddedRows> pa
     for (int64_t left = page.value_count; left > 0;) {
       constexpr int64_t kValuesBetweenChecks = 64;
       const int64_t part = std::min(left, kValuesBetweenChecks);
-      for (uint32_t& index : std::span(indices.extend<uint32_t>(part), part)) {
-        const int64_t size = width > 0 ? width : int64_t{sizeof(uint32_t)} + load<uint32_t>(at);
-        index = distinct.index_of(at, size, end - at);
-        at += size;
-      }
+      at = distinct.find_indices({at, end}, width, std::span(indices.extend<uint32_t>(part), part));
       left -= part;
       done += part;
       if (must_pay && !can_still_halve(done <= kSampleValues ? std::min(count, kSampleValues) : count)) {
