@@ -104,7 +104,9 @@ def write_files(name: str, folder: Path) -> int:
     with headrace.Writer(folder, format=format, max_rows=size.blocks * rows, **settings) as writer:
         for _ in range(size.files * size.blocks):
             block = random_block(name, random)
-            total += sum(sum_of_values(column.to_numpy() if has_numbers(name) else column) for column in block)
+            total += sum(
+                sum_of_values(column.to_numpy() if has_numbers(name) else column) for column in block
+            )
             writer.write(block)
     return total % 2**64
 
@@ -205,7 +207,9 @@ def main() -> None:
                 proxy.inject(latency=latency / 1000)
                 endpoint = S3Endpoint(proxy.port) if latency else server
                 timings = compare(name, contents, endpoint, cache, options.passes)
-                cells = (describe(timing, timings["pyarrow.fs"], contents.bytes) for timing in timings.values())
+                cells = (
+                    describe(timing, timings["pyarrow.fs"], contents.bytes) for timing in timings.values()
+                )
                 rows.append([name, f"{latency} ms", *cells])
                 for reader, timing in timings.items():
                     records.append({"case": name, "latency_ms": latency, "reader": reader, **asdict(timing)})

@@ -31,6 +31,7 @@ void bind_tokenizer(nb::module_& module);
 void bind_mds(nb::module_& module);
 void bind_order(nb::module_& module);
 void bind_pack(nb::module_& module);
+void bind_random_access(nb::module_& module);
 void bind_record_writers(nb::module_& module);
 void bind_scratch(nb::module_& module);
 void bind_writing(nb::module_& module);

@@ -5,12 +5,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "batch.h"
 #include "capsules.h"
 #include "delegate.h"
 #include "headrace/dataset/scanner.h"
 #include "stores.h"
-#include "values.h"
 
 namespace headrace::bindings {
 namespace {
@@ -62,10 +60,6 @@ void make_format_options(FormatOptions* self, nb::handle schema, std::map<std::s
   new (self) FormatOptions(std::move(options));
 }
 
-PythonBatch take(const Dataset& dataset, const Values<const int64_t>& indices) {
-  return PythonBatch(without_gil([&] { return dataset.take(span_of(indices), check_signals); }));
-}
-
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
@@ -104,7 +98,6 @@ void bind_dataset(nb::module_& module) {
       .def_prop_ro("fingerprint", &Dataset::fingerprint)
       .def("select", [](const Dataset& self, const Names& columns) { return self.select(from_bytes(columns)); })
       .def("slice", &Dataset::slice)
-      .def("take", &take)
       .def("__arrow_c_schema__", [](const Dataset& self) { return schema_capsule(*self.schema()); });
   module.def("open_dataset", &open_dataset, nb::arg("sources"), nb::arg("stores").none(), nb::arg("split").none(),
              nb::arg("format").none(), nb::arg("columns").none(), nb::arg("cache").none(), nb::arg("index"),

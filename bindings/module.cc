@@ -18,6 +18,7 @@ void bind_module(nb::module_& module) {
   bind_benchmark(module);
   bind_cache(module);
   bind_dataset(module);
+  bind_random_access(module);
   bind_dedup(module);
   bind_scan(module);
   bind_delegate(module);

@@ -23,7 +23,7 @@ from headrace.units import describe_size
 if TYPE_CHECKING:
     import pyarrow as pa
     import pyarrow.compute as pc
-    from numpy.typing import ArrayLike, DTypeLike
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
 
     from headrace.batch import Batch
     from headrace.views.steps import Step
@@ -74,7 +74,7 @@ class _Origin(NamedTuple):
 class Dataset:
     """Some columns of a run of rows of some files, as made by `headrace.open`.
 
-    It holds no open file and never changes, so it can be shared by threads, used after a fork and pickled.
+    It holds no file descriptor and never changes, so it can be shared by threads, used after a fork and pickled.
     """
 
     def __init__(
@@ -106,6 +106,10 @@ class Dataset:
         """For rows by their number, to which steps would not apply. A manifest's counts spare counting."""
         self.require_no_steps()
         return self.stored if self.is_counted and not self.stored.has_sampled_schema else self._counted
+
+    @cached_property
+    def _random_access(self) -> _core.RandomAccess:
+        return _core.RandomAccess(self._numbered)
 
     @property
     def is_counted(self) -> bool:
@@ -181,27 +185,27 @@ class Dataset:
                 raise UsageError("a slice of a dataset cannot have a step", "use take(indices)")
             return self.slice(index.start or 0, index.stop)
 
-        return self.__getitems__([arguments.integer("index", index)])[0]
+        row, rows = arguments.integer("index", index), len(self)
+        _check_index(row, rows)
+        return self._random_access.row(row % rows)
 
     def __getitems__(self, indices: ArrayLike) -> list[dict[str, Any]]:
         """Rows as Python values, read together. A torch `DataLoader` fetches a batch with this."""
-        from headrace.to_pyarrow import python_rows
-
-        return python_rows(self.take(indices), self._numbered.columns)
+        return self._random_access.rows(self._positions(indices))
 
     _getitems = __getitems__  # Grain's name for it.
 
     def take(self, indices: ArrayLike) -> Batch:
         """The rows at `indices`, in that order. Indices may repeat, and negative ones count from the end."""
-        positions = np.asarray(indices)
+        return self._random_access.take(self._positions(indices))
+
+    def _positions(self, indices: ArrayLike) -> NDArray[np.int64]:
+        positions, rows = np.asarray(indices), len(self)
         if positions.ndim != 1 or (positions.size > 0 and positions.dtype.kind not in "iu"):
             raise UsageError("indices must be a flat sequence of integers")
-        for index in (int(positions.min()), int(positions.max())) if positions.size > 0 else ():
-            if not -len(self) <= index < len(self):
-                raise IndexError(f"index {index} is out of range for a dataset of {len(self)} rows")
-        positions = positions.astype(np.int64)
-        positions[positions < 0] += len(self)
-        return self._numbered.take(positions)
+        for index in (positions.min(), positions.max()) if positions.size > 0 else ():
+            _check_index(int(index), rows)
+        return positions.astype(np.int64) % max(rows, 1)
 
     def select(self, columns: Iterable[str]) -> Dataset:
         """A view of these columns, in this order."""
@@ -390,6 +394,11 @@ def as_dataset(
     view = view if where is None else view.where(where)
     view = view if map is None else view.map(map)
     return view if columns is None else view.select(columns)
+
+
+def _check_index(index: int, rows: int) -> None:
+    if not -rows <= index < rows:
+        raise IndexError(f"index {index} is out of range for a dataset of {rows} rows")
 
 
 def _stamp_of(stored: _core.Dataset) -> str:

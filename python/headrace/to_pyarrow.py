@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -21,14 +21,6 @@ def as_record_batch(batch: object) -> pa.RecordBatch:
     return _imported(pa.record_batch, batch)
 
 
-def python_rows(batch: _core.Batch, names: Sequence[str]) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = [{} for _ in range(batch.num_rows)]
-    for name, column in zip(names, as_record_batch(batch).columns, strict=True):
-        for row, value in zip(rows, _python_values(column), strict=True):
-            row[name] = value
-    return rows
-
-
 def _imported(load: Callable[[Any], _Imported], exporter: object) -> _Imported:
     """The engine reads types that pyarrow may not know, such as 32-bit decimals in version 17."""
     try:
@@ -40,7 +32,7 @@ def _imported(load: Callable[[Any], _Imported], exporter: object) -> _Imported:
         ) from error
 
 
-def _python_values(column: pa.Array[Any]) -> list[Any]:
+def python_values(column: pa.Array[Any]) -> list[Any]:
     try:
         return column.to_pylist()
     except (ValueError, OverflowError):

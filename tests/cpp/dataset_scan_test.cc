@@ -8,6 +8,7 @@
 #include "headrace/base/random.h"
 #include "headrace/codec/compress.h"
 #include "headrace/dataset/parallel_scan.h"
+#include "headrace/dataset/row_reader.h"
 #include "headrace/format/registry.h"
 #include "headrace/io/local_storage.h"
 
@@ -69,7 +70,7 @@ TEST_P(ScanText, GivesEachLineOnce) {
   EXPECT_EQ(counted.has_blocks(), GetParam() == Codec::None);
   EXPECT_TRUE(scan_lines(counted.slice(400, 990)) == Lines(lines.begin() + 400, lines.begin() + 990));
   Lines taken;
-  append_lines(counted.take(std::vector<int64_t>{999, 0, 501}), taken);
+  append_lines(RowReader(counted).take(std::vector<int64_t>{999, 0, 501}), taken);
   EXPECT_TRUE(taken == (Lines{lines[999], lines[0], lines[501]}));
 }
 

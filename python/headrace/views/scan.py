@@ -89,7 +89,9 @@ def sample(stored: _core.Dataset) -> pa.RecordBatch:
             return next(batches, no_rows(schema_of(stored, ())))
 
     def first(rows: int) -> pa.RecordBatch:
-        return pa.record_batch(stored.take(np.arange(min(rows, stored.rows), dtype=np.int64)))
+        return pa.record_batch(
+            _core.RandomAccess(stored).take(np.arange(min(rows, stored.rows), dtype=np.int64))
+        )
 
     return first(min(rows_in(_SAMPLE_BYTES, first(_FIRST_SAMPLE_ROWS)), _MOST_BATCH_ROWS))
 

@@ -18,8 +18,10 @@ class BufferPool {
   /// No honest request comes near this, so a larger one is a damaged length.
   static constexpr int64_t kMaxAllocation = int64_t{1} << 36;
 
+  static constexpr int64_t kUsualIdleLimit = 256 * kMiB;
+
   /// Keeps at most `idle_limit` bytes for reuse.
-  explicit BufferPool(int64_t idle_limit = 256 * kMiB);
+  explicit BufferPool(int64_t idle_limit = kUsualIdleLimit);
   ~BufferPool();
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;

@@ -48,6 +48,11 @@ ShardExtent Dataset::extent_of(size_t file) const {
   return {.file = file, .first_row = start, .rows = stop - start};
 }
 
+int64_t Dataset::stored_row(int64_t row) const {
+  if (row < 0 || row >= rows()) fail(ErrorKind::Usage, "row ", row, " does not lie within ", rows_, " rows");
+  return first_row_ + row;
+}
+
 std::vector<ShardExtent> Dataset::shards() const {
   std::vector<ShardExtent> shards;
   if (rows() == 0) return shards;

@@ -102,6 +102,8 @@ class Dataset {
   const std::vector<size_t>& catalog_columns() const { return columns_; }
   /// Of a file whose rows are not counted: all of them, as -1.
   ShardExtent extent_of(size_t file) const;
+  /// The number among all the files' rows of one of its own.
+  int64_t stored_row(int64_t row) const;
 
   Dataset select(const std::vector<std::string>& columns) const;
   /// With every column that was there before any `select`, or any `columns` option, and that all files agree on.
@@ -109,8 +111,6 @@ class Dataset {
   Dataset with_all_columns() const;
   /// 0 <= start <= stop <= rows().
   Dataset slice(int64_t start, int64_t stop) const;
-  /// The indices are in range, in any order, and may repeat.
-  Batch take(std::span<const int64_t> indices, const Poll& poll = {}) const;
 
  private:
   static Dataset of_catalog(Catalog catalog);

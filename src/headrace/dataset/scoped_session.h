@@ -7,13 +7,15 @@
 
 namespace headrace {
 
-/// A session with a pool and counters of its own, for the reads of one call. Nothing is shared between calls, so they
-/// work after a fork. Thread-safe.
+/// A session with a pool and counters of its own, for one caller's reads. Nothing is shared with another, so a
+/// new one works after a fork. Thread-safe.
 class ScopedSession {
  public:
   explicit ScopedSession(const Storage& storage, IoMode mode = IoMode::Pread,
-                         const std::optional<CacheSettings>& cache = {})
+                         const std::optional<CacheSettings>& cache = {},
+                         int64_t idle_bytes = BufferPool::kUsualIdleLimit)
       : storage_(storage),
+        pool_(idle_bytes),
         session_(storage.start_reading({.mode = mode, .pool = &pool_, .counters = &counters_, .cache = cache})) {}
 
   const Storage& storage() const { return storage_; }

@@ -1,5 +1,6 @@
 #include "headrace/dataset/shard_reader.h"
 
+#include <algorithm>
 #include <variant>
 
 #include "headrace/base/error.h"
@@ -114,6 +115,9 @@ class ShardReader::OpenBlock final : public FetchedBlock {
     if (mappable != nullptr) mapped_ = &mappable->mapped();
   }
 
+  OpenBlock(std::shared_ptr<const OpenFile> file, size_t index, const BlockPart& part)
+      : file_(std::move(file)), index_(index), rows_(part.extent.rows), block_(part.block), source_(file_->bytes) {}
+
   std::unique_ptr<Cursor> open(size_t column) const override {
     const OpenFile::Column& origin = file_->columns[column];
     if (const auto* constant = std::get_if<ConstantColumn>(&origin)) return constant->open();
@@ -183,6 +187,17 @@ std::optional<BlockExtent> ShardReader::block(size_t index) {
   return blocks_[index];
 }
 
+std::pair<size_t, BlockExtent> ShardReader::find_block(int64_t row) {
+  const auto end_of = [](const BlockExtent& extent) { return extent.first_row + extent.rows; };
+  while (blocks_.empty() || end_of(blocks_.back()) <= row) {
+    if (!block(blocks_.size())) fail(ErrorKind::Internal, "a row lies past its file's last block");
+  }
+  const auto found = std::ranges::upper_bound(blocks_, row, {}, end_of);
+  return {found - blocks_.begin(), *found};
+}
+
+bool ShardReader::is_sequential() const { return file_->shard->is_sequential(); }
+
 bool ShardReader::list_next_block() {
   const int64_t listed = blocks_.empty() ? 0 : blocks_.back().first_row + blocks_.back().rows;
   const int64_t expected = file_->entry.rows;
@@ -198,6 +213,11 @@ std::shared_ptr<const FetchedBlock> ShardReader::fetch(size_t index, int64_t mem
   return file_->at_block(index, [&] {
     return std::make_shared<const OpenBlock>(file_, index, blocks_[index].rows, memory_limit, next_use);
   });
+}
+
+std::pair<std::shared_ptr<const FetchedBlock>, BlockExtent> ShardReader::part(size_t index, BlockExtent rows) {
+  const BlockPart part = file_->at_block(index, [&] { return file_->shard->part(index, rows); });
+  return {part.block ? std::make_shared<const OpenBlock>(file_, index, part) : nullptr, part.extent};
 }
 
 std::vector<ColumnCost> ShardReader::measure(size_t index) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "headrace/dataset/dataset.h"
@@ -23,12 +24,6 @@ class FetchedBlock {
   virtual int64_t stored_bytes() const = 0;
 };
 
-/// A block's rows, numbered within its file.
-struct BlockExtent {
-  int64_t first_row = 0;
-  int64_t rows = 0;
-};
-
 /// One open file of a dataset. The session and the pool outlive it and its blocks. Not thread-safe.
 class ShardReader {
  public:
@@ -40,8 +35,14 @@ class ShardReader {
   /// Parses only as far as this block. Nothing past the last. Blocks may be empty.
   /// It is an error for the blocks to hold more or fewer rows than the file said when the dataset was opened.
   std::optional<BlockExtent> block(size_t index);
-  /// The rest take a block that `block` has found. See File::fetch for the limit.
+  /// The block that holds a row of the file, and its index.
+  std::pair<size_t, BlockExtent> find_block(int64_t row);
+  /// See Shard::is_sequential.
+  bool is_sequential() const;
+  /// The rest take a block that has been found. See File::fetch for the limit.
   std::shared_ptr<const FetchedBlock> fetch(size_t index, int64_t memory_limit, NextUse next_use = kNeverAgain);
+  /// See Shard::part.
+  std::pair<std::shared_ptr<const FetchedBlock>, BlockExtent> part(size_t index, BlockExtent rows);
   std::vector<ColumnCost> measure(size_t index);
   ShardDescription describe();
   void check_whole();

@@ -41,6 +41,18 @@ class Block {
   virtual std::unique_ptr<Cursor> open(size_t column, ByteSource& source, BufferPool& pool) const = 0;
 };
 
+/// Some of a block's or a file's rows.
+struct BlockExtent {
+  int64_t first_row = 0;
+  int64_t rows = 0;
+};
+
+/// A block that holds `extent` of another's rows.
+struct BlockPart {
+  std::shared_ptr<const Block> block;
+  BlockExtent extent;
+};
+
 /// What reading a column costs, measured on one block.
 struct ColumnCost {
   double bytes_per_row = 0;
@@ -84,12 +96,17 @@ class Shard {
   virtual void select(std::vector<size_t> columns) = 0;
   /// Nothing past the last block. Blocks may be empty.
   virtual std::optional<int64_t> block_rows(size_t index) = 0;
-  /// These two take a block that block_rows has found.
+  /// These three take a block that block_rows has found.
   virtual std::shared_ptr<const Block> block(size_t index) = 0;
+  /// For random access: a part that holds these rows of the block, and whose cursors read and decode little else.
+  /// It is opened on the file itself, with no fetch. Its block is null if the format has no such way.
+  virtual BlockPart part(size_t /*index*/, BlockExtent /*rows*/) { return {}; }
   virtual std::vector<ColumnCost> measure(size_t index) = 0;
   virtual ShardDescription describe() = 0;
   /// Checks whatever reading every block does not, such as a hash of the whole file.
   virtual void check_whole() {}
+  /// Whether a block can be reached only by way of all those before it.
+  virtual bool is_sequential() const { return false; }
 };
 
 /// What the user says of files that do not describe themselves.

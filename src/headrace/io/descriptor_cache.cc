@@ -48,4 +48,9 @@ void DescriptorCache::forget(const FileStatus& file) {
   std::erase_if(entries_, [&](const Entry& entry) { return entry.file == &file; });
 }
 
+void DescriptorCache::clear() {
+  const std::scoped_lock lock(mutex_);
+  entries_.clear();
+}
+
 }  // namespace headrace::io

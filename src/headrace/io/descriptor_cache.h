@@ -19,6 +19,7 @@ class DescriptorCache {
   /// The descriptor stays open while it is held, so hold it only for one operation.
   std::shared_ptr<const Descriptor> borrow(const FileStatus& file, Access access);
   void forget(const FileStatus& file);
+  void clear();
 
  private:
   struct Entry {

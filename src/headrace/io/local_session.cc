@@ -100,6 +100,7 @@ class LocalSession final : public ReadSession {
   explicit LocalSession(ReadOptions options) : resources_(std::move(options)) {}
 
   std::shared_ptr<File> open(const FileStatus& file) override { return std::make_shared<LocalFile>(file, resources_); }
+  void close_descriptors() override { resources_.descriptors.clear(); }
 
  private:
   SessionResources resources_;

@@ -91,6 +91,7 @@ class RemoteSession final : public ReadSession {
   }
 
   void cancel() override { queue_->close(); }
+  void close_descriptors() override { local_->close_descriptors(); }
 
  private:
   std::shared_ptr<NodeCache> cache() {

@@ -90,6 +90,8 @@ class ReadSession {
   virtual std::shared_ptr<File> open(const FileStatus& file) = 0;
   /// Makes reads fail that wait for a remote store, now or later, so that their threads can be joined at once.
   virtual void cancel() {}
+  /// For a pause, in which nothing is read. Files stay open, and get a descriptor again when they need one.
+  virtual void close_descriptors() {}
 };
 
 /// Thread-safe, and usable after a fork.

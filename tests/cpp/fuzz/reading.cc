@@ -5,6 +5,7 @@
 #include "headrace/column/digest.h"
 #include "headrace/column/type_sizes.h"
 #include "headrace/column/validate_text.h"
+#include "headrace/dataset/row_reader.h"
 #include "headrace/dataset/scanner.h"
 #include "headrace/dataset/scoped_session.h"
 #include "targets.h"
@@ -132,7 +133,7 @@ void read_dataset(const Dataset& dataset, BufferPool& pool) {
   std::vector<int64_t> numbers(counted.rows());
   std::iota(numbers.begin(), numbers.end(), 0);
   TableDigest taken;
-  taken.add(counted.take(numbers));
+  taken.add(RowReader(counted).take(numbers));
   require(whole == taken, "taking gives the rows that scanning does");
 }
 

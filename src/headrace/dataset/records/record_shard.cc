@@ -50,13 +50,16 @@ class StoredRecords {
     return {start, is_compressed() ? kPortionBytes - start % kPortionBytes : file().bytes()->size() - start};
   }
 
-  DecodedBlock decode(size_t block, ByteSource& source) const {
-    const RecordRun run = at_place([&] { return read(block, source); }, file().path());
+  RecordRun frame(size_t block, ByteSource& source) const {
+    return at_place([&] { return read(block, source); }, file().path());
+  }
+
+  DecodedBlock decode(const RecordRun& run, BlockExtent rows) const {
     DecodedBlock decoded;
-    decoded.arrays = columns_.decode(run.records, decoded.bad);
+    decoded.arrays = columns_.decode(std::span(run.records).subspan(rows.first_row, rows.rows), decoded.bad);
     if (decoded.bad.empty()) return decoded;
     const RecordPlaces places(file(), run);
-    for (BadRecord& record : decoded.bad) record.error = places.locate(record);
+    for (BadRecord& record : decoded.bad) record.error = places.locate({record.index + rows.first_row, record.error});
     return decoded;
   }
 
@@ -109,10 +112,19 @@ class DecodedCursor final : public Cursor {
   int64_t row_ = 0;
 };
 
+/// A block's records, which the first of its parts to be opened finds for all.
+struct SharedRun {
+  std::mutex mutex;
+  std::optional<RecordRun> run;
+};
+
 /// The first column to be opened decodes them all.
 class RecordBlock final : public Block {
  public:
-  RecordBlock(std::shared_ptr<const StoredRecords> stored, size_t index) : stored_(std::move(stored)), index_(index) {}
+  /// Only a part has a shared run.
+  RecordBlock(std::shared_ptr<const StoredRecords> stored, size_t index, BlockExtent rows,
+              std::shared_ptr<SharedRun> shared = nullptr)
+      : stored_(std::move(stored)), index_(index), rows_(rows), shared_(std::move(shared)) {}
 
   std::vector<ByteRange> ranges() const override {
     if (stored_->is_compressed() || stored_->schema().fields.empty()) return {};
@@ -125,13 +137,22 @@ class RecordBlock final : public Block {
 
   std::unique_ptr<Cursor> open(size_t column, ByteSource& source, BufferPool& /*pool*/) const override {
     const std::scoped_lock lock(mutex_);
-    if (!decoded_) decoded_ = std::make_shared<const DecodedBlock>(stored_->decode(index_, source));
+    if (!decoded_) decoded_ = std::make_shared<const DecodedBlock>(decode(source));
     return std::make_unique<DecodedCursor>(decoded_, column);
   }
 
  private:
+  DecodedBlock decode(ByteSource& source) const {
+    if (!shared_) return stored_->decode(stored_->frame(index_, source), rows_);
+    const std::scoped_lock lock(shared_->mutex);
+    if (!shared_->run) shared_->run = stored_->frame(index_, source);
+    return stored_->decode(*shared_->run, rows_);
+  }
+
   std::shared_ptr<const StoredRecords> stored_;
   size_t index_;
+  BlockExtent rows_;
+  std::shared_ptr<SharedRun> shared_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const DecodedBlock> decoded_;
 };
@@ -152,13 +173,21 @@ class RecordShard final : public Shard {
   std::shared_ptr<const Block> block(size_t index) override {
     // Pieces of one block that are read together share its arrays.
     std::shared_ptr<const Block> block = blocks_in_use_[index].lock();
-    if (!block) blocks_in_use_[index] = block = std::make_shared<const RecordBlock>(stored_, index);
+    if (!block) blocks_in_use_[index] = block = std::make_shared<const RecordBlock>(stored_, index, all_of(index));
     return block;
   }
 
+  BlockPart part(size_t index, BlockExtent rows) override {
+    std::shared_ptr<SharedRun> shared = runs_in_use_[index].lock();
+    if (!shared) runs_in_use_[index] = shared = std::make_shared<SharedRun>();
+    return {std::make_shared<const RecordBlock>(stored_, index, rows, std::move(shared)), rows};
+  }
+
+  bool is_sequential() const override { return stored_->is_compressed(); }
+
   std::vector<ColumnCost> measure(size_t index) override {
     std::vector<ColumnCost> costs;
-    const DecodedBlock decoded = stored_->decode(index, *stored_->file().bytes());
+    const DecodedBlock decoded = stored_->decode(stored_->frame(index, *stored_->file().bytes()), all_of(index));
     for (const Array& array : decoded.arrays) {
       const int64_t bytes = array.byte_size(0, array.length);
       costs.push_back({static_cast<double>(bytes) / static_cast<double>(std::max<int64_t>(array.length, 1)), bytes});
@@ -169,8 +198,11 @@ class RecordShard final : public Shard {
   ShardDescription describe() override { return {.columns = std::vector<ColumnStorage>(schema().fields.size())}; }
 
  private:
+  BlockExtent all_of(size_t index) const { return {0, stored_->points()[index].rows}; }
+
   std::shared_ptr<const StoredRecords> stored_;
   std::map<size_t, std::weak_ptr<const Block>> blocks_in_use_;
+  std::map<size_t, std::weak_ptr<SharedRun>> runs_in_use_;
 };
 
 }  // namespace

@@ -83,6 +83,18 @@ class ArrayRecordShard final : public Shard {
     return block;
   }
 
+  BlockPart part(size_t index, BlockExtent rows) override {
+    const Extent& block = blocks_[index];
+    // Where each group is one record, nothing need be searched.
+    const bool has_single_records = std::ssize(block.groups) == block.rows && !block.has_empty_group;
+    int64_t first_row = has_single_records ? rows.first_row : 0;
+    std::span<const Group> left = block.groups.subspan(first_row);
+    for (; first_row + left[0].records <= rows.first_row; left = left.subspan(1)) first_row += left[0].records;
+    Extent part{.groups = left.first(0)};
+    while (first_row + part.rows < rows.first_row + rows.rows) part.add(left[part.groups.size()]);
+    return {std::make_shared<const GroupBlock>(part.groups, decoder_, guess(part)), {first_row, part.rows}};
+  }
+
   std::vector<ColumnCost> measure(size_t index) override {
     std::vector<ColumnCost> costs;
     for (const int64_t bytes : guess(blocks_[index])) {
@@ -114,9 +126,18 @@ class ArrayRecordShard final : public Shard {
 
  private:
   struct Extent {
+    /// It follows the others.
+    void add(const Group& group) {
+      groups = {groups.data(), groups.size() + 1};
+      rows += group.records;
+      decoded_bytes += group.decoded_bytes;
+      has_empty_group |= group.records == 0;
+    }
+
     std::span<const Group> groups;
     int64_t rows = 0;
     int64_t decoded_bytes = 0;
+    bool has_empty_group = false;
     std::weak_ptr<const Block> in_use;
   };
 
@@ -125,10 +146,7 @@ class ArrayRecordShard final : public Shard {
     options_ = std::move(footer.options);
     for (const Group& group : footer_.emplace(std::move(footer.groups))) {
       if (blocks_.empty() || blocks_.back().decoded_bytes >= kBlockBytes) blocks_.push_back({.groups = {&group, 0}});
-      Extent& block = blocks_.back();
-      block.groups = {block.groups.data(), block.groups.size() + 1};
-      block.rows += group.records;
-      block.decoded_bytes += group.decoded_bytes;
+      blocks_.back().add(group);
     }
   }
 

@@ -63,6 +63,11 @@ class IpcShard final : public Shard {
 
   std::shared_ptr<const Block> block(size_t index) override { return record_batch(index); }
 
+  BlockPart part(size_t index, BlockExtent /*rows*/) override {
+    std::shared_ptr<const RecordBatch> batch = record_batch(index);
+    return batch->reads_only_its_rows() ? BlockPart{std::move(batch), {0, batches_[index].rows}} : BlockPart();
+  }
+
   std::vector<ColumnCost> measure(size_t index) override {
     const auto batch = record_batch(index);
     std::vector<ColumnCost> costs(selection_.size());

@@ -78,6 +78,11 @@ std::unique_ptr<Cursor> RecordBatch::open(size_t column, ByteSource& source, Buf
   return std::make_unique<ColumnCursor>(*this, columns_[column], source, pool);
 }
 
+bool RecordBatch::reads_only_its_rows() const {
+  return std::ranges::none_of(columns_,
+                              [&](const Column& column) { return ArrayLoader::loads_whole(*column.field, layout_); });
+}
+
 int64_t RecordBatch::uncompressed_bytes(const Column& column, ByteSource& source) const {
   int64_t total = 0;
   for (const ByteRange buffer : buffers_of(column)) {

@@ -19,6 +19,8 @@ class RecordBatch final : public Block {
   int64_t decoded_bytes(size_t column) const override;
   std::unique_ptr<Cursor> open(size_t column, ByteSource& source, BufferPool& pool) const override;
 
+  /// Whether its cursors read no more of any buffer than the rows that they are asked for.
+  bool reads_only_its_rows() const;
   ColumnCost measure(size_t column, ByteSource& source) const;
   void add_storage(size_t column, ByteSource& source, ColumnStorage& total) const;
 

@@ -139,6 +139,12 @@ class MdsShard final : public Shard {
     return block;
   }
 
+  // Any other shard is hashed or decompressed whole.
+  BlockPart part(size_t index, BlockExtent rows) override {
+    if (!stored_->is_large_and_raw()) return {};
+    return {block_of({.first = first_sample(index) + rows.first_row, .count = rows.rows}), rows};
+  }
+
   std::vector<ColumnCost> measure(size_t /*index*/) override {
     std::vector<ColumnCost> costs(stored_->selection.size());
     for (size_t column = 0; column < costs.size(); ++column) {
@@ -190,7 +196,10 @@ class MdsShard final : public Shard {
   std::shared_ptr<const Block> make_block(size_t index) {
     Samples samples{.first = first_sample(index), .count = first_sample(index + 1) - first_sample(index)};
     if (blocks_ == 1) return std::make_shared<const SampleBlock>(stored_, std::move(samples), std::nullopt);
+    return block_of(std::move(samples));
+  }
 
+  std::shared_ptr<const Block> block_of(Samples samples) {
     int64_t end = 0;
     if (has_one_sample_size()) {
       samples.start = stored_->fixed_offset(samples.first);

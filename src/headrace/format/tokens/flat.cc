@@ -63,6 +63,10 @@ class FlatShard final : public Shard {
     return block_of_equal_rows({first_byte_ + first_row(index) * row_bytes_, rows * row_bytes_}, row_bytes_);
   }
 
+  BlockPart part(size_t index, BlockExtent /*rows*/) override {
+    return {block(index), {0, first_row(index + 1) - first_row(index)}};
+  }
+
   std::vector<ColumnCost> measure(size_t /*index*/) override {
     return {columns_, ColumnCost{.bytes_per_row = static_cast<double>(row_bytes_)}};
   }

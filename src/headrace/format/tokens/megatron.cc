@@ -63,6 +63,11 @@ class MegatronShard final : public Shard {
     return columns_ == 0 ? block_of_no_column() : block_of_lists(bounds_of(first_row(index), first_row(index + 1)));
   }
 
+  BlockPart part(size_t index, BlockExtent rows) override {
+    const int64_t first = first_row(index) + rows.first_row;
+    return {columns_ == 0 ? block_of_no_column() : block_of_lists(bounds_of(first, first + rows.rows)), rows};
+  }
+
   std::vector<ColumnCost> measure(size_t /*index*/) override {
     const double row_bytes = static_cast<double>(data_bytes_) / static_cast<double>(std::max<int64_t>(rows_, 1));
     return {columns_, ColumnCost{.bytes_per_row = 4 + row_bytes}};
