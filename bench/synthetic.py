@@ -26,15 +26,14 @@ def documents(rows: int, seed: int) -> pa.Table:
     return pa.table({"text": texts(np.random.default_rng(seed), rows, MEAN_DOCUMENT_BYTES)})
 
 
-def texts(random: np.random.Generator, rows: int, mean_bytes: float, least_words: int = 0) -> "pa.Array[Any]":
+def texts(random: np.random.Generator, rows: int, mean_bytes: float, least_words: int = 0) -> Any:
     vocabulary = vocabulary_by_frequency()
     sample = vocabulary.take(zipf_ranks(random, VOCABULARY_SIZE, 100_000))
     bytes_per_word = float(pc.binary_length(sample).to_numpy().mean()) + len(" ")
     offsets = log_normal_offsets(random, rows, mean_bytes / bytes_per_word - least_words)
     offsets += least_words * np.arange(rows + 1, dtype=np.int32)
     words = vocabulary.take(zipf_ranks(random, VOCABULARY_SIZE, offsets[-1]))
-    joined: pa.Array[Any] = pc.binary_join(as_lists(offsets, words), " ")
-    return joined
+    return pc.binary_join(as_lists(offsets, words), " ")
 
 
 def id_lists(rows: int, seed: int) -> pa.Table:

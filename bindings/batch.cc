@@ -21,6 +21,13 @@
 
 namespace headrace::bindings {
 
+/// The pyarrow form of the arrays that batches are cut from. Slicing one takes a quarter of the time of an import.
+struct WholeColumns {
+  std::shared_ptr<const std::vector<Array>> arrays;
+  /// Each array's method `slice`, once it has been needed.
+  std::vector<nb::object> slicers;
+};
+
 /// What all the batches of one schema have in common.
 struct ColumnTable {
   explicit ColumnTable(const std::shared_ptr<const Schema>& described) : schema(described) {
@@ -41,6 +48,8 @@ struct ColumnTable {
   std::vector<std::optional<NumpyColumn>> numpy_columns;
   /// Made on first use.
   mutable std::vector<std::optional<NumpyColumn>> tensor_columns;
+  /// A loop still holds one batch while it gets the next.
+  mutable std::weak_ptr<WholeColumns> latest_whole;
   nb::object ragged_type = nb::module_::import_("headrace.batch").attr("Ragged");
 };
 
@@ -56,16 +65,6 @@ std::shared_ptr<const ColumnTable> table_of(const std::shared_ptr<const Schema>&
   std::erase_if(tables, [](const auto& entry) { return entry.second->schema.expired(); });
   tables[schema.get()] = table;
   return table;
-}
-
-template <class Wrap>
-nb::object convert(const Batch& batch, size_t place, const ColumnTable& table, const std::optional<NumpyColumn>& numpy,
-                   const Wrap& wrap) {
-  if (!numpy) return to_pyarrow(batch.schema->fields[place], batch.column(place));
-  const Array& array = (*batch.arrays)[place];
-  if (!numpy->is_ragged()) return wrap(numpy->convert(array, batch.first_row, batch.rows));
-  const auto [values, offsets] = numpy->convert_ragged(array, batch.first_row, batch.rows);
-  return table.ragged_type(wrap(values), wrap(offsets));
 }
 
 // Another library's memory may be read-only, so it is copied unless the caller knows better.
@@ -123,9 +122,34 @@ PythonBatch::PythonBatch(Batch batch) : batch_(std::move(batch)), table_(table_o
   const auto fits = [this](size_t place) {
     return has_widths_of((*batch_.arrays)[place], batch_.schema->fields[place]);
   };
-  if (std::ranges::all_of(table_->narrow_columns, fits)) return;
-  batch_ = with_true_widths(batch_);
-  table_ = table_of(batch_.schema);
+  if (!std::ranges::all_of(table_->narrow_columns, fits)) {
+    batch_ = with_true_widths(batch_);
+    table_ = table_of(batch_.schema);
+  }
+  whole_ = table_->latest_whole.lock();
+  if (whole_ && whole_->arrays != batch_.arrays) whole_ = nullptr;
+}
+
+nb::object PythonBatch::as_pyarrow(size_t place) const {
+  const Field& field = batch_.schema->fields[place];
+  const Array& array = (*batch_.arrays)[place];
+  if (array.length <= 2 * batch_.rows) return to_pyarrow(field, batch_.column(place));
+  if (!whole_) {
+    whole_ = std::make_shared<WholeColumns>(batch_.arrays, std::vector<nb::object>(batch_.arrays->size()));
+    table_->latest_whole = whole_;
+  }
+  nb::object& slice = whole_->slicers[place];
+  if (!slice.is_valid()) slice = to_pyarrow(field, array).attr("slice");
+  return nb::object(slice)(batch_.first_row, batch_.rows);
+}
+
+template <class Wrap>
+nb::object PythonBatch::convert(size_t place, const std::optional<NumpyColumn>& numpy, const Wrap& wrap) const {
+  if (!numpy) return as_pyarrow(place);
+  const Array& array = (*batch_.arrays)[place];
+  if (!numpy->is_ragged()) return wrap(numpy->convert(array, batch_.first_row, batch_.rows));
+  const auto [values, offsets] = numpy->convert_ragged(array, batch_.first_row, batch_.rows);
+  return table_->ragged_type(wrap(values), wrap(offsets));
 }
 
 const nb::dict& PythonBatch::places() const { return table_->places; }
@@ -136,10 +160,19 @@ nb::object PythonBatch::column(nb::handle name) {
     if (PyErr_Occurred() == nullptr) PyErr_SetObject(PyExc_KeyError, nb::make_tuple(name).ptr());
     throw nb::python_error();
   }
-  const size_t place = PyLong_AsSize_t(found);
+  return column_at(PyLong_AsSize_t(found));
+}
+
+nb::dict PythonBatch::all_columns() {
+  nb::dict columns;
+  for (size_t place = 0; place < table_->names.size(); ++place) columns[table_->names[place]] = column_at(place);
+  return columns;
+}
+
+nb::object PythonBatch::column_at(size_t place) {
   columns_.resize(table_->numpy_columns.size());
   if (!columns_[place].is_valid()) {
-    columns_[place] = convert(batch_, place, *table_, table_->numpy_columns[place], std::identity());
+    columns_[place] = convert(place, table_->numpy_columns[place], std::identity());
   }
   return columns_[place];
 }
@@ -152,7 +185,7 @@ void PythonBatch::fill_with_tensors(const nb::dict& tensors, nb::handle wrap) co
     if (table_->tensor_columns.empty()) table_->tensor_columns = std::move(columns);
   }
   for (size_t place = 0; place < table_->names.size(); ++place) {
-    tensors[table_->names[place]] = convert(batch_, place, *table_, table_->tensor_columns[place], wrap);
+    tensors[table_->names[place]] = convert(place, table_->tensor_columns[place], wrap);
   }
 }
 
@@ -178,6 +211,8 @@ void bind_batch(nb::module_& module) {
           nb::arg().none())
       .def("__iter__", [](const PythonBatch& self) { return nb::iter(self.places()); })
       .def("__len__", [](const PythonBatch& self) { return self.places().size(); })
+      .def("items", [](PythonBatch& self) { return self.all_columns().attr("items")(); })
+      .def("values", [](PythonBatch& self) { return self.all_columns().attr("values")(); })
       .def("__repr__", &describe)
       .def("__reduce__", &reduce)
       .def_prop_ro(
@@ -201,7 +236,7 @@ void bind_batch(nb::module_& module) {
 
   // A native type cannot inherit from Mapping, so it borrows the methods that it would have inherited.
   const nb::object mapping = nb::module_::import_("collections.abc").attr("Mapping");
-  for (const char* name : {"get", "keys", "items", "values", "__eq__", "__hash__", "__reversed__"}) {
+  for (const char* name : {"get", "keys", "__eq__", "__hash__", "__reversed__"}) {
     type.attr(name) = mapping.attr(name);
   }
   mapping.attr("register")(type);

@@ -10,7 +10,9 @@
 
 namespace headrace::bindings {
 
+class NumpyColumn;
 struct ColumnTable;
+struct WholeColumns;
 
 /// `headrace.Batch`: an engine batch, and the Python objects that have been made of its columns. It needs the GIL.
 class PythonBatch {
@@ -22,6 +24,7 @@ class PythonBatch {
   const nb::dict& places() const;
 
   nb::object column(nb::handle name);
+  nb::dict all_columns();
   nb::object is_real();
   /// Puts every column in the dictionary, with `wrap` called on each NumPy array. It must have no null among numbers.
   void fill_with_tensors(const nb::dict& tensors, nb::handle wrap) const;
@@ -29,8 +32,14 @@ class PythonBatch {
   const Batch& arrow_batch() const;
 
  private:
+  nb::object column_at(size_t place);
+  nb::object as_pyarrow(size_t place) const;
+  template <class Wrap>
+  nb::object convert(size_t place, const std::optional<NumpyColumn>& numpy, const Wrap& wrap) const;
+
   Batch batch_;
   std::shared_ptr<const ColumnTable> table_;
+  mutable std::shared_ptr<WholeColumns> whole_;
   std::vector<nb::object> columns_;
   nb::object is_real_;
 };

@@ -8,6 +8,7 @@
 #include "capsules.h"
 #include "delegate.h"
 #include "headrace/dataset/scanner.h"
+#include "headrace/loader/profile.h"
 #include "stores.h"
 
 namespace headrace::bindings {
@@ -86,6 +87,10 @@ void bind_dataset(nb::module_& module) {
            [](const Dataset& self, const nb::bytes& counts) { return self.with_counts(as_bytes(from_bytes(counts))); })
       .def("counted", [](const Dataset& self) { return without_gil([&] { return self.counted(check_signals); }); })
       .def("estimate_rows", [](const Dataset& self) { return without_gil([&] { return estimate_rows(self); }); })
+      .def("measure_row_bytes",
+           [](const Dataset& self) {
+             return without_gil([&] { return Profile::measure(self, self.cache()).row_bytes; });
+           })
       .def("place_of",
            [](const Dataset& self, int64_t row) {
              const ShardExtent shard = self.slice(row, row + 1).shards().front();

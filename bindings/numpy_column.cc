@@ -84,6 +84,25 @@ void mark_nulls(const Rows& rows, std::span<uint8_t> mask) {
   }
 }
 
+/// What `numpy.ma.MaskedArray(values, mask)` gives, in a tenth of the time: the class's own code takes longer than
+/// decoding a small batch does. An array of a bare subclass takes on that class, and the attributes of a real instance.
+nb::object masked(nb::handle values, nb::handle mask) {
+  // Never freed. They are set outside a static's initialiser, whose lock would deadlock with the GIL.
+  static nb::handle bare_type;
+  static nb::handle model;
+  if (!model.is_valid()) {
+    const nb::handle array_type(reinterpret_cast<PyObject*>(&PyArray_Type));
+    bare_type = array_type.type()("Unmasked", nb::make_tuple(array_type), nb::dict()).release();
+    model = nb::module_::import_("numpy.ma").attr("MaskedArray")(0, true).release();
+  }
+  nb::object array = checked(PyArray_View(as_array(values), nullptr, reinterpret_cast<PyTypeObject*>(bare_type.ptr())));
+  const auto attributes = checked<nb::dict>(PyDict_Copy(nb::getattr(model, "__dict__").ptr()));
+  attributes["_mask"] = mask;
+  nb::setattr(array, "__dict__", attributes);
+  nb::setattr(array, "__class__", model.type());
+  return array;
+}
+
 std::string_view metadata_value(const Field& field, std::string_view key) {
   const auto found = std::ranges::find(field.metadata, key, &Metadata::value_type::first);
   return found == field.metadata.end() ? std::string_view("") : found->second;
@@ -158,7 +177,7 @@ nb::object NumpyColumn::convert(const Array& array, int64_t start, int64_t rows)
 
   const nb::object mask = new_array(dtype_of(NPY_BOOL), shape);
   mark_nulls(outermost, {data_of<uint8_t>(mask), static_cast<size_t>(leaf.count)});
-  return nb::module_::import_("numpy.ma").attr("MaskedArray")(values, mask);
+  return masked(values, mask);
 }
 
 std::pair<nb::object, nb::object> NumpyColumn::convert_ragged(const Array& array, int64_t start, int64_t rows) const {

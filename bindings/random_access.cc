@@ -18,6 +18,8 @@ namespace {
 class RandomAccess {
  public:
   explicit RandomAccess(Dataset dataset) : dataset_(std::move(dataset)) {}
+  RandomAccess(const RandomAccess&) = delete;
+  RandomAccess& operator=(const RandomAccess&) = delete;
 
   Batch take(std::span<const int64_t> indices) {
     if (!std::exchange(owner_, {}).is_current()) idle_.clear();

@@ -125,5 +125,5 @@ def tokenizer_file() -> Path:
 
 @lru_cache(1)
 def _read_table(path: Path) -> pa.Table:
-    with pa.OSFile(str(path)) as file:
+    with pa.OSFile(str(path), "r") as file:
         return pa.ipc.open_file(file).read_all()

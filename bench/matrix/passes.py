@@ -84,13 +84,13 @@ def _consume(batches: Iterable[Any], job: Job) -> tuple[_Mark, _Mark]:
     Returns when the first batch and the last had come. Patience starts anew at the first.
     """
     digests: dict[str, headrace.Digest] = defaultdict(headrace.Digest)
-    numbers = headrace.Digest()
+    read_numbers: Any = headrace.Digest().update_bytes
     rows, first = 0, None
     for batch in batches:
         if isinstance(batch, Mapping):
             for name, column in batch.items():
                 if isinstance(column, np.ndarray):
-                    numbers.update_bytes(column)
+                    read_numbers(column)
                 elif isinstance(column, pa.Array):
                     digests[name].update(column)
         elif not isinstance(batch, list):
@@ -144,18 +144,19 @@ def _agree(given: pa.Table, expected: pa.Table, outcome: Outcome) -> bool:
         return np.array_equal(ours, theirs) if len(ours) == len(theirs) else bool(np.isin(ours, theirs).all())
     # An expected row of only a null stands for any.
     known = len(given) - (expected[0][: len(given)].null_count if expected.num_columns == 1 else 0)
-    return given[:known].equals(expected[:known])
+    return bool(given[:known].equals(expected[:known]))
 
 
 def _as_table(batches: list[Any], schema: pa.Schema) -> pa.Table:
     def column_of(batch: Any, name: str) -> Any:
         return [row[name] for row in batch] if isinstance(batch, list) else batch[name]
 
+    kinds: list[Any] = schema.types
     columns = [
         pa.chunked_array(
             [chunk for batch in batches for chunk in _chunks(column_of(batch, name), kind)], kind
         )
-        for name, kind in zip(schema.names, schema.types, strict=True)
+        for name, kind in zip(schema.names, kinds, strict=True)
     ]
     return pa.table(columns, schema=schema)
 

@@ -14,6 +14,7 @@ from bench.matrix.job import Contender, Job
 from bench.matrix.passes import Sample, check_pass, time_pass
 from bench.matrix.tasks import TASKS
 from bench.workers import Workers
+from headrace.benchmark.page_cache import keep_in_page_cache
 from tests.python.servers.minio import S3Endpoint
 
 OURS = "headrace"
@@ -73,7 +74,9 @@ class Race:
         task = TASKS[cell.task]
         ours = Contender(OURS, task.ours)
         contenders = [ours, *(task.peers(cell) if self.with_peers else ())]
-        # This also warms the files, and keeps imports out of the timings.
+        if task.has_source and not cell.is_remote:
+            keep_in_page_cache(sorted(Path(self.inputs.source(cell, None)).iterdir()))
+        # This also keeps imports out of the timings.
         [rows] = {self._pass(check_pass, each, cell) for each in contenders}
         samples = {each: [self._pass(time_pass, each, cell, rows)] for each in contenders}
         best = min((samples[each][0].wall for each in contenders[1:] if not each.is_limit), default=0)

@@ -26,7 +26,8 @@ def _words(random: np.random.Generator, rows: int, distinct: int) -> Any:
 
 
 def _lists(random: np.random.Generator, rows: int, mean: int, values: Callable[[int], Any]) -> Any:
-    offsets = synthetic.log_normal_offsets(random, rows, mean - 1) + np.arange(rows + 1, dtype=np.int32)
+    offsets = synthetic.log_normal_offsets(random, rows, mean - 1)
+    offsets += np.arange(rows + 1, dtype=np.int32)
     return synthetic.as_lists(offsets, pa.array(values(offsets[-1])))
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from numbers import Real
-from typing import Any, SupportsIndex, TypeVar
+from typing import Any, TypeVar
 
 from headrace.errors import UsageError
 
@@ -20,7 +20,7 @@ _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([KMGT])I?)?B?\s*", re.IGNORECASE)
 
 
 def integer(name: str, value: object, allowed: range = _INT64) -> int:
-    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise UsageError(f"{name} must be an integer, not {value!r}")
     whole = operator.index(value)
     if whole not in allowed:

@@ -191,3 +191,13 @@ def test_a_type_that_pyarrow_cannot_hold_is_unsupported(tmp_path, use):
         file.write(pa.record_batch([["text"]], schema=schema))
     with pytest.raises(headrace.UnsupportedError, match="cannot hold"):
         use(path)
+
+
+def test_a_masked_array_is_as_numpy_makes_it(tmp_path):
+    pq.write_table(pa.table({"count": [1, None, 3]}), tmp_path / "a.parquet")
+    [batch] = headrace.Loader(tmp_path, 3)
+    given = batch["count"]
+    made = np.ma.MaskedArray(given.data, np.array([False, True, False]))
+    assert type(given) is np.ma.MaskedArray
+    assert repr(vars(given)) == repr(vars(made))
+    assert (given + 1).filled(0).tolist() == [2, 0, 4]

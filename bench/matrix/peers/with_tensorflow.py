@@ -54,7 +54,7 @@ def _records(job: Job) -> Any:
     return _tf().data.TFRecordDataset(job.list_files(), _compression(job), buffer_size=1 << 20)
 
 
-def load_tfrecord(job: Job, shuffle: bool = False) -> Iterator[Any]:
+def load_tfrecord(job: Job, shuffle: bool = False) -> Any:
     records = _records(job).shuffle(_SHUFFLE_BUFFER) if shuffle else _records(job)
     rows = max(job.batch_rows, _LEAST_PARSED_ROWS)
     batches = records.batch(rows).map(_parser(job.table.schema), num_parallel_calls=CORES)

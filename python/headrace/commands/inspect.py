@@ -31,13 +31,13 @@ def inspect(
     progress: Progress | None = None,
 ) -> Inspection:
     """Reads only metadata, or a sample. A slice is described by the whole files that it was cut from."""
-    import pyarrow as pa
+    from headrace.to_pyarrow import as_schema
 
     dataset = as_dataset(source, split=split, format=format, filesystem=filesystem, columns=columns)
     dataset.require_no_steps()
     found = _core.inspect(dataset.stored, progress)
-    # `dataset.schema` would import all that views need.
-    schema = pa.schema(dataset.stored)  # type: ignore[arg-type]  # The stubs omit __arrow_c_schema__.
+    # `dataset.schema` would import pyarrow.compute, which takes longer than all else here.
+    schema = as_schema(dataset.stored)
     delegated = set(found["delegated_columns"])
     layout = Layout(
         formats=found["formats"],

@@ -14,6 +14,9 @@ from headrace.views.stretches import StretchScan, all_stretches
 
 # pyarrow has a cost for each column of each batch, which large batches hide.
 _BATCH_BYTES = 32 << 20
+# Those of few columns can be smaller. They then stay in the cache, and seldom span two blocks, which costs a copy.
+_COLUMN_BYTES = 256 << 10
+_FEW_COLUMNS = 16
 # A function may be slow, and Ctrl-C waits for it.
 _MAP_BATCH_BYTES = 8 << 20
 _MOST_BATCH_ROWS = 1 << 16
@@ -39,12 +42,19 @@ def scan(stored: _core.Dataset, steps: Sequence[Step]) -> Generator[pa.RecordBat
     schema_of(stored, steps)
     stored = needed_columns(stored, steps)
     if stored.has_blocks:
-        batches = read(stored, batch_rows(sample(stored), steps))
+        batches = read(stored, _scanned_rows(stored, steps))
     else:
         batches = StretchScan(stored, all_stretches(stored)).batches()
     with closing(batches):
         for batch in batches:
             yield from apply(steps, batch)
+
+
+def _scanned_rows(stored: _core.Dataset, steps: Sequence[Step]) -> int:
+    if any(isinstance(step, Map) for step in steps):
+        return batch_rows(sample(stored), steps)
+    size = min(_BATCH_BYTES, _COLUMN_BYTES * max(len(stored.columns), _FEW_COLUMNS))
+    return _whole_rows(int(size / stored.measure_row_bytes()))
 
 
 def read(
@@ -103,4 +113,8 @@ def rows_in(size: int, like: pa.RecordBatch) -> int:
 def batch_rows(like: pa.RecordBatch, steps: Sequence[Step]) -> int:
     """It follows from the data alone, since a map's result may depend on where batches end."""
     size = _MAP_BATCH_BYTES if any(isinstance(step, Map) for step in steps) else _BATCH_BYTES
-    return min(1 << (rows_in(size, like).bit_length() - 1), _MOST_BATCH_ROWS)
+    return _whole_rows(rows_in(size, like))
+
+
+def _whole_rows(fitting: int) -> int:
+    return min(1 << (max(fitting, 1).bit_length() - 1), _MOST_BATCH_ROWS)

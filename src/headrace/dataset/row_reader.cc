@@ -25,6 +25,8 @@ constexpr int64_t kMostOpenRows = 8'000'000;
 constexpr int64_t kRunCostBytes = 16 * kKiB;
 /// Starting threads takes as long as reading this many rows by themselves.
 constexpr size_t kFewRows = 8;
+/// Of one file, over all calls.
+constexpr int64_t kManyRows = 12;
 
 /// Ascending and distinct.
 using Rows = std::span<const int64_t>;
@@ -51,6 +53,7 @@ struct FileAtHand {
   /// Guards the reader.
   std::mutex mutex;
   std::optional<ShardReader> reader;
+  int64_t rows_read = 0;
 };
 
 /// Where the columns of one block, or of a part of it, have been read up to. Rows are numbered over all files.
@@ -201,6 +204,8 @@ class RowReader::OpenFiles {
 
   std::vector<BlockTask> tasks_of(FileAtHand& file, Rows rows) {
     if (!file.reader) file.reader.emplace(dataset_, file.number, session_.session(), session_.pool());
+    const int64_t earlier = std::exchange(file.rows_read, file.rows_read + std::ssize(rows));
+    if (earlier < kManyRows && file.rows_read >= kManyRows) file.reader->expect_many_parts();
     const int64_t first_row = catalog_.files[file.number].first_row;
     std::vector<BlockTask> tasks;
     while (!rows.empty()) {

@@ -29,9 +29,11 @@ struct ShardReader::OpenFile {
   std::unique_ptr<Shard> shard;
   /// For each of the dataset's columns.
   std::vector<Column> columns;
+  io::MappableFile* mappable = nullptr;
 
   void open(const Dataset& dataset, size_t file, ReadSession& session) {
     bytes = session.open(entry.status);
+    mappable = dynamic_cast<io::MappableFile*>(bytes.get());
     if (entry.format->records() == nullptr) {
       const auto beside =
           entry.format->has_companion() ? find_companion(*catalog->storage, entry.status) : std::nullopt;
@@ -111,12 +113,15 @@ class ShardReader::OpenBlock final : public FetchedBlock {
     std::vector<ByteRange> ranges = block_->ranges();
     for (const ByteRange& range : ranges) stored_bytes_ += range.size;
     source_ = file_->bytes->fetch(std::move(ranges), memory_limit, next_use);
-    auto* mappable = dynamic_cast<io::MappableFile*>(file_->bytes.get());
-    if (mappable != nullptr) mapped_ = &mappable->mapped();
   }
 
-  OpenBlock(std::shared_ptr<const OpenFile> file, size_t index, const BlockPart& part)
-      : file_(std::move(file)), index_(index), rows_(part.extent.rows), block_(part.block), source_(file_->bytes) {}
+  OpenBlock(std::shared_ptr<const OpenFile> file, size_t index, const BlockPart& part,
+            std::shared_ptr<ByteSource> source)
+      : file_(std::move(file)),
+        index_(index),
+        rows_(part.extent.rows),
+        block_(part.block),
+        source_(std::move(source)) {}
 
   std::unique_ptr<Cursor> open(size_t column) const override {
     const OpenFile::Column& origin = file_->columns[column];
@@ -159,7 +164,8 @@ class ShardReader::OpenBlock final : public FetchedBlock {
   template <class Action>
   std::invoke_result_t<Action> at_column(size_t column, const Action& action) const {
     // Blocks and cursors keep mapped bytes from one call to the next.
-    if (mapped_ != nullptr && mapped_->was_mapped()) io::MappedReading::admit(*mapped_);
+    if (io::MappableFile* mappable = file_->mappable; mappable != nullptr && mappable->mapped().was_mapped())
+      io::MappedReading::admit(mappable->mapped());
     return file_->at_block(index_, action, ": column '", file_->schema->fields[column].name, "'");
   }
 
@@ -168,7 +174,6 @@ class ShardReader::OpenBlock final : public FetchedBlock {
   int64_t rows_;
   std::shared_ptr<const Block> block_;
   std::shared_ptr<ByteSource> source_;
-  io::MappedFile* mapped_ = nullptr;
   int64_t stored_bytes_ = 0;
 };
 
@@ -217,7 +222,14 @@ std::shared_ptr<const FetchedBlock> ShardReader::fetch(size_t index, int64_t mem
 
 std::pair<std::shared_ptr<const FetchedBlock>, BlockExtent> ShardReader::part(size_t index, BlockExtent rows) {
   const BlockPart part = file_->at_block(index, [&] { return file_->shard->part(index, rows); });
-  return {part.block ? std::make_shared<const OpenBlock>(file_, index, part) : nullptr, part.extent};
+  return {
+      part.block ? std::make_shared<const OpenBlock>(file_, index, part, mapping_ ? mapping_ : file_->bytes) : nullptr,
+      part.extent};
+}
+
+void ShardReader::expect_many_parts() {
+  if (file_->mappable == nullptr) return;
+  mapping_ = at_place([this] { return file_->mappable->map_whole(); }, file_->entry.status.path);
 }
 
 std::vector<ColumnCost> ShardReader::measure(size_t index) {

@@ -43,6 +43,8 @@ class ShardReader {
   std::shared_ptr<const FetchedBlock> fetch(size_t index, int64_t memory_limit, NextUse next_use = kNeverAgain);
   /// See Shard::part.
   std::pair<std::shared_ptr<const FetchedBlock>, BlockExtent> part(size_t index, BlockExtent rows);
+  /// Makes later parts cheaper to read, where that can be done. It is worth it for a dozen or so.
+  void expect_many_parts();
   std::vector<ColumnCost> measure(size_t index);
   ShardDescription describe();
   void check_whole();
@@ -56,6 +58,8 @@ class ShardReader {
 
   std::shared_ptr<OpenFile> file_;
   std::vector<BlockExtent> blocks_;
+  /// What parts are read from, if not the file itself.
+  std::shared_ptr<ByteSource> mapping_;
 };
 
 }  // namespace headrace

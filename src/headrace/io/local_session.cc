@@ -64,6 +64,15 @@ class LocalFile final : public MappableFile {
     return std::make_shared<CachedSource>(handle_, std::move(window), std::move(read_ahead));
   }
 
+  std::shared_ptr<ByteSource> map_whole() override {
+    session_.mapper.unmap_dropped();
+    const auto descriptor = handle_->descriptor();
+    const Residency residency = ResidencyProbe().residency_of(*descriptor, RangeSet({{0, size()}}, size()));
+    if (residency != Residency::Warm && residency != Residency::WarmInHugePages) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    return std::make_shared<CachedSource>(handle_, window_over({0, size()}, *descriptor), nullptr);
+  }
+
  private:
   Window copy_of(ByteRange range) const {
     const auto copy = std::make_shared<Buffer>(session_.options.pool->allocate(range.size));

@@ -50,6 +50,8 @@ class MappedFile : public std::enable_shared_from_this<MappedFile> {
 class MappableFile : public File {
  public:
   virtual MappedFile& mapped() = 0;
+  /// A source for many scattered reads, which maps all of it. Null unless it is in the page cache.
+  virtual std::shared_ptr<ByteSource> map_whole() = 0;
 };
 
 /// The files that some work has read in place. For one thread at a time.
