@@ -10,10 +10,11 @@ from contextlib import closing, nullcontext
 
 from bench import machine
 from bench.arguments import new_parser
+from bench.matrix.cell import Cell
 from bench.matrix.cells import GROUPS
 from bench.matrix.inputs import BUCKET, Inputs
 from bench.matrix.race import Race, Result
-from bench.matrix.report import report, row
+from bench.matrix.report import line, report
 from bench.workers import Workers
 from tests.python.servers import NO_METADATA_LOOKUPS
 from tests.python.servers.minio import running_minio
@@ -32,22 +33,17 @@ def main() -> int:
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     _log.setLevel(logging.INFO)
-    chosen = [
-        (group, cell)
-        for group, cells in GROUPS.items()
-        for cell in cells
-        if re.search(options.cells, cell.name)
-    ]
+    chosen = [cell for group in GROUPS for cell in group.cells if re.search(options.cells, cell.name)]
     if options.list or not chosen:
-        print("\n".join(cell.name for _, cell in chosen) or "no cell has such a name")
+        print("\n".join(cell.name for cell in chosen) or "no cell has such a name")
         return 0 if chosen else 2
 
     # So that the server and the workers are stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     inputs = Inputs(options.data.resolve() / "matrix")
-    results: dict[str, list[Result]] = {}
+    results: dict[Cell, Result] = {}
     failures = 0
-    is_remote = any(cell.is_remote for _, cell in chosen)
+    is_remote = any(cell.is_remote for cell in chosen)
     minio = running_minio(inputs.root / "minio") if is_remote else nullcontext()
     os.environ.update(NO_METADATA_LOOKUPS)
     # An installed package has its bytecode, and so must a checkout whose commands are timed.
@@ -57,22 +53,22 @@ def main() -> int:
             os.environ.update(server.environment)
             server.filesystem().create_dir(BUCKET)
         race = Race(inputs, workers, server, options.repeats, not options.no_peers)
-        for group, cell in chosen:
+        for cell in chosen:
             try:
                 result = race.run(cell)
             except Exception:  # noqa: BLE001  # One failure should not cost the other figures.
                 _log.exception("%s failed", cell.name)
                 failures += 1
                 continue
-            _log.info("%s", " | ".join(row(result)))
-            results.setdefault(group, []).append(result)
-    print(report(results))
+            _log.info("%s", line(result))
+            results[cell] = result
+    print(report(GROUPS, results))
     print(
         f"\n{machine.hardware()}; "
         + ", ".join(f"{name} {version}" for name, version in machine.versions().items())
     )
     if options.json:
-        options.json.write_text(json.dumps(results, default=vars))
+        options.json.write_text(json.dumps(list(results.values()), default=vars))
     return 1 if failures else 0
 
 

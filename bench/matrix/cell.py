@@ -71,7 +71,21 @@ class Cell:
     """What a conversion writes."""
 
     @property
-    def name(self) -> str:
+    def traits(self) -> dict[str, str]:
         target = f"-to-{self.target.name}" if self.target else ""
         extras = [f"batch-{self.batch_rows}"] * bool(self.batch_rows) + ["minio"] * self.is_remote
-        return "/".join([self.task, self.format.name + target, self.shape, self.size.name, *extras])
+        size = "/".join([self.size.name, *extras])
+        return {"task": self.task, "format": self.format.name + target, "shape": self.shape, "size": size}
+
+    @property
+    def name(self) -> str:
+        return "/".join(self.traits.values())
+
+
+class Group(NamedTuple):
+    """One table of the report. Its rows and its columns are named by some of the cells' traits."""
+
+    title: str
+    down: tuple[str, ...]
+    across: tuple[str, ...]
+    cells: list[Cell]

@@ -8,6 +8,7 @@ from datetime import date
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from loader_modes import each_shuffle_mode
 from numbered_rows import numbered_table, write_table
