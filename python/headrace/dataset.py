@@ -74,7 +74,7 @@ class _Origin(NamedTuple):
 class Dataset:
     """Some columns of a run of rows of some files, as made by `headrace.open`.
 
-    It holds no file descriptor and never changes, so it can be shared by threads, used after a fork and pickled.
+    It holds no descriptor and never changes, so it can be shared by threads, used after a fork and pickled.
     """
 
     def __init__(

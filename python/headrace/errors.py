@@ -19,6 +19,9 @@ class Error(Exception):
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(without_passwords(message))
         self.hint = hint and escape(hint)
+        if self.hint:
+            # Tracebacks print these from Python 3.11 on.
+            self.__notes__ = [f"hint: {self.hint}"]
 
     def __str__(self) -> str:
         message = super().__str__()

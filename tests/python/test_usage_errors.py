@@ -1,6 +1,8 @@
 """A mistake in the call is refused with its name."""
 
 import os
+import sys
+import traceback
 
 import pytest
 from delivery import load_ids, raises_naming
@@ -79,3 +81,10 @@ def test_unreadable_file(folder):
 def test_bad_argument(folder, argument, value):
     with raises_naming(headrace.UsageError, argument):
         headrace.Loader(folder, **{"batch_size": 8, "shuffle": True, argument: value})
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="tracebacks have no notes")
+def test_a_traceback_ends_with_the_hint(tmp_path):
+    with pytest.raises(headrace.UsageError) as caught:
+        headrace.open(tmp_path / "*.parquet")
+    assert traceback.format_exception(caught.value)[-1] == f"hint: {caught.value.hint}\n"

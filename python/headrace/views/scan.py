@@ -14,7 +14,7 @@ from headrace.views.stretches import StretchScan, all_stretches
 
 # pyarrow has a cost for each column of each batch, which large batches hide.
 _BATCH_BYTES = 32 << 20
-# Those of few columns can be smaller. They then stay in the cache, and seldom span two blocks, which costs a copy.
+# With few columns they can be smaller. They then stay in cache, and seldom span blocks, which costs a copy.
 _COLUMN_BYTES = 256 << 10
 _FEW_COLUMNS = 16
 # A function may be slow, and Ctrl-C waits for it.
