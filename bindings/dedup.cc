@@ -122,6 +122,15 @@ void bind_signing(nb::module_& module) {
     const Array texts = import_texts(exporter);
     return without_gil([&] { return digest_texts(texts, digest); });
   });
+  module.attr("HOLDER_BYTES") = sizeof(Holder);
+  module.attr("KEYED_ID_BYTES") = sizeof(KeyedId);
+  module.attr("EDGE_BYTES") = sizeof(Edge);
+  module.attr("MEMBER_BYTES") = sizeof(Member);
+  module.attr("REMOVAL_BYTES") = sizeof(Removal);
+  module.def("index_rows", [](const SignatureSettings& settings, const ReadBytes& block, const ReadBytes& numbers) {
+    IndexRows rows = without_gil([&] { return index_rows(settings, span_of(block), span_of(numbers)); });
+    return nb::make_tuple(to_numpy(std::move(rows.validity)), to_numpy(std::move(rows.values)));
+  });
   module.def("judge_block", [](int64_t first_row, const ReadBytes& holders, const ReadBytes& numbers,
                                const ReadBytes& removals) {
     Verdicts verdicts =

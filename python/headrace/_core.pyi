@@ -472,6 +472,14 @@ class BlockSigner:
     def finish(self) -> list[tuple[int, int, int]]: ...
 
 def digest_texts(texts: object, digest: int, /) -> int: ...
+
+HOLDER_BYTES: int
+KEYED_ID_BYTES: int
+EDGE_BYTES: int
+MEMBER_BYTES: int
+REMOVAL_BYTES: int
+
+def index_rows(settings: SignatureSettings, block: _Bytes, numbers: _Bytes, /) -> tuple[_Bytes, _Bytes]: ...
 def judge_block(
     first_row: int, holders: _Bytes, numbers: _Bytes, removals: _Bytes, /
 ) -> tuple[NDArray[np.int64], NDArray[np.float32]]: ...

@@ -11,12 +11,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from headrace import _core
+from headrace._core import EDGE_BYTES, HOLDER_BYTES, MEMBER_BYTES, REMOVAL_BYTES
 from headrace.deduplication.numbering import Numbering
 from headrace.deduplication.scratch import (
-    EDGE_BYTES,
-    HOLDER_BYTES,
-    MEMBER_BYTES,
-    REMOVAL_BYTES,
     Block,
     ScratchOutput,
     by_part,

@@ -16,7 +16,7 @@ from headrace.deduplication.budget import BRIEF_SIGNATURE_BYTES, ROW_UNIT_MEMORY
 from headrace.deduplication.confirming import Confirming
 from headrace.deduplication.matching import Matching
 from headrace.deduplication.ranks import check_rank_column, ranks_of
-from headrace.deduplication.scratch import MEMBER_BYTES, ScratchOutput
+from headrace.deduplication.scratch import ScratchOutput
 from headrace.deduplication.shards import EncodedShard, ShardFormat
 from headrace.deduplication.sources import LEAST_UNIT_BYTES, Pass, Source
 from headrace.deduplication.verdicts import ANNOTATIONS
@@ -63,7 +63,7 @@ class Deduplication:
         if sum(size for each in datasets for _, size, _ in _core.scan_extents(each)) > LEAST_UNIT_BYTES:
             return False
         rows = sum(each.estimate_rows() for each in datasets)
-        return rows * (self.settings.signing.bytes + MEMBER_BYTES) <= BRIEF_SIGNATURE_BYTES
+        return rows * (self.settings.signing.bytes + _core.MEMBER_BYTES) <= BRIEF_SIGNATURE_BYTES
 
     def plan(self) -> Plan:
         references = [

@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headrace import _core
+from headrace._core import EDGE_BYTES, KEYED_ID_BYTES
 from headrace.deduplication.numbering import Numbering
 from headrace.deduplication.scratch import (
-    EDGE_BYTES,
     KEY_BYTES,
-    KEYED_ID_BYTES,
     Block,
     ScratchOutput,
     by_part,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from headrace import _core
+from headrace._core import HOLDER_BYTES
 from headrace.jobs.scratch import Bytes, Section
 
 if TYPE_CHECKING:
@@ -17,9 +18,6 @@ if TYPE_CHECKING:
     from headrace.jobs.unit import Unit
 
 KEY_BYTES = 8
-KEYED_ID_BYTES = EDGE_BYTES = HOLDER_BYTES = 16
-MEMBER_BYTES = 32
-REMOVAL_BYTES = 24
 _NUMBER_BYTES = 4
 # Enough for many requests to be in flight.
 READ_BYTES = 8 << 20

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from headrace import _core
-from headrace.deduplication.scratch import HOLDER_BYTES, KEY_BYTES, Block
+from headrace.deduplication.scratch import Block
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from headrace.jobs.unit import Unit
 
 KEPT, FILTERED_OUT = -1, -2
-_NO_SIGNATURE = 2**32 - 2
 _BATCH_ROWS = 1 << 15
 
 REMOVED = pa.schema(
@@ -100,25 +99,17 @@ class JudgedBlock:
     def __init__(self, unit: Unit, signing: Signing, block: Block, removals: Sequence[Json]) -> None:
         self._unit, self._signing, self._block = unit, signing, block
         data = unit.scratch.read([block.holders_and_numbers(signing)])
-        holders, self._numbers = np.split(data, [block.signatures * HOLDER_BYTES])
+        holders, self._numbers = np.split(data, [block.signatures * _core.HOLDER_BYTES])
         judged = _core.judge_block(block.first_row, holders, self._numbers, unit.scratch.read(removals))
         self.verdicts = Verdicts(block.first_row, *judged)
 
     def index_rows(self, is_written: NDArray[np.bool_]) -> Iterator[pa.RecordBatch]:
         """One for each row of the data, so that they need not say which."""
-        count, bands, width = self._block.signatures, self._signing.bands, self._signing.bytes
-        data = self._unit.scratch.read([self._block.keys_and_sketches(self._signing)])
-        keys = data[: count * bands * KEY_BYTES].view(np.uint64).reshape(bands, count).T
-        sketches = data[keys.nbytes :].reshape(count, width - bands * KEY_BYTES)
+        signing = self._signing
+        data = self._unit.scratch.read([self._block.keys_and_sketches(signing)])
         written = self._numbers.view(np.uint32)[is_written]
         for start in range(0, len(written), _BATCH_ROWS):
             numbers = written[start : start + _BATCH_ROWS]
-            is_signed = numbers < _NO_SIGNATURE
-            signed = numbers[is_signed]
-            rows = np.zeros((len(numbers), width), np.uint8)
-            rows[is_signed] = np.hstack([np.ascontiguousarray(keys[signed]).view(np.uint8), sketches[signed]])
-            buffers = [pa.py_buffer(np.packbits(is_signed, bitorder="little")), pa.py_buffer(rows)]  # type: ignore[arg-type]
-            yield pa.record_batch(
-                [pa.Array.from_buffers(pa.binary(width), len(numbers), buffers)],  # type: ignore[arg-type]
-                schema=index_schema(self._signing),
-            )
+            buffers: list[Any] = [*map(pa.py_buffer, _core.index_rows(signing.native, data, numbers.view(np.uint8)))]
+            column = pa.Array.from_buffers(pa.binary(signing.bytes), len(numbers), buffers)
+            yield pa.record_batch([column], schema=index_schema(signing))

@@ -95,7 +95,7 @@ class OutputStore(Protocol):
         """With those above it. They survive a power cut."""
 
     def add_folders(self, folders: Iterable[PurePath], *, are_private: bool = False) -> None:
-        """In order, each in one that is there. None is synced. A new, private one is closed to other users."""
+        """Unsynced, each in one that is there. A new, private one is closed to other users."""
 
     def remove_folder(self, folder: PurePath) -> None: ...
 

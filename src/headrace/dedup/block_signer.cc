@@ -140,4 +140,26 @@ Verdicts judge_block(int64_t first_row, Bytes holders, Bytes numbers, Bytes remo
   return verdicts;
 }
 
+IndexRows index_rows(const SignatureSettings& settings, Bytes signatures, Bytes numbers) {
+  const size_t bands = settings.band_count();
+  const size_t sketch_bytes = settings.sketch_bytes();
+  const size_t key_bytes = bands * sizeof(uint64_t);
+  const size_t width = key_bytes + sketch_bytes;
+  const size_t count = signatures.size() / width;
+  const size_t rows = numbers.size() / sizeof(uint32_t);
+  IndexRows index{std::vector<uint8_t>((rows + 7) / 8), std::vector<uint8_t>(rows * width)};
+  for (size_t row = 0; row < rows; ++row) {
+    const size_t number = entry_at<uint32_t>(numbers, row);
+    if (number >= count) continue;
+    index.validity[row / 8] |= 1U << (row % 8);
+    uint8_t* out = &index.values[row * width];
+    for (size_t band = 0; band < bands; ++band) {
+      std::memcpy(out + band * sizeof(uint64_t), &signatures[(band * count + number) * sizeof(uint64_t)],
+                  sizeof(uint64_t));
+    }
+    std::memcpy(out + key_bytes, &signatures[count * key_bytes + number * sketch_bytes], sketch_bytes);
+  }
+  return index;
+}
+
 }  // namespace headrace::dedup

@@ -70,4 +70,13 @@ struct Verdicts {
 /// Twins share the fate of their holder, or are removed in its favour. `removals` are those of the block's holders.
 Verdicts judge_block(int64_t first_row, Bytes holders, Bytes numbers, Bytes removals);
 
+/// Rows as `BlockSigner::add_signed` takes them: the buffers of an Arrow array.
+struct IndexRows {
+  std::vector<uint8_t> validity;
+  std::vector<uint8_t> values;
+};
+
+/// `signatures` are a block's keys and sketches, and `numbers` those of any of its rows.
+IndexRows index_rows(const SignatureSettings& settings, Bytes signatures, Bytes numbers);
+
 }  // namespace headrace::dedup
