@@ -165,14 +165,22 @@ def compare(
 ) -> dict[str, Timing]:
     """The bare client comes first."""
     os.environ.update(endpoint.environment)
-    bare = (
-        best_of(passes, partial(client.fetch, endpoint.filesystem, f"{BUCKET}/{name}"), contents.sum_of_words)
-        for client in size_of(name).bare_clients
-    )
-    empty_cache = partial(shutil.rmtree, cache.path, ignore_errors=True)
+    kept = Path(cache.path)
+
+    def empty_cache() -> None:
+        shutil.rmtree(kept, ignore_errors=True)
+        kept.mkdir(0o700)
+
+    def time_bare(client: BareClient, keep_in: Path | None = None) -> Timing:
+        fetch = partial(client.fetch, endpoint.filesystem, f"{BUCKET}/{name}", keep_in)
+        return best_of(passes, fetch, contents.sum_of_words, empty_cache)
+
+    bare = {client: time_bare(client) for client in size_of(name).bare_clients}
+    best = min(bare, key=lambda client: bare[client].wall_seconds)
     expected = contents.sum_of_values
     timings = {
-        "pyarrow.fs": min(bare, key=lambda timing: timing.wall_seconds),
+        "pyarrow.fs": bare[best],
+        "and writing": time_bare(best, kept),
         "Cache off": best_of(passes, partial(load, name, False), expected),
         "Cache off, indexed": best_of(passes, partial(load, name, False, is_indexed=True), expected),
         "Cache empty": best_of(passes, partial(load, name, cache), expected, empty_cache),
@@ -203,6 +211,10 @@ def main() -> None:
     with running_minio(folder) as server, running_proxy(server.port) as proxy:
         for name in options.cases.split(","):
             contents = prepare(name, server, folder)
+            # So that the first reader does not wait for the server's disk.
+            for path in (folder / "data" / BUCKET / name).rglob("*.*"):
+                if path.is_file():
+                    path.read_bytes()
             for latency in map(int, options.latencies.split(",")) if options.passes else ():
                 proxy.inject(latency=latency / 1000)
                 endpoint = S3Endpoint(proxy.port) if latency else server

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -23,11 +24,13 @@ class BareClient:
     range_bytes: int
     threads: int
 
-    def __str__(self) -> str:
-        return f"{self.range_bytes >> 20} MiB x {self.threads}"
+    def fetch(
+        self, connect: Callable[[], pyarrow.fs.S3FileSystem], folder: str, keep_in: Path | None = None
+    ) -> int:
+        """Opens each file once, and reads into buffers that it reuses. Returns the sum of the words.
 
-    def fetch(self, connect: Callable[[], pyarrow.fs.S3FileSystem], folder: str) -> int:
-        """Opens each file once, and reads into buffers that it reuses. Returns the sum of the words."""
+        With `keep_in`, it writes each range to a file there, which is the least that a cache must do.
+        """
         clients = [connect() for _ in range(-(-self.threads // _CONNECTIONS))]
         infos = clients[0].get_file_info(pyarrow.fs.FileSelector(folder))
         own = threading.local()
@@ -40,7 +43,10 @@ class BareClient:
             if not hasattr(own, "buffer"):
                 own.buffer = np.empty(self.range_bytes, np.uint8).data
             into = own.buffer[: file.size() - offset]
-            return sum_of_words(into[: file.get_stream(offset, len(into)).readinto(into)])
+            data = into[: file.get_stream(offset, len(into)).readinto(into)]
+            if keep_in:
+                (keep_in / f"{id(file)}-{offset}").write_bytes(data)
+            return sum_of_words(data)
 
         with ThreadPoolExecutor(self.threads) as pool:
             files = list(pool.map(open_file, range(len(infos))))
