@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "headrace/exec/parallel.h"
+#include "headrace/io/remote_prefetcher.h"
 #include "headrace/io/remote_storage.h"
 
 namespace headrace {
@@ -118,7 +119,7 @@ TEST_F(RemoteReading, ManySessionsShareTheirThreadsAndIdleOnesEnd) {
     sessions.push_back(storage->start_reading({.pool = &pool, .counters = &counters}));
     blocks.push_back(sessions.back()->open(status)->fetch(ranges, kFileBytes, 0));
   }
-  EXPECT_LE(count_threads(), before + 1 + 144 + int64_t{4} * kSessions);
+  EXPECT_LE(count_threads(), before + 1 + 192 + int64_t{4} * kSessions);
   store->stall(false);
   for (const auto& block : blocks) expect_read(*block, ranges.back());
   while (count_threads() > before) std::this_thread::sleep_for(std::chrono::milliseconds(20));
@@ -175,6 +176,28 @@ TEST_F(RemoteReading, SmallNeighbouringBlocksShareRequestsOnceTheyQueue) {
   for (int64_t index = 0; index < kBlocks; ++index) expect_read(*blocks[index], {index * 1000, 1000});
   expect_no_byte_twice();
   EXPECT_LT(counters.requests.value(), kBlocks / 5);
+}
+
+TEST_F(RemoteReading, APrefetcherRunsAheadAcrossFilesAndWithinItsBound) {
+  constexpr int64_t kMostAhead = 16 * kMiB;
+  constexpr int64_t kStep = kMiB - 1;
+  const FileStatus status = storage->stat("fake://file").value_or(FileStatus());
+  const std::vector<io::Visit> visits{{&status, {0, 30 * kStep}, true}, {&status, {30 * kStep, kMiB}, false}};
+  const auto prefetcher = std::make_shared<io::Prefetcher>(visits, *session, pool, kMostAhead);
+  prefetcher->reach(0);
+  const std::shared_ptr<File> first = prefetcher->session_for(0)->open(status);
+  for (ByteRange range{0, kStep}; range.end() <= 30 * kStep; range.offset += kStep) {
+    expect_read(*first->fetch({range}, range.size, 0), range);
+    EXPECT_LE(counters.downloaded_bytes.value(), range.offset + kMostAhead + 5 * kMiB);
+  }
+  while (counters.downloaded_bytes.value() < 30 * kStep + kMiB) std::this_thread::yield();
+  prefetcher->reach(1);
+  expect_read(*prefetcher->session_for(1)->open(status), {30 * kStep + 100, 100});
+  expect_no_byte_twice();
+  EXPECT_LE(counters.requests.value(), 15);
+  // What has been let go, or was never planned, comes from the file.
+  expect_read(*first->fetch({{0, 100}}, 100, 0), {0, 100});
+  expect_read(*first, {kFileBytes - 100, 100});
 }
 
 TEST_F(RemoteReading, TransientErrorsAreRetriedUpToALimit) {

@@ -19,14 +19,13 @@ import urllib3
 
 from headrace.errors import StorageError, UnsupportedError
 from headrace.remote import traffic
-from headrace.remote.store import TransientError, cut_short, timeout_seconds
+from headrace.remote.store import CONNECTIONS, TransientError, cut_short, timeout_seconds
 
 Response = urllib3.BaseHTTPResponse
 
 _MOST_REDIRECTS = 8
 _MOST_JSON_BYTES = 64 << 20
 _MOST_SIZE_DIGITS = 18  # So that it fits in 64 bits.
-_CONNECTIONS = 72
 # Any of a server's errors may pass, Cloudflare's 52x among them, but for those that name what it cannot do.
 _PASSING_STATUSES = {408, 425, 429, *range(500, 600)} - {501, 505, 511}
 # Stores repeat whatever they were given as Content-Encoding, such as "aws-chunked" or "utf-8".
@@ -189,9 +188,9 @@ def _find_proxy(scheme: str, host: str) -> str | None:
 
 def _make_pool(proxy: str | None) -> urllib3.PoolManager:
     if proxy is None:
-        return urllib3.PoolManager(maxsize=_CONNECTIONS, timeout=timeout_seconds())
+        return urllib3.PoolManager(maxsize=CONNECTIONS, timeout=timeout_seconds())
     url = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
     headers = urllib3.make_headers(proxy_basic_auth=url.auth and unquote(url.auth))
     return urllib3.ProxyManager(
-        url.url, proxy_headers=headers, maxsize=_CONNECTIONS, timeout=timeout_seconds()
+        url.url, proxy_headers=headers, maxsize=CONNECTIONS, timeout=timeout_seconds()
     )

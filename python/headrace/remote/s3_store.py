@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import math
 import os
 import threading
 import time
@@ -19,10 +20,10 @@ from headrace.errors import StorageError, UsageError
 from headrace.remote import traffic
 from headrace.remote.arrow_store import SECOND, ArrowStore
 from headrace.remote.credentials import redacted
-from headrace.remote.store import Entry, PerProcess, TransientError, changed, timeout_seconds
+from headrace.remote.store import CONNECTIONS, Entry, PerProcess, TransientError, changed, timeout_seconds
 
 # Each of pyarrow's clients holds at most 25 connections.
-_READING_CLIENTS = 3
+_READING_CLIENTS = math.ceil(CONNECTIONS / 25)
 # A listing is many requests, and to start it again at each failure might never end.
 _LISTING_RETRIES = 3
 # Up to this size, a hash costs less than a request.
@@ -148,8 +149,8 @@ class S3Store(ArrowStore):
                 refusal = error  # It has no body, so the listing's will say more.
             else:
                 self._handle_of.get()(path).file = file
-                self._etags[path] = etag = file.metadata().get("ETag", b"")  # type: ignore[call-overload]
-                size, modified = file.size(), _modified_nanoseconds(file)
+                size, modified, etag = _stamp_of(file)
+                self._etags[path] = etag
                 return Entry(name, False, size, modified, f"{size}:{modified}:{etag.decode()}")
         try:
             self._listings.pop(path, None)
@@ -193,9 +194,8 @@ class S3Store(ArrowStore):
             opened = self._head(path)
         except FileNotFoundError:
             raise changed(is_gone=True) from None
-        etag = opened.metadata().get("ETag", b"")  # type: ignore[call-overload]
-        is_of_its_time = abs(_modified_nanoseconds(opened) - file.modified_nanoseconds) <= SECOND
-        if opened.size() != file.size or not is_of_its_time:
+        size, modified, etag = _stamp_of(opened)
+        if size != file.size or abs(modified - file.modified_nanoseconds) > SECOND:
             raise changed()
         if path not in self._etags and self._was_rewritten_young(path, file):
             raise changed()
@@ -217,6 +217,8 @@ def _is_etag_of(etag: bytes, content: memoryview) -> bool:
     return digest.hexdigest().encode() in etag
 
 
-def _modified_nanoseconds(file: pa.NativeFile) -> int:
-    text = file.metadata()["Last-Modified"].decode()
-    return int(datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()) * SECOND
+def _stamp_of(file: pa.NativeFile) -> tuple[int, int, bytes]:
+    """The size, the time in nanoseconds and the ETag, as its headers gave them."""
+    headers: Any = file.metadata()
+    modified = datetime.fromisoformat(headers["Last-Modified"].decode().replace("Z", "+00:00"))
+    return int(headers["Content-Length"]), int(modified.timestamp()) * SECOND, headers.get("ETag", b"")

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 _Client = TypeVar("_Client")
 
+CONNECTIONS = 128
+"""How many requests the engine makes of a store at once."""
+
 
 class Entry(NamedTuple):
     """A file or a folder."""

@@ -12,17 +12,6 @@ constexpr int64_t kRoundPortionsForThread = 8;
 constexpr int64_t kMostRoundPortions = 64;
 constexpr int64_t kSmallRemoteBytes = 8 * kMiB;
 
-std::vector<ScanLeg> legs_of(const Dataset& dataset, const std::vector<Stretch>& stretches,
-                             const ScanOptions& options) {
-  std::vector<ScanLeg> legs;
-  legs.reserve(stretches.size());
-  for (const Stretch stretch : stretches) {
-    check_stretch(dataset, stretch);
-    legs.push_back({stretch, options});
-  }
-  return legs;
-}
-
 }  // namespace
 
 ParallelScan::ParallelScan(Dataset dataset, const std::vector<Stretch>& stretches, const ScanOptions& options,
@@ -31,12 +20,8 @@ ParallelScan::ParallelScan(Dataset dataset, const std::vector<Stretch>& stretche
       threads_(std::max(threads, 1)),
       session_(dataset_.storage(), IoMode::Auto, dataset_.cache()),
       skipped_(dataset_.skip_bad()),
-      queue_(
-          dataset_, legs_of(dataset_, stretches, options), 0,
-          [this](const ScanLeg& leg) {
-            return scan(dataset_, leg.stretch, leg.options, session_.session(), session_.pool());
-          },
-          [this](DecodedPortion& decoded) { decoded.rows = std::exchange(decoded.portion, {})->decode(skipped_); }) {
+      queue_({dataset_, legs_of(stretches, options), session_.session(), session_.pool()}, 0, &ScanRoute::start,
+             [this](DecodedPortion& decoded) { decoded.rows = std::exchange(decoded.portion, {})->decode(skipped_); }) {
   for (const Stretch stretch : stretches) {
     const FileStatus& file = dataset_.file(stretch.file);
     is_waited_for_.push_back(is_url(file.path) && file.size < kSmallRemoteBytes);

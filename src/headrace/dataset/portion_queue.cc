@@ -20,14 +20,12 @@ std::string DecodedPortion::place_of(int64_t row) const {
   return concat(portion->place_of(0), " and on: row ", row, " after where or map");
 }
 
-PortionQueue::PortionQueue(const Dataset& dataset, std::vector<ScanLeg> legs, size_t first_leg, Open open,
-                           Decode decode)
-    : dataset_(dataset),
-      legs_(std::move(legs)),
+PortionQueue::PortionQueue(ScanRoute route, size_t first_leg, Open open, Decode decode)
+    : route_(std::move(route)),
       open_(std::move(open)),
       decode_(std::move(decode)),
       next_leg_(first_leg),
-      end_leg_(legs_.size()) {}
+      end_leg_(route_.legs().size()) {}
 
 int64_t PortionQueue::early_portions_for(int64_t compressed_files) {
   return std::min(kEarlyPortionsForFile * (compressed_files - 1), kMostEarlyPortions);
@@ -48,10 +46,11 @@ void PortionQueue::close(std::exception_ptr error) {
 }
 
 PortionQueue::OpenLeg PortionQueue::describe(size_t index) const {
-  const auto& [stretch, options] = legs_[index];
-  const bool has_records = dataset_.format(stretch.file).records() != nullptr;
-  const bool is_compressed = has_records && seems_compressed(dataset_, stretch.file);
-  const int64_t size = dataset_.file(stretch.file).size;
+  const auto& [stretch, options] = route_.legs()[index];
+  const Dataset& dataset = route_.dataset();
+  const bool has_records = dataset.format(stretch.file).records() != nullptr;
+  const bool is_compressed = has_records && seems_compressed(dataset, stretch.file);
+  const int64_t size = dataset.file(stretch.file).size;
   const int64_t bytes = share_of(size, stretch.end - stretch.begin) * (is_compressed ? kExpectedCompression : 1);
   const int64_t weight = has_records && !is_compressed ? std::clamp(size, kLeastWeight, kPortionBytes) : kPortionBytes;
   return {.index = index,
@@ -80,6 +79,7 @@ PortionQueue::Step* PortionQueue::find_step() {
     if (leg.has_ended) continue;
     if (!leg.is_claimed && (may_be_early || weight_before < weight_in_reach_)) {
       leg.is_claimed = true;
+      leg.legs_ended = open_legs_.front().index;
       ++claimed_;
       return &leg;
     }
@@ -103,7 +103,8 @@ PortionQueue::Step* PortionQueue::await_step() {
 void PortionQueue::run(Step* step, const std::function<void()>& after_scanning) {
   auto slot = std::make_shared<Slot>();
   try {
-    if (!step->scanner) step->scanner = open_(legs_[step->index]);
+    route_.reach(step->legs_ended);
+    if (!step->scanner) step->scanner = open_(route_, step->index);
     slot->decoded.portion = step->scanner->next();
   } catch (...) {
     slot->error = std::current_exception();
@@ -159,7 +160,7 @@ void PortionQueue::finish_scanning(OpenLeg& leg, const std::shared_ptr<Slot>& sl
 
 bool PortionQueue::has_answer() const {
   if (error_) return true;
-  return in_order_.empty() ? open_legs_.empty() && next_leg_ >= legs_.size() : in_order_.front()->is_ready;
+  return in_order_.empty() ? open_legs_.empty() && next_leg_ >= route_.legs().size() : in_order_.front()->is_ready;
 }
 
 bool PortionQueue::is_ready(std::chrono::milliseconds patience) {

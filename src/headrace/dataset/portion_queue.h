@@ -8,17 +8,10 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <vector>
 
-#include "headrace/dataset/scanner.h"
+#include "headrace/dataset/scan_route.h"
 
 namespace headrace {
-
-/// A stretch, and how to scan it.
-struct ScanLeg {
-  Stretch stretch;
-  ScanOptions options;
-};
 
 /// A portion's rows, perhaps after a view.
 struct DecodedPortion {
@@ -58,12 +51,12 @@ class PortionQueue {
   /// What is worth holding to decompress so many files at once.
   static int64_t early_portions_for(int64_t compressed_files);
 
-  using Open = std::function<std::unique_ptr<Scanner>(const ScanLeg&)>;
+  using Open = std::function<std::unique_ptr<Scanner>(const ScanRoute&, size_t leg)>;
   using Decode = std::function<void(DecodedPortion&)>;
   using Step = OpenLeg;
 
-  /// The dataset outlives it. It starts at `first_leg`, with no reach.
-  PortionQueue(const Dataset& dataset, std::vector<ScanLeg> legs, size_t first_leg, Open open, Decode decode);
+  /// It starts at `first_leg`, with no reach.
+  PortionQueue(ScanRoute route, size_t first_leg, Open open, Decode decode);
 
   /// The reach in order shrinks by each portion that is popped.
   void reach_at_least(Reach reach);
@@ -103,6 +96,8 @@ class PortionQueue {
     Slots slots;
     /// For whoever has claimed it.
     std::unique_ptr<Scanner> scanner;
+    /// How many legs had ended by then.
+    size_t legs_ended = 0;
   };
 
   OpenLeg describe(size_t index) const;
@@ -111,8 +106,7 @@ class PortionQueue {
   void finish_scanning(OpenLeg& leg, const std::shared_ptr<Slot>& slot);
   bool has_answer() const;
 
-  const Dataset& dataset_;
-  std::vector<ScanLeg> legs_;
+  ScanRoute route_;
   Open open_;
   Decode decode_;
 

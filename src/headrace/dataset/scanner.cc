@@ -91,6 +91,13 @@ std::unique_ptr<Scanner> scan(const Dataset& dataset, Stretch stretch, const Sca
   return start(dataset, stretch, options, session, pool);
 }
 
+bool can_be_split(const Dataset& dataset, size_t file) {
+  const CatalogFile& entry = dataset.catalog()->files[file];
+  const RecordFormat* records = entry.format->records();
+  const bool can_find_rows = dataset.extent_of(file).rows == entry.rows || !entry.notes.empty();
+  return records == nullptr || (records->has_lines() && !seems_compressed(dataset, file) && can_find_rows);
+}
+
 std::vector<ScanExtent> scan_extents(const Dataset& dataset) {
   const Catalog& catalog = *dataset.catalog();
   std::vector<ScanExtent> extents;
@@ -104,9 +111,7 @@ std::vector<ScanExtent> scan_extents(const Dataset& dataset) {
     if (is_empty) continue;
     const int64_t bytes =
         is_whole ? file.status.size : static_cast<int64_t>(__int128_t{file.status.size} * rows / file.rows);
-    const bool can_be_split = records == nullptr || (records->has_lines() && !seems_compressed(dataset, index) &&
-                                                     (is_whole || !file.notes.empty()));
-    extents.push_back({index, std::max<int64_t>(bytes, 1), can_be_split});
+    extents.push_back({index, std::max<int64_t>(bytes, 1), can_be_split(dataset, index)});
   }
   return extents;
 }

@@ -79,12 +79,15 @@ void check_stretch(const Dataset& dataset, Stretch stretch);
 std::unique_ptr<Scanner> scan(const Dataset& dataset, Stretch stretch, const ScanOptions& options, ReadSession& session,
                               BufferPool& pool);
 
+/// Whether a stretch of it is read without the rest. If not, each reads the whole file and takes its part of every
+/// portion.
+bool can_be_split(const Dataset& dataset, size_t file);
+
 /// What can be said of a file before it is scanned.
 struct ScanExtent {
   size_t file = 0;
   /// The file's size, or a slice's share of it. Positive.
   int64_t bytes = 0;
-  /// Whether a stretch is read without the rest. If not, each reads the whole file and takes its part of every portion.
   bool can_be_split = false;
 };
 

@@ -20,12 +20,6 @@ void fault_in(Bytes bytes, const MappedFile& file, size_t fault_bytes) {
   }
 }
 
-// Values that are aligned in the file are then aligned in memory too, and can be delivered where they land.
-Buffer allocate_like_file(BufferPool& pool, ByteRange range) {
-  const int64_t lead = range.offset % BufferPool::kAlignment;
-  return pool.allocate(lead + range.size).slice(lead, range.size);
-}
-
 }  // namespace
 
 CachedSource::CachedSource(std::shared_ptr<const FileHandle> file, Window window, std::unique_ptr<ReadAhead> read_ahead)

@@ -6,6 +6,7 @@
 
 #include "headrace/base/error.h"
 #include "headrace/io/descriptor_cache.h"
+#include "headrace/io/file_range.h"
 
 namespace headrace::io {
 
@@ -27,11 +28,7 @@ class FileHandle {
     return descriptors_.borrow(status_, access);
   }
 
-  void check_holds(ByteRange range) const {
-    if (!range.fits(size())) [[unlikely]] {
-      corrupt(range.size, " bytes at byte ", range.offset, " lie outside the file, which has ", size());
-    }
-  }
+  void check_holds(ByteRange range) const { check_range(range, size()); }
 
   /// Copies from the page cache into the pool.
   Buffer read(ByteRange range) const {

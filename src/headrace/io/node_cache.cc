@@ -1,7 +1,6 @@
 #include "headrace/io/node_cache.h"
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <string>
@@ -10,39 +9,13 @@
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
 #include "headrace/io/cache/store.h"
+#include "headrace/io/per_process.h"
 
 namespace headrace::io {
 namespace {
 
 using cache::Part;
 using cache::Store;
-
-/// A value that each process makes for itself. A parent's is abandoned, since a lost thread may hold its mutexes.
-template <class T>
-class PerProcess {
- public:
-  PerProcess() = default;
-  ~PerProcess() {
-    if (const Owned* owned = owned_; owned != nullptr && owned->process.is_current()) delete owned;
-  }
-  PerProcess(const PerProcess&) = delete;
-  PerProcess& operator=(const PerProcess&) = delete;
-
-  template <class Make>
-  T& get(const Make& make) {
-    Owned* known = owned_;
-    if (known != nullptr && known->process.is_current()) return known->value;
-    std::unique_ptr<Owned> made(new Owned{.value = make()});
-    return owned_.compare_exchange_strong(known, made.get()) ? made.release()->value : known->value;
-  }
-
- private:
-  struct Owned {
-    OwningProcess process;
-    T value;
-  };
-  std::atomic<Owned*> owned_ = nullptr;
-};
 
 // Opening a store replays its journal, and each `dataset[i]` is a session of its own: so the last one is kept.
 std::shared_ptr<Store> store_at(const std::string& folder) {

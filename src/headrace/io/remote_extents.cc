@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "headrace/io/file_range.h"
+#include "headrace/io/url.h"
+
 namespace headrace::io {
 namespace {
 
-// Large enough that a request's fixed costs vanish, and small enough that a block comes over several connections.
-constexpr int64_t kLargestRequest = 20 * kMiB;
 // A read that starts this near to what is held goes on with its sequence.
 constexpr int64_t kLongestSkip = 16 * kKiB;
 
@@ -26,18 +27,9 @@ void copy_overlap(const HeldBytes& from, const HeldBytes& to) {
   copy_bytes(slice(to, both).data(), slice(from, both).data(), both.size);
 }
 
-// Values that are aligned in the file are aligned in memory too, and so can be delivered without a copy.
-HeldBytes allocate(BufferPool& pool, ByteRange range) {
-  const int64_t shift = range.offset % BufferPool::kAlignment;
-  return {range.offset, pool.allocate(shift + range.size).slice(shift, range.size)};
-}
+HeldBytes allocate(BufferPool& pool, ByteRange range) { return {range.offset, allocate_like_file(pool, range)}; }
 
 }  // namespace
-
-void check_holds(const FileStatus& file, ByteRange range) {
-  if (range.fits(file.size)) return;
-  corrupt(range.size, " bytes at byte ", range.offset, " lie outside the file, which has ", file.size);
-}
 
 RemoteExtents::RemoteExtents(std::shared_ptr<RemoteObject> object, Settings settings,
                              const std::vector<HeldBytes>& held)

@@ -79,7 +79,4 @@ class RemoteExtents {
   int64_t read_bytes_ = 0;
 };
 
-/// Refuses a range that is not in the file, as local storage does.
-void check_holds(const FileStatus& file, ByteRange range);
-
 }  // namespace headrace::io

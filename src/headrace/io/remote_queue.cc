@@ -16,10 +16,10 @@ namespace {
 using std::chrono::milliseconds;
 
 // Small requests are bound by latency, so many must be in flight.
-constexpr int kMostThreads = 72;
+constexpr int kMostThreads = 128;
 // Each stream of a mix has a queue. Past its first few threads, it shares these with the rest of the process.
 constexpr int kOwnThreads = 4;
-constexpr int kMostProcessThreads = 2 * kMostThreads;
+constexpr int kMostProcessThreads = 192;
 constexpr milliseconds kLongestIdle{1000};
 constexpr size_t kMostOffered = 256;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "headrace/io/file_range.h"
 #include "headrace/io/local_session.h"
 #include "headrace/io/remote_block.h"
 #include "headrace/io/url.h"
@@ -41,7 +42,7 @@ class RemoteFile final : public File, public std::enable_shared_from_this<Remote
   int64_t size() const override { return object_->status().size; }
 
   Buffer read(ByteRange range) override {
-    check_holds(object_->status(), range);
+    check_range(range, size());
     return options_.pool->copy(metadata_.read(range, widened(range), size()).bytes());
   }
 
@@ -50,6 +51,10 @@ class RemoteFile final : public File, public std::enable_shared_from_this<Remote
   }
 
   std::shared_ptr<ByteSource> fetch(std::vector<ByteRange> ranges, int64_t memory_limit, NextUse next_use) override {
+    if (is_tiny()) {
+      will_read({0, size()});
+      return shared_from_this();
+    }
     const RemoteExtents::Settings settings{.pool = options_.pool,
                                            .waited_nanoseconds = &options_.counters->nanoseconds,
                                            .next_use = next_use,
@@ -59,8 +64,11 @@ class RemoteFile final : public File, public std::enable_shared_from_this<Remote
   }
 
  private:
+  /// Whether all of it counts as metadata.
+  bool is_tiny() const { return size() <= 2 * kTailBytes; }
+
   ByteRange widened(ByteRange range) const {
-    if (size() <= 2 * kTailBytes) return {0, size()};
+    if (is_tiny()) return {0, size()};
     if (range.end() <= size() - kTailBytes) return {range.offset, std::max(range.size, kSmallestMetadataRead)};
     const int64_t start = std::min(range.offset, size() - kTailBytes);
     return {start, size() - start};

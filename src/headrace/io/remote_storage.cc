@@ -1,10 +1,10 @@
 #include "headrace/io/remote_storage.h"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
 #include "headrace/io/local_storage.h"
+#include "headrace/io/per_process.h"
 #include "headrace/io/remote_session.h"
 #include "headrace/io/url.h"
 
@@ -38,11 +38,6 @@ class Lookup final : public io::Request {
 class RemoteStorage final : public Storage {
  public:
   explicit RemoteStorage(std::shared_ptr<const RemoteStore> store) : store_(std::move(store)) {}
-  ~RemoteStorage() override {
-    if (Memory* memory = memory_; (*memory)->is_of_this_process()) delete memory;
-  }
-  RemoteStorage(const RemoteStorage&) = delete;
-  RemoteStorage& operator=(const RemoteStorage&) = delete;
 
   std::optional<FileStatus> stat(const std::string& path) const override {
     if (!is_url(path)) return local_->stat(path);
@@ -68,8 +63,6 @@ class RemoteStorage final : public Storage {
   }
 
  private:
-  using Memory = std::shared_ptr<io::RemoteMemory>;
-
   // On a thread of its own, so that the caller can stop waiting.
   template <class Result>
   Result look_up(Result (RemoteStore::*question)(const std::string&) const, const std::string& url) const {
@@ -80,17 +73,13 @@ class RemoteStorage final : public Storage {
     return std::move(lookup->answer);
   }
 
-  // A forked child starts afresh, and leaves its parent's alone: another thread may have been changing it.
-  const Memory& memory() const {
-    Memory* memory = memory_;
-    if ((*memory)->is_of_this_process()) return *memory;
-    auto fresh = std::make_unique<Memory>(std::make_shared<io::RemoteMemory>());
-    return memory_.compare_exchange_strong(memory, fresh.get()) ? *fresh.release() : *memory;
+  const std::shared_ptr<io::RemoteMemory>& memory() const {
+    return memory_.get([] { return std::make_shared<io::RemoteMemory>(); });
   }
 
   std::shared_ptr<const RemoteStore> store_;
   std::shared_ptr<const Storage> local_ = local_storage();
-  mutable std::atomic<Memory*> memory_ = new Memory(std::make_shared<io::RemoteMemory>());
+  mutable io::PerProcess<std::shared_ptr<io::RemoteMemory>> memory_;
 };
 
 }  // namespace

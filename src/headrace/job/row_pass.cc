@@ -12,10 +12,10 @@
 
 namespace headrace {
 
-RowPass::RowPass(Dataset dataset, std::vector<Stretch> stretches)
+RowPass::RowPass(Dataset dataset, const std::vector<Stretch>& stretches)
     : dataset_(std::move(dataset)),
-      stretches_(std::move(stretches)),
       session_(dataset_.storage(), IoMode::Auto, dataset_.cache()),
+      route_(dataset_, legs_of(stretches), session_.session(), session_.pool()),
       skipped_(dataset_.skip_bad()) {}
 
 std::optional<size_t> RowPass::next() {
@@ -23,8 +23,9 @@ std::optional<size_t> RowPass::next() {
   portion_.reset();
   while (!scanner_ || !(portion_ = scanner_->next())) {
     scanner_.reset();
-    if (next_stretch_ == stretches_.size()) return std::nullopt;
-    scanner_ = scan(dataset_, stretches_[next_stretch_++], {}, session_.session(), session_.pool());
+    if (next_stretch_ == route_.legs().size()) return std::nullopt;
+    route_.reach(next_stretch_);
+    scanner_ = route_.start(next_stretch_++);
   }
   return next_stretch_ - 1;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "headrace/codec/stream_decoder.h"
-#include "headrace/dataset/scanner.h"
+#include "headrace/dataset/scan_route.h"
 #include "headrace/dataset/scoped_session.h"
 
 namespace headrace {
@@ -16,7 +16,7 @@ namespace headrace {
 /// For one thread at a time.
 class RowPass {
  public:
-  RowPass(Dataset dataset, std::vector<Stretch> stretches);
+  RowPass(Dataset dataset, const std::vector<Stretch>& stretches);
 
   /// Moves to the next portion, and gives the number of its stretch. Nothing at the end.
   std::optional<size_t> next();
@@ -33,8 +33,8 @@ class RowPass {
 
  private:
   Dataset dataset_;
-  std::vector<Stretch> stretches_;
   ScopedSession session_;
+  ScanRoute route_;
   SkippedRows skipped_;
   size_t next_stretch_ = 0;
   std::unique_ptr<Scanner> scanner_;

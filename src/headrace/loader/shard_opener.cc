@@ -4,17 +4,13 @@
 
 #include "headrace/base/error.h"
 #include "headrace/exec/submit.h"
+#include "headrace/io/url.h"
 #include "headrace/loader/whole_file.h"
 
 namespace headrace {
 namespace {
 
 constexpr int kLocalOpenerThreads = 4;
-// They mostly wait for answers.
-constexpr int kRemoteOpenerThreads = 64;
-// A smaller file comes whole with its metadata anyway. The blocks of a larger one are worth their own requests.
-constexpr int64_t kSmallestFetchedAtOnce = 64 * kKiB + 1;
-constexpr int64_t kLargestFetchedAtOnce = 20 * kMiB;
 
 /// What the node's ranks read between them.
 int64_t estimate_working_set(const LoaderContext& context) {
@@ -40,7 +36,7 @@ ShardOpener::ShardOpener(const LoaderContext& context)
                  .cache = context.settings.cache,
                  .run = context.run}),
       openers_("headrace-open", std::ranges::any_of(context.streams->sources, &StreamSource::is_remote)
-                                    ? kRemoteOpenerThreads
+                                    ? kRemoteThreads
                                     : kLocalOpenerThreads) {
   for (const StreamSource& source : context.streams->sources) {
     sessions_.add(source.dataset);
@@ -66,8 +62,8 @@ int64_t ShardOpener::bytes_to_fetch_at_once(size_t stream, ShardPart part) const
   const size_t file = source.shards[part.shard].file;
   const FileStatus& status = source.dataset.file(file);
   if (part.rows.count != source.dataset.rows_of(file) || !source.dataset.storage().is_remote(status)) return 0;
-  const int64_t largest = std::min(kLargestFetchedAtOnce, context_.sizing.burst_bytes / 8);
-  return status.size >= kSmallestFetchedAtOnce && status.size <= largest ? status.size : 0;
+  const int64_t largest = std::min(kLargestRequest, context_.sizing.burst_bytes / 8);
+  return status.size <= largest ? status.size : 0;
 }
 
 bool ShardOpener::has_room_for(size_t stream, ShardPart part, int64_t most_bytes) const {

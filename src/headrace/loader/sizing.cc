@@ -246,8 +246,7 @@ class Sizer {
     const ReadAhead ahead =
         std::ranges::any_of(sources_, &StreamSource::is_remote) ? kRemoteReadAhead : kLocalReadAhead;
     sizing_.fetch_bytes = std::min(spare_ / 2, ahead.fetched_bytes);
-    const int64_t cache_share = settings_.cache ? settings_.cache->limit / settings_.world.local_size : INT64_MAX;
-    sizing_.burst_bytes = std::min(sizing_.fetch_bytes / 2, cache_share / 8);
+    sizing_.burst_bytes = remote_burst_bytes(settings_, sizing_.fetch_bytes);
     // What is planned for assembly is decoded at once, and so is held twice.
     const int64_t room = (spare_ - sizing_.fetch_bytes) / (sizing_.is_direct ? 1 : 2);
     sizing_.decode_bytes = sizing_.delivery_bytes + room * 8 / 9;
@@ -286,6 +285,11 @@ int64_t wanted_budget(const LoaderSettings& settings, int64_t minimum) {
   const int64_t available = available_memory();
   const int64_t share = std::min(available / 4 / settings.world.local_size, kMaxDefaultBudget);
   return settings.memory.value_or(std::clamp(minimum + kLeastDefaultSpare, share, available));
+}
+
+int64_t remote_burst_bytes(const LoaderSettings& settings, int64_t memory) {
+  const int64_t cache_share = settings.cache ? settings.cache->limit / settings.world.local_size : INT64_MAX;
+  return std::min({memory / 2, cache_share / 8, kRemoteReadAhead.planned_bytes});
 }
 
 int64_t wanted_threads(const LoaderSettings& settings) {

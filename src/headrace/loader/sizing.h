@@ -36,6 +36,8 @@ struct ChunkSizing {
 /// What the settings give, or else this rank's share of the machine. A default budget is raised towards `minimum`.
 int64_t wanted_budget(const LoaderSettings& settings, int64_t minimum);
 int64_t wanted_threads(const LoaderSettings& settings);
+/// How much of `memory` a rank may fill by downloading whole files, or far ahead, without crowding the cache.
+int64_t remote_burst_bytes(const LoaderSettings& settings, int64_t memory);
 
 /// How the threads and the memory budget are spent. None of it changes the order.
 struct Sizing {

@@ -12,13 +12,13 @@ namespace {
 constexpr int64_t kLineMarginBytes = 16 * kKiB;
 constexpr int64_t kLongestStep = 8 * kMiB;
 
-ByteRange with_margins(ByteRange range, int64_t file_bytes) {
+}  // namespace
+
+ByteRange LineSpan::with_margins(ByteRange range, int64_t file_bytes) {
   // The byte before says whether a line starts at the first.
   const int64_t start = std::max<int64_t>(range.offset - 1, 0);
   return {start, std::min(range.end() + kLineMarginBytes, file_bytes) - start};
 }
-
-}  // namespace
 
 LineSpan::LineSpan(std::shared_ptr<const RecordFile> file, ByteRange range, NextUse next_use)
     : file_(std::move(file)),

@@ -12,6 +12,9 @@ class LineSpan {
   /// How much is worth one request.
   static constexpr int64_t kBytes = 2 * kPortionBytes;
 
+  /// What is fetched for a range.
+  static ByteRange with_margins(ByteRange range, int64_t file_bytes);
+
   LineSpan(std::shared_ptr<const RecordFile> file, ByteRange range, NextUse next_use);
 
   /// The lines that start in a part of the range, however far they go.

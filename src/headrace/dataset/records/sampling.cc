@@ -109,7 +109,8 @@ class Sampler {
     const auto learn_file = [&](const FoundFile& found) {
       const std::shared_ptr<const RecordFile> file = open(found);
       std::unique_ptr<SchemaLearner> learner = file->format().start_learning();
-      RunReader reader(*file, {});
+      // A plain file's first portion is then one round trip.
+      RunReader reader(*file, {.ahead_bytes = file->wrapping() == Wrapping::None ? kPortionBytes : 0});
       while (reader.portions() < 1 + ceil_div(more_portions * cost_of(found), cost)) {
         const std::optional<RecordRun> run = reader.next();
         if (!run) {

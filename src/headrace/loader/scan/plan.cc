@@ -159,6 +159,8 @@ void spend_memory(ScanPlan& plan) {
   plan.compressed_files = ceil_div(plan.threads, tracks * (plan.settings.pack ? kPackersForReader : 1));
   plan.early_portions =
       std::min(PortionQueue::early_portions_for(plan.compressed_files), spare / 2 / tracks / kPortionBytes);
+  spare -= plan.early_portions * tracks * kPortionBytes;
+  if (is_remote) plan.remote_ahead_bytes = remote_burst_bytes(plan.settings, spare) / tracks;
 }
 
 }  // namespace

@@ -62,6 +62,8 @@ struct ScanPlan {
   /// For each track, as in PortionQueue::Reach.
   int64_t compressed_files = 1;
   int64_t early_portions = 0;
+  /// What a track downloads ahead of its scanners.
+  int64_t remote_ahead_bytes = 0;
 };
 
 }  // namespace headrace

@@ -5,10 +5,10 @@
 namespace headrace {
 namespace {
 
-std::unique_ptr<Scanner> open_leg(Crew& crew, size_t stream, const ScanLeg& leg) {
+std::unique_ptr<Scanner> open_leg(Crew& crew, const ScanRoute& route, size_t leg) {
   check_running();
   const ScopedTimer timer(crew.counters().metadata);
-  return scan(crew.plan().streams[stream].given.dataset, leg.stretch, leg.options, crew.session(stream), crew.pool());
+  return route.start(leg);
 }
 
 void decode_portion(Crew& crew, size_t stream, DecodedPortion& decoded) {
@@ -42,9 +42,10 @@ void submit_steps(const std::shared_ptr<PortionQueue>& queue, ThreadPool& reader
 Track::Track(Crew& crew, size_t stream, std::vector<ScanLeg> legs, TrackMark start)
     : crew_(crew), readers_(crew.readers(stream)), mark_(start) {
   if (start.stretch < std::ssize(legs)) legs[start.stretch].options.first_portion = start.portion;
+  ScanRoute route(crew.plan().streams[stream].given.dataset, std::move(legs), crew.session(stream), crew.pool(),
+                  crew.plan().remote_ahead_bytes);
   queue_ = std::make_shared<PortionQueue>(
-      crew.plan().streams[stream].given.dataset, std::move(legs), start.stretch,
-      [&crew, stream](const ScanLeg& leg) { return open_leg(crew, stream, leg); },
+      std::move(route), start.stretch, [&crew](const ScanRoute& own, size_t leg) { return open_leg(crew, own, leg); },
       [&crew, stream](DecodedPortion& decoded) { decode_portion(crew, stream, decoded); });
   request(crew.paced(crew.plan().track_depth));
 }
