@@ -69,6 +69,9 @@ void bind_output_file(nb::module_& module) {
     const Caching caching = bypass_cache ? Caching::Bypass : Caching::Keep;
     return without_gil([name = from_bytes(path), caching] { return create_local_file(name, caching); });
   });
+  module.def("create_temporary_file", [](const nb::bytes& path) {
+    return without_gil([name = from_bytes(path)] { return create_local_file(name, Caching::Only); });
+  });
   module.def("sync_local", [](const nb::bytes& path) { without_gil([name = from_bytes(path)] { sync_local(name); }); });
 }
 

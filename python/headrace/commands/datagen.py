@@ -17,7 +17,7 @@ from headrace.errors import UsageError
 from headrace.jobs.executors import Workforce
 from headrace.jobs.plan import Plan
 from headrace.jobs.runner import JobResult, run_job
-from headrace.jobs.store import writing_to
+from headrace.jobs.store import OutputStore, writing_to
 from headrace.jobs.store_choice import open_store
 from headrace.jobs.uploads import in_temporary_folder
 from headrace.units import describe_count, describe_size
@@ -138,14 +138,9 @@ def datagen(
         "layout": layout,
     }
     store = open_store(out, filesystem)
-    with writing_to(store.name):
-        free = store.free_bytes()
-    # The estimate writes a sample, which for a small dataset is all of it.
-    may_not_fit = (
-        free is not None and free < (sum(sizes) * chosen.row_bytes + len(sizes) * _FILE_BYTES) * _MOST_GROWTH
-    )
-    # Workers elsewhere should not be the first to find that the format refuses the columns.
-    is_elsewhere = Workforce(executor, workers).is_elsewhere
+    # The estimate writes a sample, which for a small dataset is all of it. That also tries the format, before
+    # workers elsewhere would.
+    needs_estimate = Workforce(executor, workers).is_elsewhere or not _surely_fits(store, chosen, sizes)
     result = run_job(
         job,
         Plan("datagen", settings.suffix, recipe, sizes),
@@ -153,7 +148,7 @@ def datagen(
         workers=workers,
         executor=executor,
         progress=progress,
-        estimate_bytes=job.estimate_bytes if may_not_fit or is_elsewhere else None,
+        estimate_bytes=job.estimate_bytes if needs_estimate else None,
     )
     valid = _valid_size(chosen, sizes, job.estimate_bytes() if result.pending else result.stored_bytes)
     return GeneratedDataset(
@@ -203,6 +198,13 @@ def _with_arguments(source: WorkloadSource, overrides: Iterable[str], **given: o
         if (overridden := getattr(workload, name)) not in (getattr(original, name), value):
             raise UsageError(f"{name} is {value!r}, but an override makes it {overridden!r}", "leave one out")
     return dataclasses.replace(workload, **given)  # type: ignore[arg-type]
+
+
+def _surely_fits(store: OutputStore, workload: Workload, file_rows: list[int]) -> bool:
+    with writing_to(store.name):
+        free = store.free_bytes()
+    values = sum(file_rows) * workload.row_bytes
+    return free is None or free > (values + len(file_rows) * _FILE_BYTES) * _MOST_GROWTH
 
 
 def _checked_file_sizes(workload: Workload, spread: object) -> list[int]:

@@ -162,7 +162,7 @@ def dedup(
         executor=executor,
         progress=progress,
         memory=memory_for_units(memory),
-        is_brief=unit_bytes is None and shuffle_bytes is None and job.is_brief(),
+        is_brief=(memory, unit_bytes, shuffle_bytes) == (None, None, None) and job.is_brief(),
         start=start,
     )
     counts = [0] * 4

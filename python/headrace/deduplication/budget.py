@@ -19,7 +19,7 @@ ROW_UNIT_MEMORY = 128 << 20
 # The same where they are written from columns.
 ENCODING_UNIT_MEMORY = 224 << 20
 # The most of a job that keeps its scratch, which is a few times this, in memory.
-BRIEF_SIGNATURE_BYTES = 16 << 20
+BRIEF_SIGNATURE_BYTES = 32 << 20
 _UNITS_IN_MEMORY = 4
 # Small data is cut finer than memory requires, to keep every core busy.
 _WANTED_UNITS = 32

@@ -18,7 +18,7 @@ from headrace.deduplication.matching import Matching
 from headrace.deduplication.ranks import check_rank_column, ranks_of
 from headrace.deduplication.scratch import ScratchOutput
 from headrace.deduplication.shards import EncodedShard, ShardFormat
-from headrace.deduplication.sources import LEAST_UNIT_BYTES, Pass, Source
+from headrace.deduplication.sources import MOST_UNIT_BYTES, Pass, Source
 from headrace.deduplication.verdicts import ANNOTATIONS
 from headrace.deduplication.writing import UnitWriter, split_write
 from headrace.digests import digest
@@ -56,11 +56,11 @@ class Deduplication:
             EncodedShard(None, self.format, self.written_schema).abort()
 
     def is_brief(self) -> bool:
-        """Whether all the input would make one unit, and has few signatures. A map may take any time."""
+        """Whether the input is no more than one unit of a large job, and has few signatures. A map may take any time."""
         if any(source.has_map for source in self._sources):
             return False
         datasets = [source.dataset.stored for source in self._sources]
-        if sum(size for each in datasets for _, size, _ in _core.scan_extents(each)) > LEAST_UNIT_BYTES:
+        if sum(size for each in datasets for _, size, _ in _core.scan_extents(each)) > MOST_UNIT_BYTES:
             return False
         rows = sum(each.estimate_rows() for each in datasets)
         return rows * (self.settings.signing.bytes + _core.MEMBER_BYTES) <= BRIEF_SIGNATURE_BYTES

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from headrace import _core
 from headrace.deduplication.sources import Rows, Source
+from headrace.local_files import create_file
 from headrace.views.steps import Where
 from headrace.writing.formats import record_files
 from headrace.writing.ordered_work import OrderedWork
@@ -103,7 +104,7 @@ class CopiedShard:
         is_plain = format.codec in (None, "none")
         self._path = unit.next_shard()
         # With nothing to do while the disk works, the page cache would only cost a copy and evict the input.
-        self._output = _core.create_local_file(os.fsencode(self._path), is_plain)
+        self._output = create_file(self._path, bypass_cache=is_plain)
         self._files = record_files(format.settings)
         self._writer = self._files.start(self._output)
         self._joiner = _core.RecordJoiner(format.format != "tfrecord")

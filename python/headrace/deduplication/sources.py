@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from headrace.jobs.unit import Unit
 
 _WANTED_UNITS = 64
-LEAST_UNIT_BYTES = 32 << 20
-_MOST_UNIT_BYTES = 256 << 20
+_LEAST_UNIT_BYTES = 32 << 20
+MOST_UNIT_BYTES = 256 << 20
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary(), pa.null())
 
 
@@ -74,7 +74,7 @@ class Source:
         stored = self.dataset.stored
         sizes = {file: size for file, size, _ in _core.scan_extents(stored)}
         most = unit_bytes or min(
-            max(sum(sizes.values()) // _WANTED_UNITS, LEAST_UNIT_BYTES), _MOST_UNIT_BYTES
+            max(sum(sizes.values()) // _WANTED_UNITS, _LEAST_UNIT_BYTES), MOST_UNIT_BYTES
         )
         groups = group_stretches(stored, most)
         if joins_files or not sizes:

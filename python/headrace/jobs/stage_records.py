@@ -14,17 +14,16 @@ from __future__ import annotations
 
 import itertools
 import json
-import os
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
-from headrace import _core
 from headrace.jobs.records import COUNT, Records, checked_name
 from headrace.jobs.scratch import Scratch, ScratchWriter, damaged, with_checksums, without_checksums
 from headrace.jobs.stage import Cost, Json, StageResult, Task
+from headrace.local_files import create_file
 
 if TYPE_CHECKING:
     from headrace.jobs.store import Carrier, Item, RangeReader, Result
@@ -139,7 +138,7 @@ class _CarriedDraft:
         local = carrier.draft(draft, path)
         self.folder = local.parent
         self._carrier = carrier
-        self._file = _core.create_local_file(os.fsencode(local), False)
+        self._file = create_file(local)
 
     def write(self, data: bytes) -> None:
         self._file.write(data)

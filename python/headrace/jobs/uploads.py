@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
@@ -11,8 +12,12 @@ from typing import BinaryIO
 
 from headrace.errors import storage_errors
 from headrace.jobs import lock
+from headrace.local_files import TemporaryPath
 
 _PREFIX = "headrace-upload-"
+# One upload of a small shard cannot fill a network, or keep a store busy.
+_MOST_UPLOADS = 8
+_MOST_SHARED_BYTES = 128 << 20
 
 
 def in_temporary_folder() -> AbstractContextManager[None]:
@@ -27,13 +32,13 @@ def read_draft(draft: Path, piece_bytes: int) -> Iterator[bytes]:
 
 
 class Uploads:
-    """One shard is uploaded while the next is written, so the disk holds at most two."""
+    """One shard, or several small ones, are uploaded while the next is written."""
 
     def __init__(self, upload: Callable[[Path, PurePath], None]) -> None:
         self._upload = upload
         self._spool: _Spool | None = None
-        self._uploader = ThreadPoolExecutor(1, thread_name_prefix="headrace-upload")
-        self._uploading: Future[None] | None = None
+        self._uploader = ThreadPoolExecutor(_MOST_UPLOADS, thread_name_prefix="headrace-upload")
+        self._uploading: deque[tuple[Future[None], int]] = deque()
         self._last_draft: tuple[Path, PurePath] | None = None
         self._bytes = 0
 
@@ -41,33 +46,38 @@ class Uploads:
         self._upload_last_draft()
         with in_temporary_folder():
             self._spool = self._spool or _Spool()
-        self._last_draft = (self._spool.folder / name, staged)
+        self._last_draft = (TemporaryPath(self._spool.folder, name), staged)
         return self._last_draft[0]
 
     def deliver(self) -> int:
         self._upload_last_draft()
-        self._wait()
+        while self._uploading:
+            self._uploading.popleft()[0].result()
         return self._bytes
 
     def close(self) -> None:
-        self._uploader.shutdown()
+        self._uploader.shutdown(cancel_futures=True)
         if self._spool:
             self._spool.remove()
 
     def _upload_last_draft(self) -> None:
-        self._wait()
-        if self._last_draft:
-            self._uploading = self._uploader.submit(self._send, *self._last_draft)
-            self._last_draft = None
+        if not self._last_draft:
+            return
+        with in_temporary_folder():
+            size = self._last_draft[0].stat().st_size
+        while self._uploading and (self._uploading[0][0].done() or not self._has_room_for(size)):
+            self._uploading.popleft()[0].result()
+        self._uploading.append((self._uploader.submit(self._send, *self._last_draft), size))
+        self._bytes += size
+        self._last_draft = None
 
-    def _wait(self) -> None:
-        if self._uploading:
-            self._uploading.result()
+    def _has_room_for(self, size: int) -> bool:
+        held = sum(each for _, each in self._uploading)
+        return len(self._uploading) < _MOST_UPLOADS and held + size <= _MOST_SHARED_BYTES
 
     def _send(self, draft: Path, staged: PurePath) -> None:
         self._upload(draft, staged)
         with in_temporary_folder():
-            self._bytes += draft.stat().st_size
             draft.unlink()
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from headrace import _core, arguments
 from headrace.errors import UsageError
+from headrace.local_files import TemporaryPath
 from headrace.writing.settings import WriteSettings
 from headrace.writing.shard_draft import ShardDraft, WrittenShard
 
@@ -134,7 +135,9 @@ class ShardSeries:
             if self._draft or self._keep_empty:
                 self._finish(self._draft or self._start(), is_last=True)
             self._endings.wait()
-            for folder in {shard.path.parent for shard in self._shards}:
+            for folder in {
+                shard.path.parent for shard in self._shards if not isinstance(shard.path, TemporaryPath)
+            }:
                 _core.sync_local(os.fsencode(folder))
         finally:
             self.abort()
@@ -182,7 +185,8 @@ class ShardSeries:
                 "before its first row",
                 hint="give a larger size, such as '512MB'",
             )
-        path = Path(self._path_of(self._started_shards))
+        given = self._path_of(self._started_shards)
+        path = given if isinstance(given, Path) else Path(given)
         self._started_shards += 1
         self._draft = ShardDraft(path, self._suffix, self._encoder, bypass_cache=self._bypass_cache)
         return self._draft

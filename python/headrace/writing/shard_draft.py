@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from headrace import _core
+from headrace.local_files import create_file
 from headrace.writing.encoder import Encoder
 from headrace.writing.settings import COMPANIONS
 
@@ -22,9 +23,9 @@ class WrittenShard:
 class ShardDraft:
     def __init__(self, path: Path, suffix: str, encoder: Encoder, *, bypass_cache: bool) -> None:
         self._path = path
-        self._outputs = [_core.create_local_file(os.fsencode(path), bypass_cache)]
+        self._outputs = [create_file(path, bypass_cache=bypass_cache)]
         for companion in COMPANIONS.get(suffix, ()):
-            self._outputs.append(_core.create_local_file(os.fsencode(path.with_suffix(companion)), False))
+            self._outputs.append(create_file(path.with_suffix(companion)))
         self.writer = encoder.start(*self._outputs)
         self.rows = 0
         self.bytes_in_memory = 0

@@ -62,8 +62,10 @@ class LocalOutput final : public OutputFile {
  public:
   LocalOutput(std::string path, Caching caching)
       : path_(std::move(path)), draft_(path_.parent_path() / concat(".", path_.filename().native(), ".draft")) {
+    is_durable_ = caching != Caching::Only;
     claim_draft();
-    if (TEMP_FAILURE_RETRY(ftruncate(descriptor_, 0)) != 0) abandon("create");
+    // ext4 writes a file out when it is closed, if it was truncated.
+    if (is_durable_ && TEMP_FAILURE_RETRY(ftruncate(descriptor_, 0)) != 0) abandon("create");
     is_direct_ = caching == Caching::Bypass && fcntl(descriptor_, F_SETFL, O_DIRECT) == 0;
     if (is_direct_) {
       write_bytes_ = kDirectWriteBytes;
@@ -95,6 +97,7 @@ class LocalOutput final : public OutputFile {
 
   void commit() override {
     place();
+    if (!is_durable_) return;
     if (const int code = try_syncing(path_.parent_path() / ".")) abandon("write its folder", code);
   }
 
@@ -102,7 +105,7 @@ class LocalOutput final : public OutputFile {
     check_open();
     store_waiting_bytes();
     large_stage_.reset();
-    if (TEMP_FAILURE_RETRY(fsync(descriptor_)) != 0) abandon("write");
+    if (is_durable_ && TEMP_FAILURE_RETRY(fsync(descriptor_)) != 0) abandon("write");
     // The lock is held through the rename, so nobody takes the finished file for a stale draft.
     if (std::rename(draft_.c_str(), path_.c_str()) != 0) abandon("create");
     close(std::exchange(descriptor_, -1));
@@ -117,7 +120,7 @@ class LocalOutput final : public OutputFile {
  private:
   void claim_draft() {
     constexpr int kFlags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-    descriptor_ = TEMP_FAILURE_RETRY(open(draft_.c_str(), kFlags, 0666));
+    descriptor_ = TEMP_FAILURE_RETRY(open(draft_.c_str(), is_durable_ ? kFlags : kFlags | O_TRUNC, 0666));
     if (descriptor_ < 0) abandon("create");
     // Other failures mean that the file system has no locks, as Lustre is often mounted.
     const bool is_locked = flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
@@ -177,7 +180,7 @@ class LocalOutput final : public OutputFile {
     }
     borrowed_.clear();
     // Only a hint: fsync reports whatever goes wrong.
-    if (stored_ % kWriteBackBytes == 0 && stored_ > 0) {
+    if (is_durable_ && stored_ % kWriteBackBytes == 0 && stored_ > 0) {
       sync_file_range(descriptor_, stored_ - kWriteBackBytes, kWriteBackBytes, SYNC_FILE_RANGE_WRITE);
     }
   }
@@ -193,6 +196,7 @@ class LocalOutput final : public OutputFile {
   std::filesystem::path draft_;
   OwningProcess process_;
   int descriptor_ = -1;
+  bool is_durable_ = true;
   bool is_direct_ = false;
   int64_t write_bytes_ = kHugePage;
   /// The file is the stored bytes, then the staged ones, and during a write those that are still the caller's.

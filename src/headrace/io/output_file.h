@@ -24,6 +24,8 @@ enum class Caching : uint8_t {
   Keep,
   /// For files that outgrow memory anyway. It costs far less CPU, but each write waits for the disk.
   Bypass,
+  /// For files in a private folder that are read once and removed. They need never reach the disk, so none is synced.
+  Only,
 };
 
 /// Writes to `.NAME.draft` beside `path`. It takes over a draft that a killed process left, but not a live one's.
