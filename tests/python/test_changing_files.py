@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pytest
 from child_process import PATIENCE_SECONDS, run_in_child, started_in_child
 from numbered_rows import write_table
@@ -247,7 +248,10 @@ def race_with_a_writer(folder, rounds):
         write_table(Path(folder, "plain.parquet"), table, compression="none"),
     ]
     headrace.convert(sources[2], Path(folder, "mds"), format="mds")
-    files = {path: path.read_bytes() for path in [*sources, *Path(folder, "mds").glob("*.mds")]}
+    headrace.convert(sources[2], Path(folder, "jsonl"), format="jsonl", codec="none")
+    pyarrow.csv.write_csv(table, Path(folder, "rows.csv"), pyarrow.csv.WriteOptions(eol="\r\n"))
+    sources += [*Path(folder).glob("mds/*.mds"), *Path(folder).glob("jsonl/*.jsonl"), Path(folder, "rows.csv")]
+    files = {path: path.read_bytes() for path in sources}
 
     def damage(path, start, junk):
         if junk:
@@ -262,7 +266,8 @@ def race_with_a_writer(folder, rounds):
         path.write_bytes(contents)
         os.utime(path, (1e9, 1e9))
         start = rng.randrange(len(contents))
-        junk = rng.randbytes(len(contents) - start) if rng.random() < 0.5 else b""
+        # The file's own bytes, in another place, get further than random ones.
+        junk = rng.choice([b"", rng.randbytes(len(contents) - start), contents[: len(contents) - start]])
         # Shuffled batches are copies, so they can be checked while the file changes.
         batches = iter(headrace.Loader(path, 30_000, epochs=None, shuffle=True, io="mmap", threads=2))
         writer = threading.Timer(rng.random() / 200, damage, (path, start, junk))

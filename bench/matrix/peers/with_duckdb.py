@@ -6,7 +6,7 @@ from typing import Any
 import duckdb
 
 from bench.matrix.job import LEAST_LABEL, Job
-from bench.matrix.peers.with_pyarrow import make_out
+from bench.matrix.peers.with_pyarrow import make_out, text_block_bytes
 
 READS = ("parquet", "jsonl", "csv")
 WRITES = ("parquet", "jsonl")
@@ -17,7 +17,9 @@ _FUNCTIONS = {"parquet": "read_parquet", "jsonl": "read_ndjson", "csv": "read_cs
 
 def _rows(job: Job) -> str:
     glob = f"{job.source}/*{job.cell.format.extension}".replace("'", "''")
-    return f"FROM {_FUNCTIONS[job.cell.format.family]}('{glob}')"
+    has_long_lines = (job.cell.format.family, job.cell.shape) == ("csv", "long-strings")
+    options = f", max_line_size = {text_block_bytes(job)}" if has_long_lines else ""
+    return f"FROM {_FUNCTIONS[job.cell.format.family]}('{glob}'{options})"
 
 
 def _connect() -> duckdb.DuckDBPyConnection:

@@ -33,6 +33,11 @@ def threads(job: Job) -> int:
     return _REMOTE_THREADS if job.server else CORES
 
 
+def text_block_bytes(job: Job) -> int:
+    """A block must hold the longest row."""
+    return 16 << 20 if job.cell.shape == "long-strings" else 4 << 20
+
+
 def _open(job: Job, path: str) -> Any:
     return job.filesystem.open_input_file(path) if job.server else pa.memory_map(path)
 
@@ -51,9 +56,9 @@ def _read_file(job: Job, path: str) -> pa.Table:
     if format.codec != "none":
         file = pa.CompressedInputStream(file, format.codec)  # type: ignore[arg-type]
     if format.family == "csv":
-        reading = pyarrow.csv.ReadOptions(use_threads=use_threads, block_size=4 << 20)
+        reading = pyarrow.csv.ReadOptions(use_threads=use_threads, block_size=text_block_bytes(job))
         return pyarrow.csv.read_csv(file, reading, convert_options=_CSV_VALUES)
-    return pyarrow.json.read_json(file, pyarrow.json.ReadOptions(use_threads, block_size=4 << 20))
+    return pyarrow.json.read_json(file, pyarrow.json.ReadOptions(use_threads, block_size=text_block_bytes(job)))
 
 
 def by_file(job: Job) -> Iterator[Any]:
@@ -70,9 +75,9 @@ def shuffled_by_file(job: Job) -> Iterator[Any]:
 
 def _dataset(job: Job) -> Any:
     formats: dict[str, Any] = {
-        "jsonl": ds.JsonFileFormat(read_options=pyarrow.json.ReadOptions(block_size=4 << 20)),
+        "jsonl": ds.JsonFileFormat(read_options=pyarrow.json.ReadOptions(block_size=text_block_bytes(job))),
         "csv": ds.CsvFileFormat(
-            convert_options=_CSV_VALUES, read_options=pyarrow.csv.ReadOptions(block_size=4 << 20)
+            convert_options=_CSV_VALUES, read_options=pyarrow.csv.ReadOptions(block_size=text_block_bytes(job))
         ),
     }
     family = job.cell.format.family

@@ -12,6 +12,11 @@ constexpr int64_t kRoundPortionsForThread = 8;
 constexpr int64_t kMostRoundPortions = 64;
 constexpr int64_t kSmallRemoteBytes = 8 * kMiB;
 
+ScanOptions for_rows_alone(ScanOptions options) {
+  options.needs_records = false;
+  return options;
+}
+
 }  // namespace
 
 ParallelScan::ParallelScan(Dataset dataset, const std::vector<Stretch>& stretches, const ScanOptions& options,
@@ -20,7 +25,8 @@ ParallelScan::ParallelScan(Dataset dataset, const std::vector<Stretch>& stretche
       threads_(std::max(threads, 1)),
       session_(dataset_.storage(), IoMode::Auto, dataset_.cache()),
       skipped_(dataset_.skip_bad()),
-      queue_({dataset_, legs_of(stretches, options), session_.session(), session_.pool()}, 0, &ScanRoute::start,
+      queue_({dataset_, legs_of(stretches, for_rows_alone(options)), session_.session(), session_.pool()}, 0,
+             &ScanRoute::start,
              [this](DecodedPortion& decoded) { decoded.rows = std::exchange(decoded.portion, {})->decode(skipped_); }) {
   for (const Stretch stretch : stretches) {
     const FileStatus& file = dataset_.file(stretch.file);

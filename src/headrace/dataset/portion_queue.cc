@@ -62,17 +62,20 @@ PortionQueue::OpenLeg PortionQueue::describe(size_t index) const {
 
 PortionQueue::Step* PortionQueue::find_step() {
   if (is_closed_) return nullptr;
+  const int64_t early_reach = reach_.early_portions * kPortionBytes;
+  const bool has_room = weight_in_order_ + early_weight_ < weight_in_reach_ + early_reach;
+  const bool has_early_room = has_room && early_weight_ < early_reach && claimed_ < reach_.compressed_files;
   int64_t weight_before = weight_in_order_;
   int64_t unfinished = 0;
   for (size_t place = 0;; ++place) {
     const bool is_new = place == open_legs_.size();
-    if ((is_new ? next_leg_ : open_legs_[place].index) >= end_leg_) return nullptr;
+    const size_t index = is_new ? next_leg_ : open_legs_[place].index;
+    if (index >= end_leg_) return nullptr;
     // Later legs may hold more than was foreseen, but the first is never held up by them.
-    const int64_t held = place == 0 ? 0 : weight_in_order_ + early_weight_;
-    const int64_t early_reach = reach_.early_portions * kPortionBytes;
-    const bool is_in_reach = weight_before < weight_in_reach_ && held < weight_in_reach_ + early_reach;
-    const bool may_be_early = place > 0 && open_legs_[0].is_compressed && early_weight_ < early_reach &&
-                              claimed_ < reach_.compressed_files && unfinished <= reach_.compressed_files;
+    const bool is_in_reach = weight_before < weight_in_reach_ && (place == 0 || has_room);
+    const bool is_behind = place > 0 || (!in_order_.empty() && std::cmp_less(in_order_.front()->decoded.leg, index));
+    const bool may_be_early = has_early_room && is_behind && unfinished <= reach_.compressed_files &&
+                              (open_legs_.empty() ? describe(index).is_compressed : open_legs_[0].is_compressed);
     if (!is_in_reach && !may_be_early && (place > 0 || is_new)) return nullptr;
     OpenLeg& leg = is_new ? open_legs_.emplace_back(describe(next_leg_++)) : open_legs_[place];
     weight_before += std::ssize(leg.slots) * leg.portion_weight;

@@ -69,6 +69,8 @@ struct ScanOptions {
   int64_t ahead_bytes = 4 * kMiB;
   /// Lets a column of blobs be views of a mapped file. The caller then reads it only through an ArrayBuilder.
   bool leaves_blobs = false;
+  /// Whether the caller looks at the bytes of Portion::records. If not, text is decoded where it is mapped.
+  bool needs_records = true;
 };
 
 /// Most files are never opened before they are scanned. One that belies its name is still read rightly, if slowly.

@@ -52,7 +52,10 @@ size_t cut_at_feeds(Bytes bytes, std::vector<Bytes>& lines) {
     left = left.subspan(piece.size());
     MarkedBlocks blocks;
     size_t done = 0;
-    for (; done + kStep <= piece.size(); done += kStep) blocks.add(find_feeds(&piece[done]), done);
+    for (; done + kStep <= piece.size(); done += kStep) {
+      prefetch_text(&piece[done]);
+      blocks.add(find_feeds(&piece[done]), done);
+    }
     if (done < piece.size()) blocks.add(find_last_feeds(&piece[done], piece.size() - done), done);
     const std::span found(feeds.data(), blocks.write_offsets<kGroup>(feeds.data()));
     lines.resize(lines.size() + found.size());

@@ -6,6 +6,12 @@
 
 namespace headrace {
 
+/// Sends for a block that a search will come to. The processor does not look past the end of a mapped page itself.
+[[gnu::always_inline]] inline void prefetch_text(const uint8_t* at) {
+  constexpr size_t kDistance = 2 << 10;
+  __builtin_prefetch(at + kDistance);
+}
+
 /// Turns masks with a bit for each of 64 bytes into offsets. Whether a block has a mark is unpredictable, so those that
 /// have none are first dropped without a branch. It is inlined, and so takes the instructions of its caller's target.
 class MarkedBlocks {  // NOLINT(*-member-init): only what has been added is read.

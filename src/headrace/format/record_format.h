@@ -65,7 +65,7 @@ class RecordFormat {
 
   /// Whether every line feed ends a record, so that reading may start anywhere and errors can name a line.
   virtual bool has_lines() const { return false; }
-  /// Whether errors name a line, even though a record may span several.
+  /// Whether errors name a line, though a record may span several. Such a format stays within bytes that change, too.
   virtual bool is_text() const { return has_lines(); }
   /// Whether its decoders have a `decode_in_place`, and stay within bytes that change while they are framed or decoded.
   virtual bool has_blobs() const { return false; }

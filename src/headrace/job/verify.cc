@@ -81,7 +81,7 @@ class StripeChecker {
       return static_cast<int64_t>(Stretch::kWhole * stripe / stripe_.stride);
     };
     const Stretch stretch{stripe_.file, border(stripe_.first_block), border(stripe_.first_block + 1)};
-    const auto scanner = scan(dataset_, stretch, {}, session_.session(), session_.pool());
+    const auto scanner = scan(dataset_, stretch, {.needs_records = false}, session_.session(), session_.pool());
     SkippedRows none(0);
     while (const std::unique_ptr<Portion> portion = scanner->next()) {
       const Batch batch = portion->decode(none);

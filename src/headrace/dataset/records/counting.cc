@@ -12,6 +12,7 @@
 #include "headrace/dataset/records/restart_points.h"
 #include "headrace/dataset/records/run_reader.h"
 #include "headrace/dataset/records/sampling.h"
+#include "headrace/io/mapped_file.h"
 #include "headrace/io/url.h"
 
 namespace headrace {
@@ -49,10 +50,15 @@ class RecordCounter {
                                                          session_.open(found.status), session_.pool());
     part.restarts.is_compressed = file->wrapping() != Wrapping::None;
     if (found.record.kind->needs_learning) part.learner = file->format().start_learning();
+    const auto count = [&] { count_opened(file, part); };
+    file->is_mappable_text() ? io::read_in_place(count) : count();
+  }
+
+  void count_opened(const std::shared_ptr<const RecordFile>& file, Part& part) {
     if (file->can_be_split()) {
       count_lines(file, part);
     } else if (part.range.offset == 0) {
-      RunReader reader(*file, kCountingFetching);
+      RunReader reader(*file, {.ahead_bytes = kCountingFetching.ahead_bytes, .is_in_place = file->is_mappable_text()});
       for (int64_t position = 0; const std::optional<RecordRun> run = reader.next();) {
         if (!add(*run, reader.stored_position() - std::exchange(position, reader.stored_position()), part)) return;
       }

@@ -42,7 +42,11 @@ int64_t FileStream::read(std::span<uint8_t> output) {
 
 Buffer FileStream::read_in_place(ByteRange range) {
   if (!fetching_.is_in_place || range.size == 0 || range.end() <= stored_position()) return {};
-  if (input_.empty()) read_chunk();
+  if (input_.empty()) {
+    fetch_up_to(read_to_ + 1);
+    if (io::CachedSource::mapping_of(*ahead_.front().source).mapped == nullptr) return {};
+    read_chunk();
+  }
   if (!mapping_.range.contains(range) || !io::MappedReading::admit(*mapping_.mapped)) return {};
   Buffer bytes({mapping_.data, mapping_.data.get() + (range.offset - mapping_.range.offset)}, range.size);
   while (read_to_ < range.end()) read_chunk();

@@ -4,6 +4,7 @@
 
 #include "headrace/base/growing_buffer.h"
 #include "headrace/base/limits.h"
+#include "headrace/io/cached_source.h"
 
 namespace headrace {
 namespace {
@@ -24,7 +25,8 @@ LineSpan::LineSpan(std::shared_ptr<const RecordFile> file, ByteRange range, Next
     : file_(std::move(file)),
       next_use_(next_use),
       fetched_(with_margins(range, file_->bytes()->size())),
-      source_(file_->bytes()->fetch({fetched_}, fetched_.size, next_use)) {}
+      source_(file_->bytes()->fetch({fetched_}, fetched_.size, next_use)),
+      is_in_page_cache_(io::CachedSource::is_in_page_cache(*source_)) {}
 
 RecordRun LineSpan::read(ByteRange part) const {
   constexpr size_t kNone = std::string_view::npos;
@@ -46,30 +48,43 @@ RecordRun LineSpan::read(ByteRange part) const {
   } else {
     const int64_t end = static_cast<int64_t>(line_feed) + 1;
     run.bytes = stored.slice(start, end - start);
-    // A mapping may end where the bytes do.
-    if (end + BufferPool::kSlack > stored.size()) run.bytes = file_->pool().copy(run.bytes.bytes());
+    // A download or a direct read may end where the bytes do.
+    if (!is_in_page_cache_ && end + BufferPool::kSlack > stored.size())
+      run.bytes = file_->pool().copy(run.bytes.bytes());
   }
   frame_whole(*file_, run);
   return run;
 }
 
 Buffer LineSpan::with_rest_of_line(Bytes begun, int64_t offset) const {
-  File& file = *file_->bytes();
+  const int64_t start = offset - std::ssize(begun);
+  const int64_t line_offset = start + static_cast<int64_t>(as_text(begun).rfind('\n') + 1);
+  if (is_in_page_cache_) {
+    // Where it is mapped, that copies nothing.
+    return source_->read({start, read_line_on(line_offset, offset, [](Bytes /*piece*/) {}) - start});
+  }
   GrowingBuffer joined(file_->pool());
   joined.plan(std::ssize(begun) + 4 * kLineMarginBytes);
   joined.append(begun.data(), std::ssize(begun));
-  const int64_t line_offset = offset - std::ssize(begun) + static_cast<int64_t>(as_text(begun).rfind('\n') + 1);
+  read_line_on(line_offset, offset, [&](Bytes piece) { joined.append(piece.data(), std::ssize(piece)); });
+  return joined.finish();
+}
+
+int64_t LineSpan::read_line_on(int64_t line_offset, int64_t offset, const std::function<void(Bytes)>& take) const {
+  File& file = *file_->bytes();
   for (int64_t step = 4 * kLineMarginBytes; offset < file.size(); step = std::min(2 * step, kLongestStep)) {
     at_place([&] { limits::kRecordBytes.check_so_far(offset - line_offset); }, "the line at byte ", line_offset);
     const bool is_fetched = offset < fetched_.end();
     const ByteRange range{offset, std::min(step, (is_fetched ? fetched_.end() : file.size()) - offset)};
     const Buffer piece = (is_fetched ? source_ : file.fetch({range}, range.size, next_use_))->read(range);
-    const size_t line_feed = as_text(piece.bytes()).find('\n');
-    joined.append(piece.data(), line_feed == std::string_view::npos ? range.size : static_cast<int64_t>(line_feed) + 1);
-    if (line_feed != std::string_view::npos) break;
+    if (const size_t line_feed = as_text(piece.bytes()).find('\n'); line_feed != std::string_view::npos) {
+      take(piece.bytes().first(line_feed + 1));
+      return offset + static_cast<int64_t>(line_feed) + 1;
+    }
+    take(piece.bytes());
     offset = range.end();
   }
-  return joined.finish();
+  return offset;
 }
 
 }  // namespace headrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "headrace/dataset/records/record_file.h"
@@ -22,11 +23,14 @@ class LineSpan {
 
  private:
   Buffer with_rest_of_line(Bytes begun, int64_t offset) const;
+  /// Gives `take` the pieces of a line from `offset` on, and returns where it ends.
+  int64_t read_line_on(int64_t line_offset, int64_t offset, const std::function<void(Bytes)>& take) const;
 
   std::shared_ptr<const RecordFile> file_;
   NextUse next_use_;
   ByteRange fetched_;
   std::shared_ptr<ByteSource> source_;
+  bool is_in_page_cache_;
 };
 
 }  // namespace headrace

@@ -14,6 +14,25 @@ namespace {
 constexpr int64_t kMostCountedBytes = 1024 * kMiB;
 constexpr int64_t kMostCountedRemoteBytes = 16 * kMiB;
 
+/// A file so small that its head is all of it, which is then not read again.
+class HeldFile final : public File, public std::enable_shared_from_this<HeldFile> {
+ public:
+  explicit HeldFile(Buffer bytes) : bytes_(std::move(bytes)) {}
+
+  int64_t size() const override { return bytes_.size(); }
+  Buffer read(ByteRange range) override {
+    if (!range.fits(size())) corrupt(range.size, " bytes at byte ", range.offset, " lie outside the file");
+    return bytes_.slice(range.offset, range.size);
+  }
+  std::shared_ptr<ByteSource> fetch(std::vector<ByteRange> /*ranges*/, int64_t /*memory_limit*/,
+                                    NextUse /*next_use*/) override {
+    return shared_from_this();
+  }
+
+ private:
+  Buffer bytes_;
+};
+
 /// Whether each record is known to be one line, and each line a record.
 bool is_line_by_line(const RecordRun& run) {
   return run.line_feeds == std::ssize(run.records) &&
@@ -32,12 +51,18 @@ RecordFile::RecordFile(std::string path, const std::shared_ptr<const Format>& fo
                        BufferPool& pool)
     : path_(std::move(path)), bytes_(std::move(bytes)), pool_(pool), format_(format, format->records()) {
   const Buffer stored_head = read_stored_head(*bytes_);
+  // A remote file's cache must hear of its next use.
+  if (stored_head.size() == bytes_->size() && !is_url(path_)) bytes_ = std::make_shared<HeldFile>(stored_head);
   refuse_lfs_pointer(stored_head.bytes());
   wrapping_ = wrapping_of(*format_, stored_head.bytes());
   FileStart start =
       format_->read_start(read_decompressed_head(*bytes_, wrapping_, format_->head_bytes(), pool).bytes());
   start_ = start.skipped_bytes;
   if (start.format) format_ = std::move(start.format);
+}
+
+bool RecordFile::is_mappable_text() const {
+  return wrapping_ == Wrapping::None && format_->is_text() && !is_url(path_);
 }
 
 std::string RecordFile::read_header() const {

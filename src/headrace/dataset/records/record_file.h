@@ -37,6 +37,8 @@ class RecordFile {
   /// The bytes before them.
   std::string read_header() const;
   bool can_be_split() const { return wrapping_ == Wrapping::None && format_->has_lines(); }
+  /// Whether it is local text, which may be framed and decoded where it is mapped, within an io::MappedReading.
+  bool is_mappable_text() const;
 
   /// Of a file that is not compressed, for a message. Nothing if that would take long.
   std::optional<int64_t> count_lines_before(int64_t offset) const;

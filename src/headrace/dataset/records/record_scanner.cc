@@ -30,26 +30,32 @@ void read_where_mapped(const RecordFile& file, const std::function<void()>& acti
   io::read_in_place(action, std::move(files));
 }
 
+bool is_read_in_place(const RecordFile& file, const ScanOptions& options) {
+  if (file.format().has_blobs()) return options.leaves_blobs && file.wrapping() == Wrapping::None;
+  return !options.needs_records && file.is_mappable_text();
+}
+
 class RecordPortion final : public Portion {
  public:
-  RecordPortion(Columns columns, std::function<RecordRun()> read)
-      : columns_(std::move(columns)), read_(std::move(read)) {}
+  /// With `is_in_place`, `read` may give mapped bytes, and is left to `decode`.
+  RecordPortion(Columns columns, std::function<RecordRun()> read, bool is_in_place)
+      : columns_(std::move(columns)), read_(std::move(read)), is_in_place_(is_in_place) {}
 
   void read() override {
     if (read_) run_ = at_place(std::exchange(read_, {}), columns_->file()->path());
   }
 
   Batch decode(SkippedRows& skipped) override {
-    read();
-    places_.emplace(*columns_->file(), run_);
     std::vector<BadRecord> bad;
     const auto arrays = std::make_shared<std::vector<Array>>();
-    if (run_.is_mapped) {
-      read_where_mapped(*columns_->file(), [&] { *arrays = columns_->decode(run_.records, bad, run_.bytes); });
-      has_views_ = std::ranges::any_of(*arrays, [](const Array& array) { return !array.view_data.empty(); });
-    } else {
-      *arrays = columns_->decode(run_.records, bad);
-    }
+    const auto decode_run = [&] {
+      read();
+      places_.emplace(*columns_->file(), run_);
+      *arrays = columns_->decode(run_.records, bad, run_.is_mapped ? run_.bytes : Buffer());
+    };
+    is_in_place_ ? read_where_mapped(*columns_->file(), decode_run) : decode_run();
+    has_views_ =
+        run_.is_mapped && std::ranges::any_of(*arrays, [](const Array& array) { return !array.view_data.empty(); });
     for (BadRecord& record : bad) {
       skipped_records_.push_back(record.index);
       skipped.take(places_->locate(std::move(record)));
@@ -81,6 +87,7 @@ class RecordPortion final : public Portion {
 
   Columns columns_;
   std::function<RecordRun()> read_;
+  bool is_in_place_;
   RecordRun run_;
   bool has_views_ = false;
   std::optional<RecordPlaces> places_;
@@ -92,8 +99,7 @@ class StreamScanner final : public Scanner {
  public:
   StreamScanner(Columns columns, const Dataset& dataset, Stretch stretch, const ScanOptions& options)
       : columns_(std::move(columns)),
-        is_in_place_(options.leaves_blobs && columns_->file()->format().has_blobs() &&
-                     columns_->file()->wrapping() == Wrapping::None),
+        is_in_place_(is_read_in_place(*columns_->file(), options)),
         reader_(*columns_->file(), {options.next_use, options.ahead_bytes, is_in_place_}),
         stretch_(stretch),
         first_portion_(options.first_portion),
@@ -115,7 +121,9 @@ class StreamScanner final : public Scanner {
       if (precedes_slice || portions_++ < first_portion_) continue;
       run->keep(first_row_ - rows_before, end_row_ - rows_before);
       keep_stretch(*run);
-      return std::make_unique<RecordPortion>(columns_, [run = *std::move(run)]() mutable { return std::move(run); });
+      const bool is_mapped = run->is_mapped;
+      return std::make_unique<RecordPortion>(
+          columns_, [run = *std::move(run)]() mutable { return std::move(run); }, is_mapped);
     }
     return nullptr;
   }
@@ -216,7 +224,7 @@ class LineScanner final : public Scanner {
       return run;
     };
     if (own.end() == fetched.end) ahead_.pop_front();
-    return std::make_unique<RecordPortion>(columns_, std::move(read));
+    return std::make_unique<RecordPortion>(columns_, std::move(read), is_read_in_place(*columns_->file(), options_));
   }
 
  private:

@@ -38,7 +38,7 @@ void ColumnFiller::append_strings(const Fields& fields, literal::Column& column)
   uint8_t* is_valid = is_valid_.data();
   fields.for_each([&, start = bytes.data(), width = column.width(), has_doubled = fields.has_doubled_quotes](
                       Bytes text, bool is_quoted) {
-    if (is_quoted && has_doubled) {
+    if (has_doubled && is_quoted) {
       out = copy_undoubled(text, out);
     } else {
       std::memcpy(out, text.data(), kShortBytes);
@@ -47,7 +47,7 @@ void ColumnFiller::append_strings(const Fields& fields, literal::Column& column)
     }
     store<int64_t>(ends, out - start);
     ends += width;
-    *is_valid++ = static_cast<uint8_t>(is_quoted || !text.empty());
+    *is_valid++ = static_cast<uint8_t>(text.size() + static_cast<size_t>(is_quoted) > 0);
   });
   bytes.truncate(out - bytes.data());
   column.keep_rows(is_valid_);

@@ -72,6 +72,7 @@ HWY_INLINE uint32_t* search_piece(MarkSearch& saved, uint32_t* out) {
   uint64_t trailing = 0;
   for (size_t at = search.position; at < end; at += kStep) {
     const uint64_t in_text = end - at >= kStep ? ~uint64_t{0} : (uint64_t{1} << (end - at)) - 1;
+    prefetch_text(search.text.data() + at);
     const Masks masks = classify(search.text.data() + at, search.dialect.delimiter);
     const uint64_t separators = masks.delimiters | masks.line_ends;
     uint64_t before_fields = separators;

@@ -224,7 +224,7 @@ ShortValues::Gathered ShortValues::gather(const Fields& fields) {
     first[0] = load<uint64_t>(text.data());
     first[room] = load<uint64_t>(text.data() + sizeof(uint64_t));
     // "" is not null everywhere, so it is made too long.
-    first[2 * room] = is_quoted && text.empty() ? UINT32_MAX : text.size();
+    first[2 * room] = text.size() | (static_cast<size_t>(is_quoted) & static_cast<size_t>(text.empty())) << 32;
     long_sizes |= (text.size() + 7) / 16;
     ++first;
   });

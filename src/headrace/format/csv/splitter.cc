@@ -60,7 +60,7 @@ void Splitter::find_rows(size_t first_record, bool is_sound) {
       row_records_[rows++] = index;
       mark += columns_ + static_cast<size_t>(record.size() - size == 2);
     } else {
-      while (marks_[mark + 1] < start + record.size()) ++mark;
+      while (mark + 1 < mark_count_ && marks_[mark + 1] < start + record.size()) ++mark;
     }
   }
   first_marks_.resize(rows);

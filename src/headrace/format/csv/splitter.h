@@ -40,11 +40,9 @@ struct Fields {
     for (const uint32_t first : fields.first_marks) {
       const uint32_t start = fields.marks[first] + 1;
       const size_t size = fields.marks[first + 1] - start;
-      if (fields.text[start] == quote && size > 1) {
-        use(Bytes(fields.text + start + 1, size - 2), true);
-      } else {
-        use(Bytes(fields.text + start, size), false);
-      }
+      // Where strings are quoted and nulls are not, a branch would be unpredictable.
+      const size_t quoted = static_cast<size_t>(fields.text[start] == quote) & static_cast<size_t>(size > 1);
+      use(Bytes(fields.text + start + quoted, size - 2 * quoted), quoted != 0);
     }
   }
 

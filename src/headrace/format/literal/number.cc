@@ -126,7 +126,7 @@ bool is_rounded_by_double(const Number& number) {
 
 std::optional<__int128> to_decimal(const Number& number, int precision, int scale) {
   const std::string_view digits = number.text.substr(0, number.text.find_first_of("eE"));
-  if (!is_digit(digits.back())) return std::nullopt;
+  if (digits.empty() || !is_digit(digits.back())) return std::nullopt;
   // The power of ten that the next digit stands for, plus one.
   int64_t place = std::ranges::count_if(digits, is_digit) + number.exponent + scale;
   __int128 value = 0;

@@ -58,6 +58,7 @@ void WindowReader::open_pass() {
   for (size_t i = 0; i < stretches.size(); ++i) {
     ScanLeg& leg = legs[i % legs.size()].emplace_back(stretches[i]);
     leg.options.leaves_blobs = !plan_.settings.pack && !stream_.given.view;
+    leg.options.needs_records = false;
     // A local disk is kept busy by all the tracks together.
     if (!stream_.is_remote) leg.options.ahead_bytes /= std::ssize(legs);
     if (plan_.is_shuffled()) leg.options.shuffle_key = random.next();
