@@ -250,7 +250,11 @@ def race_with_a_writer(folder, rounds):
     headrace.convert(sources[2], Path(folder, "mds"), format="mds")
     headrace.convert(sources[2], Path(folder, "jsonl"), format="jsonl", codec="none")
     pyarrow.csv.write_csv(table, Path(folder, "rows.csv"), pyarrow.csv.WriteOptions(eol="\r\n"))
-    sources += [*Path(folder).glob("mds/*.mds"), *Path(folder).glob("jsonl/*.jsonl"), Path(folder, "rows.csv")]
+    sources += [
+        *Path(folder).glob("mds/*.mds"),
+        *Path(folder).glob("jsonl/*.jsonl"),
+        Path(folder, "rows.csv"),
+    ]
     files = {path: path.read_bytes() for path in sources}
 
     def damage(path, start, junk):

@@ -58,7 +58,9 @@ def _read_file(job: Job, path: str) -> pa.Table:
     if format.family == "csv":
         reading = pyarrow.csv.ReadOptions(use_threads=use_threads, block_size=text_block_bytes(job))
         return pyarrow.csv.read_csv(file, reading, convert_options=_CSV_VALUES)
-    return pyarrow.json.read_json(file, pyarrow.json.ReadOptions(use_threads, block_size=text_block_bytes(job)))
+    return pyarrow.json.read_json(
+        file, pyarrow.json.ReadOptions(use_threads, block_size=text_block_bytes(job))
+    )
 
 
 def by_file(job: Job) -> Iterator[Any]:
@@ -77,7 +79,8 @@ def _dataset(job: Job) -> Any:
     formats: dict[str, Any] = {
         "jsonl": ds.JsonFileFormat(read_options=pyarrow.json.ReadOptions(block_size=text_block_bytes(job))),
         "csv": ds.CsvFileFormat(
-            convert_options=_CSV_VALUES, read_options=pyarrow.csv.ReadOptions(block_size=text_block_bytes(job))
+            convert_options=_CSV_VALUES,
+            read_options=pyarrow.csv.ReadOptions(block_size=text_block_bytes(job)),
         ),
     }
     family = job.cell.format.family
