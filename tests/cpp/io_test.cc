@@ -209,6 +209,15 @@ TEST_F(LocalStorageTest, AMissingPageIsAnErrorEvenIfTheStatusIsAsItWas) {
   EXPECT_TRUE(fails_with(ErrorKind::Io, "data: cannot read", [&] { mapped_.check(); }));
 }
 
+TEST_F(LocalStorageTest, ATruncationIsCaughtInTheSlackPastTheEnd) {
+  constexpr int64_t kSize = 5000;
+  status_ = write("data", content_.substr(0, kSize));
+  const Buffer bytes = open(IoMode::Mmap)->fetch({{0, kSize}}, kNoLimit, kNeverAgain)->read({0, kSize});
+  fs::resize_file(status_.path, 0);
+  EXPECT_EQ(bytes.data()[kSize + 8], 0);
+  EXPECT_TRUE(fails_with(ErrorKind::Io, "data: the file changed", [&] { mapped_.check(); }));
+}
+
 TEST_F(LocalStorageTest, MapsBlocksInAnyOrderAcrossWindows) {
   const ByteRange far{.offset = 100 * kMiB, .size = 3};
   fs::resize_file(status_.path, far.offset);

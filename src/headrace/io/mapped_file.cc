@@ -41,7 +41,11 @@ void explain_bus_error(std::string_view path) {
 class MappedFile::Mapping final : public BusErrorListener {
  public:
   Mapping(std::shared_ptr<MappedFile> file, std::shared_ptr<uint8_t> data, int64_t size)
-      : file_(std::move(file)), data_(std::move(data)), size_(size), watch_({data_.get(), data_.get() + size}, *this) {}
+      : file_(std::move(file)),
+        data_(std::move(data)),
+        size_(size),
+        // Kernels read their slack from the rest of the last page, which faults with it.
+        watch_({data_.get(), data_.get() + round_up(size, page_bytes_)}, *this) {}
 
   bool is_watched() const { return watch_.is_active(); }
   uint8_t* data() const { return data_.get(); }
