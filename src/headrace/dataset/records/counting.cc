@@ -38,20 +38,25 @@ class RecordCounter {
 
   void count(std::span<Part> parts) {
     const bool is_remote = std::ranges::any_of(parts, [](const Part& part) { return is_url(part.file->status.path); });
-    parallel_for(
-        parts.size(), threads_to_decode(is_remote),
-        [&](size_t index) { at_place([&] { count_part(parts[index]); }, parts[index].file->status.path); }, poll_);
+    parallel_for(parts.size(), threads_to_decode(is_remote), [&](size_t index) { count_part(parts[index]); }, poll_);
   }
 
  private:
   void count_part(Part& part) {
+    const std::string& path = part.file->status.path;
+    const std::shared_ptr<const RecordFile> file = at_place([&] { return open(part); }, path);
+    // The check that follows a reading in place names the file by itself.
+    const auto count = [&] { at_place([&] { count_opened(file, part); }, path); };
+    file->is_mappable_text() ? io::read_in_place(count) : count();
+  }
+
+  std::shared_ptr<const RecordFile> open(Part& part) {
     const FoundFile& found = *part.file;
-    const auto file = std::make_shared<const RecordFile>(found.status.path, found.record.kind->format,
-                                                         session_.open(found.status), session_.pool());
+    auto file = std::make_shared<const RecordFile>(found.status.path, found.record.kind->format,
+                                                   session_.open(found.status), session_.pool());
     part.restarts.is_compressed = file->wrapping() != Wrapping::None;
     if (found.record.kind->needs_learning) part.learner = file->format().start_learning();
-    const auto count = [&] { count_opened(file, part); };
-    file->is_mappable_text() ? io::read_in_place(count) : count();
+    return file;
   }
 
   void count_opened(const std::shared_ptr<const RecordFile>& file, Part& part) {
