@@ -10,6 +10,7 @@
 #include "headrace/base/error.h"
 #include "headrace/dataset/catalog.h"
 #include "headrace/dataset/reading_threads.h"
+#include "headrace/dataset/scanner.h"
 #include "headrace/dataset/scoped_session.h"
 #include "headrace/dataset/shard_reader.h"
 #include "headrace/io/mapped_file.h"
@@ -21,6 +22,8 @@ constexpr int64_t kBlockMemoryLimit = 16 * kMiB;
 constexpr size_t kMostOpenFiles = 256;
 /// Some formats' metadata has an entry for each row.
 constexpr int64_t kMostOpenRows = 8'000'000;
+/// Each keeps a portion and its decompressor's window, which are megabytes.
+constexpr int64_t kMostOpenCompressedFiles = 32;
 /// Reading a run of rows by itself costs about as much as reading this much more of its block.
 constexpr int64_t kRunCostBytes = 16 * kKiB;
 /// Starting threads takes as long as reading this many rows by themselves.
@@ -172,8 +175,9 @@ class RowReader::OpenFiles {
     std::vector<std::pair<FileAtHand*, Rows>> files;
     for (int64_t rows = 0; !left.empty() && files.size() < kMostOpenFiles && rows < kMostOpenRows;) {
       const auto entry = std::ranges::upper_bound(catalog_.files, left[0], {}, &CatalogFile::first_row) - 1;
-      files.emplace_back(&use(entry - catalog_.files.begin()), take_below(left, entry->first_row + entry->rows));
-      rows += entry->rows;
+      const size_t number = entry - catalog_.files.begin();
+      files.emplace_back(&use(number), take_below(left, entry->first_row + entry->rows));
+      rows += cost_in_rows(number);
     }
     std::vector<std::vector<BlockTask>> by_file(files.size());
     const auto list = [&](size_t index) { by_file[index] = tasks_of(*files[index].first, files[index].second); };
@@ -255,12 +259,19 @@ class RowReader::OpenFiles {
     });
   }
 
+  /// An open file's part of kMostOpenRows.
+  int64_t cost_in_rows(size_t number) const {
+    const CatalogFile& entry = catalog_.files[number];
+    const bool is_compressed = entry.format->records() != nullptr && seems_compressed(dataset_, number);
+    return std::max<int64_t>(entry.rows, is_compressed ? kMostOpenRows / kMostOpenCompressedFiles : 0);
+  }
+
   FileAtHand& use(size_t number) {
     const auto [place, is_new] = places_.try_emplace(number);
     if (is_new) {
       files_.emplace_front().number = number;
       place->second = files_.begin();
-      open_rows_ += catalog_.files[number].rows;
+      open_rows_ += cost_in_rows(number);
     }
     files_.splice(files_.begin(), files_, place->second);
     return files_.front();
@@ -268,7 +279,7 @@ class RowReader::OpenFiles {
 
   void forget_stalest() {
     for (; files_.size() > 1 && (files_.size() > kMostOpenFiles || open_rows_ > kMostOpenRows); files_.pop_back()) {
-      open_rows_ -= catalog_.files[files_.back().number].rows;
+      open_rows_ -= cost_in_rows(files_.back().number);
       places_.erase(files_.back().number);
     }
   }
