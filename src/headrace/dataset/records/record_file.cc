@@ -5,6 +5,7 @@
 #include "headrace/dataset/recognition.h"
 #include "headrace/dataset/records/file_stream.h"
 #include "headrace/format/lines.h"
+#include "headrace/io/file_range.h"
 #include "headrace/io/url.h"
 
 namespace headrace {
@@ -15,13 +16,14 @@ constexpr int64_t kMostCountedBytes = 1024 * kMiB;
 constexpr int64_t kMostCountedRemoteBytes = 16 * kMiB;
 
 /// A file so small that its head is all of it, which is then not read again.
+// NOLINTNEXTLINE(misc-multiple-inheritance): the second base only gives it a pointer to itself.
 class HeldFile final : public File, public std::enable_shared_from_this<HeldFile> {
  public:
   explicit HeldFile(Buffer bytes) : bytes_(std::move(bytes)) {}
 
   int64_t size() const override { return bytes_.size(); }
   Buffer read(ByteRange range) override {
-    if (!range.fits(size())) corrupt(range.size, " bytes at byte ", range.offset, " lie outside the file");
+    io::check_range(range, size());
     return bytes_.slice(range.offset, range.size);
   }
   std::shared_ptr<ByteSource> fetch(std::vector<ByteRange> /*ranges*/, int64_t /*memory_limit*/,
