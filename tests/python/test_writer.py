@@ -292,3 +292,9 @@ def test_a_killed_writer_is_no_dataset(out):
     with started_in_child(die_while_writing, out) as child:
         assert child.wait() == -signal.SIGKILL
     assert_unfinished_then_rewritable(out)
+
+
+def test_string_views_of_many_blocks(out):
+    texts = ["a" * 1000] * 200
+    write(out, pa.table({"text": pa.array(texts, pa.string_view())}), max_bytes="64KB", workers=2)
+    assert read(out)["text"].to_pylist() == texts

@@ -83,8 +83,12 @@ class BlockCutter:
         )
         if size < blocks * self._block_bytes:
             return False
-        # That was quick, but counted all of the buffers that a slice lies in.
-        return isinstance(batch, _core.Batch) or batch.nbytes >= blocks * self._block_bytes
+        try:
+            # That was quick, but counted all of the buffers that a slice lies in.
+            return isinstance(batch, _core.Batch) or batch.nbytes >= blocks * self._block_bytes
+        except pa.ArrowTypeError:
+            # Older releases cannot measure views. Those are copied anyway, as they are expanded.
+            return False
 
     def add(self, batch: _core.Batch | pa.RecordBatch, *, may_borrow: bool) -> None:
         """Takes all the rows, whose columns are `in_order`, or none. `full_blocks` must be used up next."""
