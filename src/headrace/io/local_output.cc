@@ -108,7 +108,12 @@ class LocalOutput final : public OutputFile {
     if (is_durable_ && TEMP_FAILURE_RETRY(fsync(descriptor_)) != 0) abandon("write");
     // The lock is held through the rename, so nobody takes the finished file for a stale draft.
     if (std::rename(draft_.c_str(), path_.c_str()) != 0) abandon("create");
-    close(std::exchange(descriptor_, -1));
+    // Without a sync, this is where a network file system reports what it could not write.
+    if (close(std::exchange(descriptor_, -1)) != 0 && !is_durable_) {
+      const int code = errno;
+      unlink(path_.c_str());
+      fail_to_write(path_, "write", code);
+    }
   }
 
   void discard() noexcept override {
