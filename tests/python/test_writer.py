@@ -1,5 +1,6 @@
 """`headrace.Writer`: what it takes, and what it leaves when things go wrong."""
 
+import atexit
 import datetime as dt
 import gc
 import os
@@ -14,7 +15,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from child_process import started_in_child
+from child_process import run_in_child, started_in_child
 from written_files import FORMATS
 
 import headrace
@@ -298,3 +299,15 @@ def test_string_views_of_many_blocks(out):
     texts = ["a" * 1000] * 200
     write(out, pa.table({"text": pa.array(texts, pa.string_view())}), max_bytes="64KB", workers=2)
     assert read(out)["text"].to_pylist() == texts
+
+
+def close_at_exit(out):
+    writer = headrace.Writer(out, max_rows=2, workers=1)
+    writer.write(TABLE)
+    atexit.register(writer.close)
+    atexit.register(writer.write, TABLE)
+
+
+def test_shards_are_finished_after_the_main_thread_has_ended(out):
+    run_in_child(close_at_exit, out)
+    assert read(out) == pa.concat_tables([TABLE, TABLE])

@@ -24,11 +24,12 @@ class OrderedWork(Generic[_Item, _Result]):
         self._waiting: deque[tuple[_Item, Future[_Result], Callable[[_Item, _Result], None]]] = deque()
 
     def submit(self, item: _Item, use: Callable[[_Item, _Result], None], *, deserves_thread: bool) -> None:
-        if self._threads == 1 or not (deserves_thread or self._waiting):
+        if self._threads > 1 and (deserves_thread or self._waiting) and (future := self._hand_over(item)):
+            self._waiting.append((item, future, use))
+            self.wait(leave=self._threads)
+        else:
+            self.wait()
             use(item, self._work(item))
-            return
-        self._waiting.append((item, self._pool.submit(self._work, item), use))
-        self.wait(leave=self._threads)
 
     def wait(self, leave: int = 0) -> None:
         """Uses the results that are ready too."""
@@ -44,3 +45,13 @@ class OrderedWork(Generic[_Item, _Result]):
         unused = [item for item, _, _ in self._waiting]
         self._waiting.clear()
         return unused
+
+    def _hand_over(self, item: _Item) -> Future[_Result] | None:
+        """Pools take no work once the main thread has ended, but other threads and `atexit` go on."""
+        try:
+            return self._pool.submit(self._work, item)
+        except RuntimeError as error:
+            # After any other failure, the item may be in the pool's queue.
+            if str(error) != "cannot schedule new futures after interpreter shutdown":
+                raise
+        return None
