@@ -126,3 +126,12 @@ def test_ipc_holds_slices_of_unions(tmp_path, codec):
     assert pa.ipc.open_file(whole).read_all().to_pylist() == batch.to_pylist()
     cut = write_shard(tmp_path / "cut", [batch[row : row + 1] for row in range(90)], settings)
     assert cut.read_bytes() == whole.read_bytes()
+
+
+@pytest.mark.parametrize("format", ["arrow", "arrow-stream"])
+@pytest.mark.parametrize("variable", ["ARROW_PRE_0_15_IPC_FORMAT", "ARROW_PRE_1_0_METADATA_VERSION"])
+def test_ipc_ignores_pyarrows_variables(tmp_path, monkeypatch, format, variable):
+    batches, settings = [pa.record_batch({"id": [1, 2, 3]})], WriteSettings(format)
+    usual = write_shard(tmp_path / "usual", batches, settings)
+    monkeypatch.setenv(variable, "1")
+    assert write_shard(tmp_path / "set", batches, settings).read_bytes() == usual.read_bytes()

@@ -19,7 +19,9 @@ def encoder_for(schema: pa.Schema, settings: WriteSettings) -> Encoder:
 def _ipc(schema: pa.Schema, settings: WriteSettings) -> Encoder:
     """pyarrow encodes the schema, and the engine the batches."""
     empty_file = pa.BufferOutputStream()
-    (pa.ipc.new_stream if settings.format == "arrow-stream" else pa.ipc.new_file)(empty_file, schema).close()
+    new_writer = pa.ipc.new_stream if settings.format == "arrow-stream" else pa.ipc.new_file
+    # Without options, variables such as ARROW_PRE_0_15_IPC_FORMAT choose an older framing.
+    new_writer(empty_file, schema, options=pa.ipc.IpcWriteOptions()).close()
     frame = _core.IpcFrame(empty_file.getvalue())
     encode = _core.IpcEncoder(settings.codec_name).encode
     return Encoder(encode, frame.start_file, frame.empty_bytes, only_copies=settings.codec_name == "none")
