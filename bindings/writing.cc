@@ -172,8 +172,9 @@ void bind_ipc(nb::module_& module) {
           nb::keep_alive<0, 2>());
   nb::class_<ipc::Encoder>(module, "IpcEncoder")
       .def("__init__",
-           [](ipc::Encoder* self, const std::string& codec) {
-             new (self) ipc::Encoder(codec_named(codec, {Codec::None, Codec::Lz4Frame, Codec::Zstd}));
+           [](ipc::Encoder* self, nb::handle schema, const std::string& codec) {
+             const auto codecs = {Codec::None, Codec::Lz4Frame, Codec::Zstd};
+             new (self) ipc::Encoder(import_schema_from(schema), codec_named(codec, codecs));
            })
       .def(
           "encode", [](ipc::Encoder& self, const PythonBatch& block) { return self.encode(block.batch()); },

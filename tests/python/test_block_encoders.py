@@ -135,3 +135,11 @@ def test_ipc_ignores_pyarrows_variables(tmp_path, monkeypatch, format, variable)
     usual = write_shard(tmp_path / "usual", batches, settings)
     monkeypatch.setenv(variable, "1")
     assert write_shard(tmp_path / "set", batches, settings).read_bytes() == usual.read_bytes()
+
+
+def test_ipc_refuses_a_row_that_outgrows_the_schemas_offsets(tmp_path):
+    nulls = pa.Array.from_buffers(pa.null(), 2**31, [None])
+    batch = pa.record_batch({"list": pa.LargeListArray.from_arrays([0, len(nulls)], nulls)})
+    schema = pa.schema({"list": pa.list_(pa.null())})
+    with pytest.raises(headrace.UsageError, match="column 'list' has a value too large"):
+        write_shard(tmp_path / "a", [batch], WriteSettings("arrow"), schema)

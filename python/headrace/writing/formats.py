@@ -23,7 +23,7 @@ def _ipc(schema: pa.Schema, settings: WriteSettings) -> Encoder:
     # Without options, variables such as ARROW_PRE_0_15_IPC_FORMAT choose an older framing.
     new_writer(empty_file, schema, options=pa.ipc.IpcWriteOptions()).close()
     frame = _core.IpcFrame(empty_file.getvalue())
-    encode = _core.IpcEncoder(settings.codec_name).encode
+    encode = _core.IpcEncoder(schema, settings.codec_name).encode
     return Encoder(encode, frame.start_file, frame.empty_bytes, only_copies=settings.codec_name == "none")
 
 

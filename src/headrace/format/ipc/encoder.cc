@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "headrace/base/byte_writing.h"
+#include "headrace/base/error.h"
 #include "headrace/codec/compress.h"
 #include "headrace/column/builder.h"
 #include "headrace/column/inner_range.h"
+#include "headrace/column/offset_widths.h"
 
 namespace headrace::ipc {
 namespace {
@@ -178,7 +180,13 @@ class BodyBuilder {
 EncodedBlock Encoder::encode(const Batch& batch) {
   BodyBuilder body(codec_, pool_);
   for (size_t column = 0; column < batch.arrays->size(); ++column) {
-    body.add(batch.schema->fields[column], (*batch.arrays)[column], batch.first_row, batch.rows);
+    const Field& field = schema_.fields[column];
+    const Array& array = (*batch.arrays)[column];
+    if (!has_widths_of(array, field)) {
+      throw Error(ErrorKind::Usage, concat("column '", field.name, "' has a value too large for its 32-bit offsets"),
+                  "give a schema with large_string, large_binary or large_list");
+    }
+    body.add(field, array, batch.first_row, batch.rows);
   }
   return body.finish(batch.rows);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "headrace/base/buffer_pool.h"
 #include "headrace/codec/codec.h"
 #include "headrace/column/batch.h"
@@ -11,12 +13,13 @@ namespace headrace::ipc {
 class Encoder {
  public:
   /// The codec is None, Lz4Frame or Zstd.
-  explicit Encoder(Codec codec) : codec_(codec) {}
+  Encoder(Schema schema, Codec codec) : schema_(std::move(schema)), codec_(codec) {}
 
   /// The batch has no encodings. The block may share its memory.
   EncodedBlock encode(const Batch& batch);
 
  private:
+  Schema schema_;
   Codec codec_;
   BufferPool pool_;
 };
