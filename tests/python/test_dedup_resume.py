@@ -11,6 +11,7 @@ from duplicates import OUT_OF_CORE, crawl, ids_of, write_jsonl
 from job_outputs import InlineExecutor, contents, dies_at_step
 
 import headrace
+from headrace.jobs import brief_stages
 
 SMALL = {"bands": 4, "rows": 4, "save_index": True, **OUT_OF_CORE}
 STAGES = ["sign", "merge", "match", "cluster", "gather", "confirm", "route", "write"]
@@ -68,7 +69,9 @@ def test_workers_and_memory_change_nothing(source, whole, out, options):
     assert not list(out.rglob("work"))
 
 
-def test_a_brief_job_stores_no_stage_and_gives_the_same(source, out, tmp_path):
+@pytest.mark.parametrize("room", [0, 3000, brief_stages.MOST_HELD_BYTES])
+def test_a_brief_job_stores_no_stage_and_gives_the_same(source, out, tmp_path, monkeypatch, room):
+    monkeypatch.setattr(brief_stages, "MOST_HELD_BYTES", room)
     stored_stages = []
 
     def look(*_):

@@ -56,7 +56,7 @@ class Deduplication:
             EncodedShard(None, self.format, self.written_schema).abort()
 
     def is_brief(self) -> bool:
-        """Whether the input is no more than one unit of a large job, and has few signatures. A map may take any time."""
+        """Whether the input is at most a large job's unit, with few signatures. A map may take any time."""
         if any(source.has_map for source in self._sources):
             return False
         datasets = [source.dataset.stored for source in self._sources]

@@ -6,17 +6,24 @@ They lie in memory, for the threads of one run. If that is stopped, the next sta
 from __future__ import annotations
 
 import json
+import os
 import tempfile
+import threading
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, NoReturn
+from typing import IO, TYPE_CHECKING, NoReturn
 
 from headrace.errors import CorruptError
 from headrace.jobs.scratch import Scratch, ScratchWriter
 from headrace.jobs.stage import Cost, Json, StageResult, Task
+from headrace.jobs.uploads import in_temporary_folder
 
 if TYPE_CHECKING:
     from headrace.jobs.store import Item, RangeReader, Result
+
+# A job is judged brief from a sample of its input, which can mislead.
+MOST_HELD_BYTES = 256 << 20
 
 
 class BriefStage:
@@ -61,15 +68,16 @@ class BriefStage:
 
 
 class ScratchInMemory:
-    """The files of all the stages."""
+    """The files of all the stages. What does not fit goes to nameless temporary files."""
 
     request_bytes = 1 << 20
 
     def __init__(self) -> None:
         self._files: dict[str, _File] = {}
+        self._room = _Room()
 
     def create(self, place: str) -> _File:
-        file = self._files[place] = _File()
+        file = self._files[place] = _File(self._room)
         return file
 
     def open(self, place: str) -> RangeReader:
@@ -82,19 +90,43 @@ class ScratchInMemory:
         raise CorruptError(f"{place}: this scratch file is damaged in memory: {cause}", "run again")
 
 
-class _File:
+class _Room:
     def __init__(self) -> None:
+        self._left = MOST_HELD_BYTES
+        self._lock = threading.Lock()
+
+    def take(self, size: int) -> bool:
+        with self._lock:
+            self._left -= size
+            return self._left >= 0
+
+
+class _File:
+    def __init__(self, room: _Room) -> None:
         self.folder = Path(tempfile.gettempdir())
-        self._data = bytearray()
+        self._room = room
+        self._start = bytearray()
+        self._rest: IO[bytes] | None = None
 
     def write(self, data: bytes) -> None:
-        self._data += data
+        if self._room.take(len(data)):
+            self._start += data
+            return
+        with in_temporary_folder():
+            if self._rest is None:
+                self._rest = tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._rest.close)
+            self._rest.write(data)
+            self._rest.flush()
 
     def deliver(self) -> int:
-        return len(self._data)
+        return len(self._start) + (self._rest.tell() if self._rest else 0)
 
     def read(self, offset: int, size: int) -> bytes:
-        return bytes(memoryview(self._data)[offset : offset + size])
+        held = bytes(memoryview(self._start)[offset : offset + size])
+        if self._rest is None or len(held) == size:
+            return held
+        return held + os.pread(self._rest.fileno(), size - len(held), max(offset - len(self._start), 0))
 
     def close(self) -> None:
         """It lasts as long as the run."""
