@@ -39,7 +39,7 @@ void index_records(std::span<FoundFile> files, const OpenOptions& options, Scope
 BuiltIndex build_index(const std::string& source, const OpenOptions& options, const Storage& storage,
                        const Formats& formats, const Progress& progress) {
   const Recogniser recogniser(formats, options.format, options.format_options);
-  ScopedSession session(storage);
+  ScopedSession session(storage, IoMode::Auto);
   std::vector<FoundFile> files;
   Counter surveyed;
   const Poll poll = [&] { progress(surveyed.value(), std::max<int64_t>(std::ssize(files), 1)); };

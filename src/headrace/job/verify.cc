@@ -157,7 +157,7 @@ Verification verify(const Dataset& dataset, const Progress& progress) {
   for (size_t file = 0; file < dataset.count_files(); ++file) total_bytes += dataset.file(file).size;
   const int threads = threads_to_decode(dataset.is_remote());
   std::vector<Stripe> stripes = plan_stripes(dataset, threads);
-  ScopedSession session(dataset.storage());
+  ScopedSession session(dataset.storage(), IoMode::Auto);
   UnitRunner runner(total_bytes, progress);
   runner.run(
       stripes.size(), [&](size_t index) { StripeChecker(dataset, session, runner, stripes[index]).check(); }, threads);
