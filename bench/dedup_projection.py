@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from bench import markdown
+from headrace._core import KEYED_ID_BYTES
 from headrace.deduplication import confirming, matching
 from headrace.deduplication.budget import Budget
-from headrace.deduplication.scratch import KEYED_ID_BYTES
 
 # This takes a few gigabytes through every stage, and clusters out of core.
 SHUFFLE_BYTES = "1MB"

@@ -82,7 +82,7 @@ def random_block(name: str, random: np.random.Generator) -> pa.RecordBatch:
     letters = (np.frombuffer(random.bytes(size), np.uint8) & 15) + ord("a")
     offsets = np.arange(0, size + 1, TEXT_BYTES, dtype=np.int32)
     buffers = [None, pa.py_buffer(offsets.data), pa.py_buffer(letters.data)]
-    return pa.record_batch({"txt": pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)})  # type: ignore[arg-type]
+    return pa.record_batch({"txt": pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)})
 
 
 def sum_of_values(column: Any) -> int:
@@ -105,7 +105,7 @@ def write_files(name: str, folder: Path) -> int:
         for _ in range(size.files * size.blocks):
             block = random_block(name, random)
             total += sum(
-                sum_of_values(column.to_numpy() if has_numbers(name) else column) for column in block
+                sum_of_values(column.to_numpy() if has_numbers(name) else column) for column in block.columns
             )
             writer.write(block)
     return total % 2**64

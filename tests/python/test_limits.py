@@ -45,6 +45,10 @@ def read_second_row(path):
     headrace.open(path).take([1])
 
 
+def read_first_batch(path):
+    next(iter(headrace.open(path).batches()))
+
+
 def load_tokenizer(path):
     headrace.Tokenizer(path)
 
@@ -273,7 +277,7 @@ def jsonl_keys(folder):
     return folder
 
 
-@refused("bytes of values and nulls are over the limit of 1,073,741,824")
+@refused("bytes of values and nulls are over the limit of 1,073,741,824", use=read_first_batch)
 def jsonl_nulls(folder):
     (folder / "a.jsonl").write_text(json.dumps({f"k{n}": 0 for n in range(20_000)}) + "\n{}" * 200_000)
     return folder

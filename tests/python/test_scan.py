@@ -132,7 +132,6 @@ def test_files_that_are_decompressed_early_keep_their_turn(tmp_path, threads):
     for batches in (scan.batches(), headrace.Loader(dataset, 100, threads=threads)):
         found = []
         with pytest.raises(headrace.errors.CorruptError, match=r"6\.txt\.gz"):
-            for batch in batches:
-                found += batch["text"].to_pylist()
+            found.extend(line for batch in batches for line in batch["text"].to_pylist())
         assert len(expected) - 100 < len(found)
         assert found == expected[: len(found)]

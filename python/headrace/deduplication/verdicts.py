@@ -110,8 +110,7 @@ class JudgedBlock:
         written = self._numbers.view(np.uint32)[is_written]
         for start in range(0, len(written), _BATCH_ROWS):
             numbers = written[start : start + _BATCH_ROWS]
-            buffers: list[Any] = [
-                *map(pa.py_buffer, _core.index_rows(signing.native, data, numbers.view(np.uint8)))
-            ]
+            parts = _core.index_rows(signing.native, data, numbers.view(np.uint8))
+            buffers: list[Any] = [pa.py_buffer(part.data) for part in parts]
             column = pa.Array.from_buffers(pa.binary(signing.bytes), len(numbers), buffers)
             yield pa.record_batch([column], schema=index_schema(signing))

@@ -15,8 +15,9 @@ gives the layout.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -298,7 +299,11 @@ class Output:
             files.append(stage_weights(records, plan))
             last_files.append(stage_settings(records, plan))
         store.add_folders(folders)
-        steps = [self._write_marker, lambda: store.touch(files), lambda: store_inputs(records, plan)]
+        steps: list[Callable[[], None]] = [
+            self._write_marker,
+            partial(store.touch, files),
+            partial(store_inputs, records, plan),
+        ]
         store.do_all(lambda step: step(), steps)
         for folder in {records.work, *(file.parent for file in files)}:
             store.sync(folder)

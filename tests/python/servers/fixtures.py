@@ -1,5 +1,6 @@
 """The servers as pytest fixtures, which conftest.py makes known to every test."""
 
+import importlib
 import uuid
 from dataclasses import dataclass
 
@@ -58,6 +59,8 @@ class Site:
 @pytest.fixture
 def web(tmp_path, monkeypatch, tmp_path_factory):
     """`tmp_path`, served through a proxy. `hf://` leads there too."""
+    # It reads the environment once, and must not keep this one for later tests.
+    importlib.import_module("huggingface_hub.constants")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     for variable in ("HF_TOKEN", "HF_TOKEN_PATH", "HF_HOME"):
         monkeypatch.delenv(variable, raising=False)

@@ -19,7 +19,6 @@ constexpr auto kPowersOfFive = [] {
 
 /// Writes `places` digits, less the zeros at their end, but at least one.
 char* print_places(uint64_t fraction, int places, char* out) {
-  constexpr uint64_t kWord = 100'000'000;
   auto* bytes = reinterpret_cast<uint8_t*>(out);
   if (places <= 8) {
     const uint64_t digits = eight_digits(fraction * kPowersOfTen[8 - places]);
@@ -29,9 +28,9 @@ char* print_places(uint64_t fraction, int places, char* out) {
   // In three words: up to 4 digits, then 8 and 8.
   const int leading = std::max(places - 16, 0);
   fraction *= kPowersOfTen[16 + leading - places];
-  const uint64_t first = eight_digits(fraction / (kWord * kWord)) >> 32 >> (32 - 8 * leading);
-  const uint64_t middle = eight_digits(fraction / kWord % kWord);
-  const uint64_t last = eight_digits(fraction % kWord);
+  const uint64_t first = eight_digits(fraction / (kEightDigitsEnd * kEightDigitsEnd)) >> 32 >> (32 - 8 * leading);
+  const uint64_t middle = eight_digits(fraction / kEightDigitsEnd % kEightDigitsEnd);
+  const uint64_t last = eight_digits(fraction % kEightDigitsEnd);
   store(bytes, first | kEightZeros);
   store(bytes + leading, middle | kEightZeros);
   store(bytes + leading + 8, last | kEightZeros);
