@@ -8,6 +8,7 @@
 #include "headrace/base/error.h"
 #include "headrace/base/growing_buffer.h"
 #include "headrace/base/random.h"
+#include "headrace/base/system_memory.h"
 
 namespace headrace {
 namespace {
@@ -55,6 +56,20 @@ TEST(BufferPool, SizesThatFallOutOfUseDoNotPileUp) {
   for (int64_t size = kMiB; size <= 32 * kMiB; size += kMiB) pool.allocate(size);
   EXPECT_GE(pool.peak_bytes(), 32 * kMiB);
   EXPECT_LE(pool.peak_bytes(), 64 * kMiB);
+}
+
+TEST(BufferPool, TheNextPoolGetsTheMemoryOfTheLast) {
+  // Nothing that is kept is this large, so all of that is dropped.
+  BufferPool(0).allocate(system_memory::kMostKeptBytes + 1);
+  ASSERT_EQ(system_memory::kept_bytes(), 0);
+  BufferPool first(0);
+  std::vector<Buffer> halves{first.allocate(3 * kMiB), first.allocate(3 * kMiB)};
+  const uint8_t* start = halves[0].data();
+  halves.clear();
+  EXPECT_EQ(BufferPool().allocate(5 * kMiB).data(), start);
+
+  const Buffer larger = BufferPool().allocate(20 * kMiB);
+  EXPECT_EQ(system_memory::kept_bytes(), 0);
 }
 
 TEST(BufferPool, RefusesImpossibleSizes) {

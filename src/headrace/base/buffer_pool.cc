@@ -39,7 +39,7 @@ int64_t capacity_of(int size_class) { return int64_t{kSteps + size_class % kStep
 
 void return_to_system(uint8_t* memory, int64_t capacity) {
   ASAN_UNPOISON_MEMORY_REGION(memory, capacity);
-  SystemMemory::give_back(memory, capacity);
+  system_memory::give_back(memory, capacity);
 }
 
 }  // namespace
@@ -60,7 +60,7 @@ class BufferPool::Shelves {
       // Sizes that are no longer asked for must not pile up beside the ones that are.
       const int64_t needed = std::max(peak_in_use_, in_use_ + capacity);
       evict_down_to(std::min(idle_limit_, needed / 8 + 16 * kMiB + needed - in_use_ - capacity));
-      memory = system_.take(capacity);
+      memory = system_memory::take(capacity);
     } else {
       memory = shelf.idle.back();
       shelf.idle.pop_back();
@@ -93,6 +93,7 @@ class BufferPool::Shelves {
     const std::scoped_lock lock(mutex_);
     idle_limit_ = 0;
     evict_down_to(0);
+    system_memory::offer_kept();
   }
 
   int64_t peak() const {
@@ -128,7 +129,6 @@ class BufferPool::Shelves {
   }
 
   OwningProcess owner_;
-  SystemMemory system_;
   mutable std::mutex mutex_;
   std::array<Shelf, kSizeClasses> shelves_;
   uint64_t clock_ = 0;

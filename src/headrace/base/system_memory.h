@@ -1,27 +1,20 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
-namespace headrace {
+// The pools' memory. It comes in huge pages, even for small buffers: their first touch costs a fraction of that of
+// small pages, and random reads across them miss the TLB less. Some of what is given back is kept for the next pool,
+// since a short pass over the data would otherwise spend most of its time on first touches. What is kept never raises
+// the process's peak. Thread-safe.
+namespace headrace::system_memory {
 
-/// Takes memory from the system in huge pages, even for small buffers: their first touch costs a fraction of that of
-/// small pages, and random reads across them miss the TLB less. Not thread-safe.
-class SystemMemory {
- public:
-  SystemMemory() = default;
-  ~SystemMemory();
-  SystemMemory(const SystemMemory&) = delete;
-  SystemMemory& operator=(const SystemMemory&) = delete;
+inline constexpr int64_t kMostKeptBytes = int64_t{256} << 20;
 
-  /// Aligned to 64 bytes. The size is a multiple of that.
-  uint8_t* take(int64_t size);
-  /// Any thread may give memory back, even once this is gone.
-  static void give_back(uint8_t* memory, int64_t size);
+/// Aligned to 64 bytes. The size is a multiple of that.
+uint8_t* take(int64_t size);
+void give_back(uint8_t* memory, int64_t size);
+/// Lets the kernel take what is kept, should it run short.
+void offer_kept();
+int64_t kept_bytes();
 
- private:
-  /// Address space that has not been handed out.
-  std::span<uint8_t> reserved_;
-};
-
-}  // namespace headrace
+}  // namespace headrace::system_memory

@@ -8,8 +8,8 @@
 
 #include "headrace/base/error.h"
 #include "headrace/base/hash.h"
+#include "headrace/base/per_process.h"
 #include "headrace/io/cache/store.h"
-#include "headrace/io/per_process.h"
 
 namespace headrace::io {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "headrace/base/per_process.h"
 #include "headrace/io/local_storage.h"
-#include "headrace/io/per_process.h"
 #include "headrace/io/remote_session.h"
 #include "headrace/io/url.h"
 
@@ -79,7 +79,7 @@ class RemoteStorage final : public Storage {
 
   std::shared_ptr<const RemoteStore> store_;
   std::shared_ptr<const Storage> local_ = local_storage();
-  mutable io::PerProcess<std::shared_ptr<io::RemoteMemory>> memory_;
+  mutable PerProcess<std::shared_ptr<io::RemoteMemory>> memory_;
 };
 
 }  // namespace

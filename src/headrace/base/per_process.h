@@ -5,7 +5,7 @@
 
 #include "headrace/base/process.h"
 
-namespace headrace::io {
+namespace headrace {
 
 /// A value that each process makes for itself. A parent's is abandoned, since a lost thread may hold its mutexes.
 template <class T>
@@ -34,4 +34,4 @@ class PerProcess {
   std::atomic<Owned*> owned_ = nullptr;
 };
 
-}  // namespace headrace::io
+}  // namespace headrace
