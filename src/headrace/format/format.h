@@ -58,6 +58,8 @@ struct ColumnCost {
   double bytes_per_row = 0;
   /// What an open cursor holds, and so what opening one in the middle of a block may decode in vain.
   int64_t cursor_bytes = 0;
+  /// Whether the first column to read some rows decodes them for all, while the others wait.
+  bool is_decoded_with_others = false;
 };
 
 struct ColumnStorage {

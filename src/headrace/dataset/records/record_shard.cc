@@ -190,7 +190,8 @@ class RecordShard final : public Shard {
     const DecodedBlock decoded = stored_->decode(stored_->frame(index, *stored_->file().bytes()), all_of(index));
     for (const Array& array : decoded.arrays) {
       const int64_t bytes = array.byte_size(0, array.length);
-      costs.push_back({static_cast<double>(bytes) / static_cast<double>(std::max<int64_t>(array.length, 1)), bytes});
+      costs.push_back({static_cast<double>(bytes) / static_cast<double>(std::max<int64_t>(array.length, 1)), bytes,
+                       /*is_decoded_with_others=*/true});
     }
     return costs;
   }

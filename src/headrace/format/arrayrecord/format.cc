@@ -99,6 +99,7 @@ class ArrayRecordShard final : public Shard {
     std::vector<ColumnCost> costs;
     for (const int64_t bytes : guess(blocks_[index])) {
       costs.push_back({static_cast<double>(bytes) / static_cast<double>(std::max<int64_t>(blocks_[index].rows, 1))});
+      costs.back().is_decoded_with_others = true;
       // The cursors share the block.
       costs[0].cursor_bytes += bytes;
     }

@@ -149,6 +149,7 @@ class MdsShard final : public Shard {
     std::vector<ColumnCost> costs(stored_->selection.size());
     for (size_t column = 0; column < costs.size(); ++column) {
       costs[column].bytes_per_row = stored_->bytes_per_sample(column);
+      costs[column].is_decoded_with_others = true;
     }
     // The cursors share the block.
     if (!costs.empty()) costs[0].cursor_bytes = facts().raw_bytes / blocks_;

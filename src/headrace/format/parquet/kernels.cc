@@ -21,6 +21,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 // where a shuffle brings every value's four bytes into its lane and a shift drops the bits before it.
 constexpr int64_t kGroup = 8;
 constexpr int kWidestShuffled = 25;
+constexpr int64_t kBytesSentAhead = 2 * kKiB;
 
 struct GroupPlan {
   alignas(32) std::array<uint8_t, 4 * kGroup> bytes;
@@ -51,6 +52,8 @@ void unpack_groups(const uint8_t* packed, int width, int64_t groups, uint32_t* o
     const uint8_t* from = packed;
     HWY_UNROLL(4)
     for (int64_t group = 0; group < groups; ++group, from += width) {
+      // The processor does not look past the end of a mapped page itself.
+      __builtin_prefetch(from + kBytesSentAhead);
 #if HWY_MAX_BYTES >= 32
       const auto loaded = hn::Combine(bytes, hn::LoadU(block, from + width / 2), hn::LoadU(block, from));
 #else
