@@ -26,6 +26,9 @@ constexpr int64_t kMostOpenRows = 8'000'000;
 constexpr int64_t kMostOpenCompressedFiles = 32;
 /// Reading a run of rows by itself costs about as much as reading this much more of its block.
 constexpr int64_t kRunCostBytes = 16 * kKiB;
+/// The same for a remote block, whose runs would each take requests. Up to this limit it then comes whole.
+constexpr int64_t kRemoteRunCostBytes = kMiB;
+constexpr int64_t kRemoteBlockMemoryLimit = 64 * kMiB;
 /// Starting threads takes as long as reading this many rows by themselves.
 constexpr size_t kFewRows = 8;
 /// Of one file, over all calls.
@@ -49,6 +52,12 @@ void for_each_run_of(Rows rows, const Action& action) {
     action(rows[0], count);
     rows = rows.subspan(count);
   }
+}
+
+int64_t count_runs(Rows rows) {
+  int64_t runs = 0;
+  for_each_run_of(rows, [&](int64_t /*first*/, int64_t /*count*/) { ++runs; });
+  return runs;
 }
 
 struct FileAtHand {
@@ -229,17 +238,21 @@ class RowReader::OpenFiles {
       if (left.empty()) return;
       if (!position.can_reach(left[0], left.back() + 1 - left[0])) {
         const std::scoped_lock lock(task.file->mutex);
-        position.move_to(task.file->reader->fetch(task.block, kBlockMemoryLimit), start, task.extent.rows);
+        position.move_to(task.file->reader->fetch(task.block, memory_limit_for(task)), start, task.extent.rows);
       }
       position.read(left, builders);
     });
     task.arrays = finish_all(builders);
   }
 
+  int64_t memory_limit_for(const BlockTask& task) const {
+    if (!is_remote_) return kBlockMemoryLimit;
+    return std::clamp(count_runs(task.rows) * kRemoteRunCostBytes, kBlockMemoryLimit, kRemoteBlockMemoryLimit);
+  }
+
   // A remote block comes whole, since that is what the cache keeps and a request is dear.
   bool is_sparse(const BlockTask& task, const CatalogFile& entry) const {
-    int64_t runs = 0;
-    for_each_run_of(task.rows, [&](int64_t /*first*/, int64_t /*count*/) { ++runs; });
+    const int64_t runs = count_runs(task.rows);
     const double share = static_cast<double>(task.extent.rows) / static_cast<double>(entry.rows);
     return !is_remote_ && runs * kRunCostBytes <= static_cast<int64_t>(share * static_cast<double>(entry.status.size));
   }

@@ -50,6 +50,7 @@ Profile Profile::measure(const Dataset& dataset, const std::optional<CacheSettin
     profile.cursor_bytes += cost.cursor_bytes;
     profile.heaviest.bytes_per_row = std::max(profile.heaviest.bytes_per_row, cost.bytes_per_row);
     profile.heaviest.cursor_bytes = std::max(profile.heaviest.cursor_bytes, cost.cursor_bytes);
+    profile.decodes_columns_together |= cost.is_decoded_with_others;
     if (holds_list(dataset.schema()->fields[i])) profile.list_bytes += cost.bytes_per_row;
   }
   profile.row_bytes = std::max(row_bytes, 1.0);

@@ -24,6 +24,8 @@ struct Profile {
   ColumnCost heaviest;
   /// The share of a row in list columns, where skipping rows may cost as much as reading them.
   double list_bytes = 0;
+  /// See ColumnCost::is_decoded_with_others.
+  bool decodes_columns_together = false;
 };
 
 }  // namespace headrace

@@ -223,8 +223,7 @@ class Sizer {
       for (size_t i = 0; i < profile.columns.size(); ++i) chunk.is_wide.push_back(is_wide(stream, i));
       chunk.views_pages = has_wide_column(stream) && make_room_for_pages(stream);
       // Threads that would only wait for each other's columns take a block each.
-      const bool is_indivisible =
-          !shuffles_rows() && std::ranges::any_of(profile.columns, &ColumnCost::is_decoded_with_others);
+      const bool is_indivisible = !shuffles_rows() && profile.decodes_columns_together;
       const int64_t tasks =
           std::clamp<int64_t>(bytes / kTaskBytes, 1, is_indivisible ? 1 : tasks_per_thread * sizing_.threads);
       const double heaviest_share = deal_tasks(profile, tasks, chunk);

@@ -1,9 +1,11 @@
 #include "headrace/loader/window.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <utility>
 
+#include "headrace/base/error.h"
 #include "headrace/column/parted_column.h"
 
 namespace headrace {
@@ -68,6 +70,7 @@ class WindowDecoding final : public Work {
 
   void run(size_t task) override {
     const ScopedTimer timer(context_.counters->decode);
+    if (context_.source(chunk_.stream).profile.decodes_columns_together) load_blocks();
     const DecodeTask& share = sizing_.tasks[task];
     for (size_t column = share.first_column; column < share.end_column; ++column) {
       if (sizing_.is_wide[column]) {
@@ -82,6 +85,18 @@ class WindowDecoding final : public Work {
  private:
   void permute() {
     std::call_once(is_permuted_, [this] { rows_->permute(); });
+  }
+
+  // The tasks share the blocks out, where they would otherwise all wait for one after another.
+  void load_blocks() {
+    for (size_t index = next_to_load_++; index < chunk_.segments.size(); index = next_to_load_++) {
+      try {
+        chunk_.segments[index].run->block->open(0);
+      } catch (const Error&) {
+        // It comes again when its turn does.
+        return;
+      }
+    }
   }
 
   void decode_parts(size_t column, const DecodeTask& share) const {
@@ -108,6 +123,7 @@ class WindowDecoding final : public Work {
   Chunk chunk_;
   std::shared_ptr<WindowRows> rows_;
   std::once_flag is_permuted_;
+  std::atomic<size_t> next_to_load_ = 0;
 };
 
 }  // namespace
