@@ -89,6 +89,14 @@ void view_byte_arrays(const Buffer& page, ByteCursor& cursor, int64_t count, Vie
   });
 }
 
+void skip_byte_arrays(ByteCursor& cursor, int64_t count) {
+  for_each_slab(count, [&](int64_t slab) {
+    std::array<uint32_t, kSlab> sizes;
+    read_sizes(cursor.rest(), std::span(sizes).first(slab));
+    cursor.take(std::accumulate(sizes.begin(), sizes.begin() + slab, slab * kSizeBytes));
+  });
+}
+
 ByteArrayDictionary::ByteArrayDictionary(Buffer page, int64_t size, BufferPool& pool)
     : page_(std::move(page)), readable_(page_.size()) {
   if (size == 0) return;

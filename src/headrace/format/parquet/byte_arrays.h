@@ -13,6 +13,7 @@ namespace headrace::parquet {
 void read_byte_arrays(ByteCursor& cursor, int64_t count, ArrayBuilder& into);
 /// The same, with a cursor over `page`.
 void view_byte_arrays(const Buffer& page, ByteCursor& cursor, int64_t count, ViewBuilder& into);
+void skip_byte_arrays(ByteCursor& cursor, int64_t count);
 
 /// A dictionary page of byte arrays, read where it lies: its entries may be whole images.
 class ByteArrayDictionary {

@@ -54,9 +54,7 @@ class PlainByteArrays final : public ValueDecoder {
   void read(int64_t count, ArrayBuilder& into) override { read_byte_arrays(cursor_, count, into); }
   void view(int64_t count, ViewBuilder& into) override { view_byte_arrays(bytes_, cursor_, count, into); }
 
-  void skip(int64_t count) override {
-    for (; count > 0; --count) cursor_.take(cursor_.read<uint32_t>());
-  }
+  void skip(int64_t count) override { skip_byte_arrays(cursor_, count); }
 
  private:
   Buffer bytes_;
