@@ -46,6 +46,12 @@ GROUPS = [
         _cells("load", f"{_COMMON} jsonl.zstd csv arrayrecord.zstd webdataset", "huge tiny"),
     ),
     _group(
+        "Loader, with an index",
+        "format",
+        "task",
+        _cells("load-indexed shuffle-indexed", "jsonl jsonl.zstd csv tfrecord"),
+    ),
+    _group(
         "Loader, by kind of row",
         "task format",
         "shape",

@@ -11,14 +11,23 @@ import headrace
 from bench.matrix.job import HEAD_ROWS, LEAST_LABEL, Job, tokenizer_file
 
 
-def _open(job: Job) -> headrace.Dataset:
+def _open(job: Job, index: Path | None = None) -> headrace.Dataset:
     # A sample's key is no column of the table.
     columns = job.table.column_names if job.cell.format.family == "webdataset" else None
-    return headrace.open(job.url(job.source), columns=columns, cache=headrace.Cache(job.scratch))
+    return headrace.open(job.url(job.source), columns=columns, cache=headrace.Cache(job.scratch), index=index)
 
 
-def load(job: Job, shuffle: bool = False) -> Iterator[Any]:
-    with headrace.Loader(_open(job), job.batch_rows, shuffle=shuffle) as loader:
+def _index_of(job: Job) -> Path:
+    """The first pass writes it, which is the one that is not timed."""
+    path = Path(f"{job.source}.index")
+    if not path.exists():
+        headrace.index(job.source, out=path)
+    return path
+
+
+def load(job: Job, shuffle: bool = False, is_indexed: bool = False) -> Iterator[Any]:
+    dataset = _open(job, _index_of(job) if is_indexed else None)
+    with headrace.Loader(dataset, job.batch_rows, shuffle=shuffle) as loader:
         yield from loader
 
 

@@ -70,10 +70,15 @@ def rows_in(batch: Any) -> int:
     return len(batch) if isinstance(batch, list) else int(batch.num_rows)
 
 
+def _takes_rows_of(library: str, cell: Cell) -> bool:
+    """pyarrow 27 refuses a line of JSON of 2 MB, whatever the size of its blocks."""
+    return (library, cell.format.family, cell.shape) != ("pyarrow", "jsonl", "long-strings")
+
+
 def _table_readers(cell: Cell, shuffle: bool = False) -> Iterator[Contender]:
     family = cell.format.family
     for library, module in (("pyarrow", with_pyarrow), ("polars", with_polars)):
-        if family in module.READS:
+        if family in module.READS and _takes_rows_of(library, cell):
             yield Contender(library, module.shuffled_by_file if shuffle else module.by_file, "by file")
     if family in _TOKEN_FILES:
         yield _staged("numpy", with_numpy.shuffled_by_file if shuffle else with_numpy.by_file)
@@ -89,7 +94,7 @@ def _queries(name: str, cell: Cell) -> Iterator[Contender]:
         ("polars", with_polars, with_polars.READS),
         ("duckdb", with_duckdb, () if cell.is_remote else with_duckdb.READS),
     ):
-        if cell.format.family in families and hasattr(module, name):
+        if cell.format.family in families and hasattr(module, name) and _takes_rows_of(library, cell):
             yield Contender(library, getattr(module, name))
 
 
@@ -226,14 +231,15 @@ def _generated(job: Job) -> range:
 
 
 _reading = partial(Task, Outcome.BATCHES, goal=2)
+_shuffling = partial(Task, Outcome.SHUFFLED_BATCHES, peers=partial(_loaders, shuffle=True), goal=2)
 _counting = partial(Task, Outcome.COUNT)
 _writing = partial(Task, Outcome.FILES)
 
 TASKS = {
     "load": _reading(ours.load, _loaders),
-    "shuffle": Task(
-        Outcome.SHUFFLED_BATCHES, partial(ours.load, shuffle=True), partial(_loaders, shuffle=True), goal=2
-    ),
+    "load-indexed": _reading(partial(ours.load, is_indexed=True), _loaders),
+    "shuffle": _shuffling(partial(ours.load, shuffle=True)),
+    "shuffle-indexed": _shuffling(partial(ours.load, shuffle=True, is_indexed=True)),
     "batches": _reading(ours.scan, _scanners),
     "where": _reading(ours.where, partial(_queries, "where"), _filtered),
     "item": _reading(ours.item, _random_access, _picked),
