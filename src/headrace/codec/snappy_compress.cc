@@ -8,6 +8,7 @@
 #include <bit>
 
 #include "headrace/base/byte_writing.h"
+#include "headrace/base/mask_bits.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "headrace/codec/snappy_compress.cc"
@@ -54,7 +55,8 @@ HWY_INLINE uint8_t* write_copy(uint32_t size, uint32_t distance, uint8_t* out) {
 
 HWY_INLINE int64_t count_equal(const uint8_t* left, const uint8_t* right) {
   const hn::Full128<uint8_t> step;
-  return std::countr_one(hn::BitsFromMask(step, hn::Eq(hn::LoadU(step, left), hn::LoadU(step, right))));
+  const auto is_equal = hn::Eq(hn::LoadU(step, left), hn::LoadU(step, right));
+  return std::countr_one(only_lanes(hn::BitsFromMask(step, is_equal), hn::Lanes(step)));
 }
 
 /// Remembers where each five bytes were last seen.
@@ -99,7 +101,8 @@ class Finder {
     for (size_t i = 0; i < kWindow; i += hn::Lanes(kWords)) {
       const auto distance = hn::Sub(hn::Load(kWords, &entries_[i]), hn::Load(kWords, &earlier_[i]));
       hn::Store(distance, kWords, &distances_[i]);
-      found |= hn::BitsFromMask(kWords, hn::Lt(hn::Sub(distance, hn::Set(kWords, 1)), hn::Set(kWords, kFarthest))) << i;
+      const auto is_near = hn::Lt(hn::Sub(distance, hn::Set(kWords, 1)), hn::Set(kWords, kFarthest));
+      found |= only_lanes(hn::BitsFromMask(kWords, is_near), hn::Lanes(kWords)) << i;
     }
     return found;
   }

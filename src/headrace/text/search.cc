@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "headrace/base/bytes.h"
+#include "headrace/base/mask_bits.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "headrace/text/search.cc"
@@ -80,7 +81,7 @@ size_t without_repeated_numbers(std::span<int32_t> numbers, int32_t value) {
   uint64_t follows_value = 0;
   for (; at + hn::Lanes(lanes) <= numbers.size(); at += hn::Lanes(lanes)) {
     const auto block = hn::LoadU(lanes, &numbers[at]);
-    const uint64_t found = hn::BitsFromMask(lanes, hn::Eq(block, hn::Set(lanes, value)));
+    const uint64_t found = only_lanes(hn::BitsFromMask(lanes, hn::Eq(block, hn::Set(lanes, value))), hn::Lanes(lanes));
     const uint64_t keep = ~(found & (found << 1 | follows_value)) & ((uint64_t{1} << hn::Lanes(lanes)) - 1);
     // The store ends within the block, so nothing unread is lost.
     kept += hn::CompressBitsStore(block, reinterpret_cast<const uint8_t*>(&keep), lanes, &numbers[kept]);

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "headrace/base/mask_bits.h"
 #include "headrace/column/integer_types.h"
 #include "headrace/format/tokens/array_file.h"
 
@@ -26,7 +27,7 @@ Bytes cut_as(Bytes bytes, uint64_t eos_id, std::vector<Bytes>& documents) {
   for (size_t at = 0; at < bytes.size(); at += hn::Lanes(raw)) {
     const auto is_eos = hn::Eq(hn::BitCast(tag, hn::LoadU(raw, &bytes[at])), eos);
     if (hn::AllFalse(tag, is_eos)) continue;
-    for (uint64_t found = hn::BitsFromMask(tag, is_eos); found != 0; found &= found - 1) {
+    for (uint64_t found = only_lanes(hn::BitsFromMask(tag, is_eos), hn::Lanes(tag)); found != 0; found &= found - 1) {
       const size_t end = at + (std::countr_zero(found) + 1) * sizeof(T);
       if (end > bytes.size()) break;
       documents.push_back(bytes.subspan(start, end - start));
