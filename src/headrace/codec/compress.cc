@@ -40,7 +40,8 @@ Buffer compress_zstd(int level, Bytes input, BufferPool& pool) {
 Buffer compress_lz4_block(Bytes input, BufferPool& pool) {
   const auto size = static_cast<int>(input.size());
   Buffer output = pool.allocate(LZ4_compressBound(size));
-  output.shrink(LZ4_compress_default(as_text(input).data(), output.as<char>(), size, static_cast<int>(output.size())));
+  const auto* chars = reinterpret_cast<const char*>(input.data());
+  output.shrink(LZ4_compress_default(chars, output.as<char>(), size, static_cast<int>(output.size())));
   if (output.empty()) fail(ErrorKind::Internal, "lz4 cannot compress ", input.size(), " bytes");
   return output;
 }

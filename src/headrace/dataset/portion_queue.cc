@@ -60,6 +60,10 @@ PortionQueue::OpenLeg PortionQueue::describe(size_t index) const {
           .next_portion = options.first_portion};
 }
 
+bool PortionQueue::is_first_leg_compressed() const {
+  return open_legs_.empty() ? describe(next_leg_).is_compressed : open_legs_[0].is_compressed;
+}
+
 PortionQueue::Step* PortionQueue::find_step() {
   if (is_closed_) return nullptr;
   const int64_t early_reach = reach_.early_portions * kPortionBytes;
@@ -74,8 +78,8 @@ PortionQueue::Step* PortionQueue::find_step() {
     // Later legs may hold more than was foreseen, but the first is never held up by them.
     const bool is_in_reach = weight_before < weight_in_reach_ && (place == 0 || has_room);
     const bool is_behind = place > 0 || (!in_order_.empty() && std::cmp_less(in_order_.front()->decoded.leg, index));
-    const bool may_be_early = has_early_room && is_behind && unfinished <= reach_.compressed_files &&
-                              (open_legs_.empty() ? describe(index).is_compressed : open_legs_[0].is_compressed);
+    const bool may_be_early =
+        has_early_room && is_behind && unfinished <= reach_.compressed_files && is_first_leg_compressed();
     if (!is_in_reach && !may_be_early && (place > 0 || is_new)) return nullptr;
     OpenLeg& leg = is_new ? open_legs_.emplace_back(describe(next_leg_++)) : open_legs_[place];
     weight_before += std::ssize(leg.slots) * leg.portion_weight;

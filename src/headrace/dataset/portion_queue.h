@@ -101,6 +101,7 @@ class PortionQueue {
   };
 
   OpenLeg describe(size_t index) const;
+  bool is_first_leg_compressed() const;
   Step* find_step();
   /// With a null slot if the leg has no more portions.
   void finish_scanning(OpenLeg& leg, const std::shared_ptr<Slot>& slot);

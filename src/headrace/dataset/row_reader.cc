@@ -64,7 +64,7 @@ struct FileAtHand {
   size_t number = 0;
   /// Guards the reader.
   std::mutex mutex;
-  std::optional<ShardReader> reader;
+  std::unique_ptr<ShardReader> reader;
   int64_t rows_read = 0;
 };
 
@@ -190,7 +190,7 @@ class RowReader::OpenFiles {
     }
     std::vector<std::vector<BlockTask>> by_file(files.size());
     const auto list = [&](size_t index) { by_file[index] = tasks_of(*files[index].first, files[index].second); };
-    if (std::ranges::all_of(files, [](const auto& file) { return file.first->reader.has_value(); })) {
+    if (std::ranges::all_of(files, [](const auto& file) { return file.first->reader != nullptr; })) {
       parallel_for(files.size(), 1, list);
     } else {
       run_all(files.size(), list);
@@ -216,7 +216,8 @@ class RowReader::OpenFiles {
   }
 
   std::vector<BlockTask> tasks_of(FileAtHand& file, Rows rows) {
-    if (!file.reader) file.reader.emplace(dataset_, file.number, session_.session(), session_.pool());
+    if (!file.reader)
+      file.reader = std::make_unique<ShardReader>(dataset_, file.number, session_.session(), session_.pool());
     const int64_t earlier = std::exchange(file.rows_read, file.rows_read + std::ssize(rows));
     if (earlier < kManyRows && file.rows_read >= kManyRows) file.reader->expect_many_parts();
     const int64_t first_row = catalog_.files[file.number].first_row;
