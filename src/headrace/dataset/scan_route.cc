@@ -30,7 +30,9 @@ io::Visit visit_of(const Dataset& dataset, const ScanLeg& leg, int64_t ahead_byt
   if (!dataset.storage().is_remote(file) || is_sliced) return visit({});
   const bool fits = file.size <= std::min(kLargestRequest, ahead_bytes / 2);
   if (!fits && ahead_bytes < kLeastAheadForLargeFiles) return visit({});
-  if (!can_be_split(dataset, stretch.file)) return visit({0, file.size}, /*is_in_order=*/true);
+  if (!can_be_split(dataset, stretch.file)) {
+    return options.shared_runs != nullptr ? visit({}) : visit({0, file.size}, /*is_in_order=*/true);
+  }
   if (options.first_portion > 0) return visit({});
   const bool has_lines = dataset.format(stretch.file).records() != nullptr;
   if (has_lines && !options.shuffle_key) {

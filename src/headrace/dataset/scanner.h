@@ -17,6 +17,7 @@ namespace headrace {
 namespace io {
 class MappedFile;
 }
+class SharedRuns;
 
 /// A part of the rows that a dataset has of one file. Stretches that tile [0, kWhole) hold each row once.
 struct Stretch {
@@ -71,6 +72,10 @@ struct ScanOptions {
   bool leaves_blobs = false;
   /// Whether the caller looks at the bytes of Portion::records. If not, text is decoded where it is mapped.
   bool needs_records = true;
+  /// Where other scanners go through a file that cannot be split at the same time, what reads it once for them all, and
+  /// how many portions they may be apart.
+  SharedRuns* shared_runs = nullptr;
+  int64_t shared_portions = 0;
 };
 
 /// Most files are never opened before they are scanned. One that belies its name is still read rightly, if slowly.

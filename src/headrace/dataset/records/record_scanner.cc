@@ -11,6 +11,7 @@
 #include "headrace/dataset/records/record_columns.h"
 #include "headrace/dataset/records/restart_points.h"
 #include "headrace/dataset/records/run_reader.h"
+#include "headrace/dataset/records/shared_runs.h"
 #include "headrace/io/mapped_file.h"
 
 namespace headrace {
@@ -48,9 +49,10 @@ class RecordPortion final : public Portion {
   Batch decode(SkippedRows& skipped) override {
     std::vector<BadRecord> bad;
     const auto arrays = std::make_shared<std::vector<Array>>();
+    const RecordPlaces* places = nullptr;
     const auto decode_run = [&] {
       read();
-      places_.emplace(*columns_->file(), run_);
+      places = &places_.emplace(*columns_->file(), run_);
       *arrays = columns_->decode(run_.records, bad, run_.is_mapped ? run_.bytes : Buffer());
     };
     is_in_place_ ? read_where_mapped(*columns_->file(), decode_run) : decode_run();
@@ -58,7 +60,7 @@ class RecordPortion final : public Portion {
         run_.is_mapped && std::ranges::any_of(*arrays, [](const Array& array) { return !array.view_data.empty(); });
     for (BadRecord& record : bad) {
       skipped_records_.push_back(record.index);
-      skipped.take(places_->locate(std::move(record)));
+      skipped.take(places->locate(std::move(record)));
     }
     drop_skipped_records();
     const int64_t rows = std::ssize(run_.records);
@@ -94,33 +96,59 @@ class RecordPortion final : public Portion {
   std::vector<size_t> skipped_records_;
 };
 
+/// The next run of a file that is read from its start. An error names the file.
+auto next_run(auto& reader, const Dataset& dataset, size_t file) {
+  try {
+    auto run = reader.next();
+    if (!run) check_record_count(reader.records(), dataset.rows_of(file));
+    return run;
+  } catch (const Error& error) {
+    const bool is_explained = dataset.skip_bad() > 0 && error.kind() == ErrorKind::Corrupt;
+    throw Error(error.kind(), concat(dataset.file(file).path, ": ", error.message()),
+                is_explained ? "skip_bad cannot pass over this, since the rows that are lost cannot be counted: "
+                               "repair the file, or leave it out"
+                             : error.hint());
+  }
+}
+
+/// The stretch's first record and its end, among those of the last of `portions`.
+/// Row j of n lies at (j + u) / n. With one u for all portions, a portion of one row would always go to one stretch.
+std::pair<int64_t, int64_t> records_in(Stretch stretch, int64_t portions, int64_t records) {
+  constexpr uint32_t kGoldenRatio = 0x9e3779b9;
+  const int64_t dither = static_cast<uint32_t>(portions * kGoldenRatio);
+  const auto first_at = [&](int64_t place) {
+    return ceil_div(std::max<int64_t>(place * records - dither, 0), Stretch::kWhole);
+  };
+  return {first_at(stretch.begin), first_at(stretch.end)};
+}
+
 /// Reads the whole file, and takes the stretch's part of every portion.
 class StreamScanner final : public Scanner {
  public:
   StreamScanner(Columns columns, const Dataset& dataset, Stretch stretch, const ScanOptions& options)
       : columns_(std::move(columns)),
+        dataset_(dataset),
         is_in_place_(is_read_in_place(*columns_->file(), options)),
         reader_(*columns_->file(), {options.next_use, options.ahead_bytes, is_in_place_}),
         stretch_(stretch),
-        first_portion_(options.first_portion),
-        file_rows_(dataset.rows_of(stretch.file)),
-        skips_bad_(dataset.skip_bad() > 0) {
+        first_portion_(options.first_portion) {
     const ShardExtent extent = dataset.extent_of(stretch.file);
     first_row_ = extent.first_row;
-    if (first_row_ + extent.rows < file_rows_) end_row_ = first_row_ + extent.rows;
+    if (first_row_ + extent.rows < dataset.rows_of(stretch.file)) end_row_ = first_row_ + extent.rows;
   }
 
   std::unique_ptr<Portion> next() override {
     while (reader_.records() < end_row_) {
       const int64_t rows_before = reader_.records();
       std::optional<RecordRun> run;
-      const auto read = [&] { run = read_run(); };
+      const auto read = [&] { run = next_run(reader_, dataset_, stretch_.file); };
       is_in_place_ ? read_where_mapped(*columns_->file(), read) : read();
       if (!run) break;
       const bool precedes_slice = first_row_ > 0 && reader_.records() <= first_row_;
       if (precedes_slice || portions_++ < first_portion_) continue;
       run->keep(first_row_ - rows_before, end_row_ - rows_before);
-      keep_stretch(*run);
+      const auto [first, end] = records_in(stretch_, reader_.portions(), std::ssize(run->records));
+      run->keep(first, end);
       const bool is_mapped = run->is_mapped;
       return std::make_unique<RecordPortion>(
           columns_, [run = *std::move(run)]() mutable { return std::move(run); }, is_mapped);
@@ -129,40 +157,41 @@ class StreamScanner final : public Scanner {
   }
 
  private:
-  std::optional<RecordRun> read_run() {
-    try {
-      std::optional<RecordRun> run = reader_.next();
-      if (!run) check_record_count(reader_.records(), file_rows_);
-      return run;
-    } catch (const Error& error) {
-      const bool is_explained = skips_bad_ && error.kind() == ErrorKind::Corrupt;
-      throw Error(error.kind(), concat(columns_->file()->path(), ": ", error.message()),
-                  is_explained ? "skip_bad cannot pass over this, since the rows that are lost cannot be counted: "
-                                 "repair the file, or leave it out"
-                               : error.hint());
-    }
-  }
-
-  // Row j of n lies at (j + u) / n. With one u for all portions, a portion of one row would always go to one stretch.
-  void keep_stretch(RecordRun& run) const {
-    constexpr uint32_t kGoldenRatio = 0x9e3779b9;
-    const int64_t dither = static_cast<uint32_t>(reader_.portions() * kGoldenRatio);
-    const auto first_at = [&](int64_t place) {
-      return ceil_div(std::max<int64_t>(place * std::ssize(run.records) - dither, 0), Stretch::kWhole);
-    };
-    run.keep(first_at(stretch_.begin), first_at(stretch_.end));
-  }
-
   Columns columns_;
+  Dataset dataset_;
   bool is_in_place_;
   RunReader reader_;
   Stretch stretch_;
   int64_t first_portion_;
-  int64_t file_rows_;
-  bool skips_bad_;
   int64_t first_row_ = 0;
   int64_t end_row_ = INT64_MAX;
   int64_t portions_ = 0;
+};
+
+/// The same portions, of a file that is read once for several stretches.
+class SharingScanner final : public Scanner {
+ public:
+  SharingScanner(Columns columns, Dataset dataset, Stretch stretch, const ScanOptions& options)
+      : columns_(std::move(columns)),
+        dataset_(std::move(dataset)),
+        reader_(
+            *options.shared_runs,
+            {stretch.file, options.first_portion, options.shared_portions, {options.next_use, options.ahead_bytes}}),
+        stretch_(stretch) {}
+
+  std::unique_ptr<Portion> next() override {
+    std::shared_ptr<const SharedRun> run = next_run(reader_, dataset_, stretch_.file);
+    if (!run) return nullptr;
+    const auto own = records_in(stretch_, reader_.portions(), run->records());
+    return std::make_unique<RecordPortion>(
+        columns_, [run = std::move(run), own] { return run->part(own.first, own.second); }, /*is_in_place=*/false);
+  }
+
+ private:
+  Columns columns_;
+  Dataset dataset_;
+  SharedRuns::Reader reader_;
+  Stretch stretch_;
 };
 
 /// Where a slice starts or ends within a file: before this record of this portion.
@@ -292,9 +321,15 @@ std::unique_ptr<Scanner> scan_records(const Dataset& dataset, Stretch stretch, c
   const CatalogFile& entry = dataset.catalog()->files[stretch.file];
   const auto start = [&]() -> std::unique_ptr<Scanner> {
     const auto columns = std::make_shared<const RecordColumns>(dataset, stretch.file, session.open(entry.status), pool);
-    const bool can_find_rows = dataset.extent_of(stretch.file).rows == entry.rows || !entry.notes.empty();
-    if (columns->file()->can_be_split() && can_find_rows) {
+    const RecordFile& file = *columns->file();
+    const bool is_whole = dataset.extent_of(stretch.file).rows == entry.rows;
+    if (file.can_be_split() && (is_whole || !entry.notes.empty())) {
       return std::make_unique<LineScanner>(columns, dataset, stretch, options);
+    }
+    // Blobs that are left in place are not read at all.
+    const bool leaves_blobs = file.format().has_blobs() && is_read_in_place(file, options);
+    if (options.shared_runs != nullptr && is_whole && !leaves_blobs) {
+      return std::make_unique<SharingScanner>(columns, dataset, stretch, options);
     }
     return std::make_unique<StreamScanner>(columns, dataset, stretch, options);
   };

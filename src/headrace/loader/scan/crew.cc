@@ -36,6 +36,7 @@ Crew::Crew(std::shared_ptr<const ScanPlan> plan, ScanResources resources, std::s
       workers_("headrace-decode", plan_->threads) {
   for (const ScanStream& stream : plan_->streams) {
     sessions_.add(stream.given.dataset);
+    shared_runs_.emplace_back(stream.given.dataset, sessions_.of(stream.given.dataset), *pool_);
     if (stream.is_remote || stream.given.view) may_hold_back_ = false;
   }
 }

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <future>
 #include <memory>
 #include <vector>
 
 #include "headrace/base/thread_stop.h"
+#include "headrace/dataset/records/shared_runs.h"
 #include "headrace/exec/submit.h"
 #include "headrace/loader/scan/plan.h"
 #include "headrace/loader/sessions.h"
@@ -39,6 +41,7 @@ class Crew {
   StageCounters& counters() const { return *resources_.counters; }
   BufferPool& pool() const { return *pool_; }
   ReadSession& session(size_t stream) const { return sessions_.of(plan_->streams[stream].given.dataset); }
+  SharedRuns& shared_runs(size_t stream) { return shared_runs_[stream]; }
 
   /// For jobs that read the stream. A remote one's mostly wait, so they have threads of their own.
   ThreadPool& readers(size_t stream) { return plan_->streams[stream].is_remote ? waiters_ : workers_; }
@@ -66,6 +69,7 @@ class Crew {
   ScanResources resources_;
   std::shared_ptr<BufferPool> pool_;
   Sessions sessions_;
+  std::deque<SharedRuns> shared_runs_;
   bool reads_ahead_ = false;
   bool may_hold_back_;
   std::atomic<int> restraint_ = 0;

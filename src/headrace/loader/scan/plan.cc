@@ -27,6 +27,7 @@ constexpr int64_t kPortionBytes = 2 * kMiB;
 constexpr int64_t kThreadBytes = 16 * kMiB;
 // Tokenizing takes about this many times as long as decompressing.
 constexpr int64_t kPackersForReader = 4;
+constexpr int64_t kMostSharedPortions = 256;
 
 /// Methods other than "random" follow a pattern of whole rows, which must be known without reading.
 void check_batching(const ScanPlan& plan) {
@@ -191,6 +192,18 @@ ScanPlan ScanPlan::make(const std::vector<Stream>& streams, const LoaderSettings
                           hash_combine(order.lanes, streams[0].dataset.fingerprint()));
   spend_memory(plan);
   return plan;
+}
+
+// Each of n lanes holds an nth of what the budget gives it. A lane that fills a window or a group runs ahead by as
+// much.
+int64_t ScanPlan::shared_portions(const ScanStream& stream, size_t file) const {
+  const int64_t share = ceil_div(stream.line.bytes(), order.lanes);
+  const int64_t sharers = std::min(seat.lanes(), ceil_div(stream.given.dataset.file(file).size, share));
+  if (sharers < 2) return 0;
+  const int64_t group_bytes =
+      settings.pack ? sizes.group_rows * settings.pack->row_length * int64_t{sizeof(TokenId)} : 0;
+  const int64_t lead = 2 * (window_portions(*this, stream) + ceil_div(group_bytes, kMiB)) + track_depth + 1;
+  return std::min(sharers * lead, kMostSharedPortions);
 }
 
 void ScanPlan::check_countable() const {

@@ -39,6 +39,8 @@ struct ScanPlan {
   bool streams_run_freely() const { return is_endless && (has_proportions || streams.size() == 1); }
   /// Refuses to count more than a limit.
   void check_countable() const;
+  /// How many portions of a file that cannot be split are held for the rank's lanes that share it. Zero if none do.
+  int64_t shared_portions(const ScanStream& stream, size_t file) const;
 
   LoaderSettings settings;
   std::vector<ScanStream> streams;

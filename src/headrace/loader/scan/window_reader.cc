@@ -59,6 +59,8 @@ void WindowReader::open_pass() {
     ScanLeg& leg = legs[i % legs.size()].emplace_back(stretches[i]);
     leg.options.leaves_blobs = !plan_.settings.pack && !stream_.given.view;
     leg.options.needs_records = false;
+    leg.options.shared_portions = plan_.shared_portions(stream_, leg.stretch.file);
+    if (leg.options.shared_portions > 0) leg.options.shared_runs = &crew_.shared_runs(key_.stream);
     // A local disk is kept busy by all the tracks together.
     if (!stream_.is_remote) leg.options.ahead_bytes /= std::ssize(legs);
     if (plan_.is_shuffled()) leg.options.shuffle_key = random.next();
