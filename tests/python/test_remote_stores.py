@@ -55,7 +55,8 @@ def test_the_cache_ignores_a_signature_but_no_other_part_of_a_query(web, tmp_pat
     write_large(tmp_path / "a.arrow")
     write_large(tmp_path / "b.arrow", 40_000)
     both = headrace.open([f"{web.url}/get?name=a.arrow&sig=first", f"{web.url}/get?name=b.arrow"])
-    assert both.take([0, 40_000])["id"].tolist() == [0, 40_000]
+    # Not a block's first rows, which are at hand before its download ends.
+    assert both.take([10_000, 50_000])["id"].tolist() == [10_000, 50_000]
     web.server.signature = "second"
     web.proxy.forget()
     assert headrace.open(f"{web.url}/get?name=a.arrow&sig=second")[5] == {"id": 5}
