@@ -44,13 +44,15 @@ def time_pass(reader: Reader, job: Job) -> Sample:
     return Sample(cpu_seconds, wall_seconds, bytes_from_disk() - storage_start, digest.value)
 
 
+def background_load(seconds: float) -> float:
+    """The share of a core that this process takes while the caller sleeps."""
+    start = time.process_time()
+    time.sleep(seconds)
+    return (time.process_time() - start) / seconds
+
+
 def settle() -> None:
     """Waits for this process's background threads, which would take cores from the next reader."""
-    interval = 0.02
     gc.collect()
-    for _ in range(500):
-        start = time.process_time()
-        time.sleep(interval)
-        if time.process_time() - start < 0.05 * interval:
-            return
-    raise RuntimeError("a reader is still using the CPU long after its pass")
+    if all(background_load(0.02) >= 0.05 for _ in range(500)):
+        raise RuntimeError("a reader is still using the CPU long after its pass")

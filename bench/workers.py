@@ -13,7 +13,7 @@ from typing import TypeVar
 from unittest.mock import patch
 
 from bench.job import Job, Reader
-from bench.timing import settle
+from bench.timing import background_load, settle
 
 Outcome = TypeVar("Outcome")
 
@@ -41,6 +41,13 @@ class Workers:
             outcome = process.submit(task, reader, job).result()
         process.submit(settle).result()
         return outcome
+
+    def retire_restless(self) -> None:
+        """Ends the processes that never rest. polars keeps a timer for each query that it has run."""
+        loads = {key: process.submit(background_load, 0.1) for key, process in self._processes.items()}
+        for key, load in loads.items():
+            if load.result() > 0.01:
+                self._processes.pop(key).shutdown()
 
     def close(self) -> None:
         for process in self._processes.values():

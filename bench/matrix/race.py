@@ -71,6 +71,7 @@ class Race:
     with_peers: bool
 
     def run(self, cell: Cell) -> Result:
+        self.workers.retire_restless()
         task = TASKS[cell.task]
         ours = Contender(OURS, task.ours)
         contenders = [ours, *(task.peers(cell) if self.with_peers else ())]
