@@ -32,21 +32,22 @@ def find_bars(page: str) -> list[Bar]:
         return page.split(f"# {heading}\n")[1].split("\n##", maxsplit=1)[0]
 
     def cells(heading: str, rows: str, *columns: int, ratio: str = r"^\*?(\d[\d.,]*\d)") -> list[str]:
-        table = [line.split("|") for line in section(heading).splitlines() if re.match(rf"\| ?{rows}", line)]
+        table = [line.split("|") for line in section(heading).splitlines() if re.match(rf"\| ?({rows})", line)]
         return [found for row in table for at in columns for found in re.findall(ratio, row[at].strip())]
+
+    def large_loads(formats: str) -> list[str]:
+        return cells("Loader", formats, 3, 4, ratio=r"\(([\d.,]+)\)")
 
     def in_text(peer: str) -> list[str]:
         return re.findall(rf"([\d.]+) times {peer}", section("Raw text to packed batches"))[:1]
 
     dlrm = cells("The DLRM table, text and lists", r"`(?!ipc|cold|first)[a-z]+-\d", 4)
-    # Only the table of reading has seven columns.
-    lines = cells("JSONL and CSV", r"([^|]*\|){7}$", 7, ratio=r"\(([\d.]+)\)")
     streaming, dedup = "Beside the streaming loaders", "Deduplication beside its peers"
     return [
         Bar("Reading DLRM Parquet", "the best of polars and pyarrow", dlrm),
         Bar("Reading other Parquet", "the best of polars and pyarrow", cells("Everyday files", "`", 4)),
-        Bar("Reading JSONL, CSV", "the best of polars and pyarrow", lines),
-        Bar("TFRecord, ArrayRecord", "TensorFlow, array_record", cells("TFRecord and ArrayRecord", "", 4)),
+        Bar("Reading JSONL, CSV", "the best of polars and pyarrow", large_loads("jsonl|csv")),
+        Bar("TFRecord, ArrayRecord", "TensorFlow, array_record", large_loads("tfrecord|arrayrecord")),
         Bar("Shuffled shards", "litdata", cells(streaming, r"litdata \d", 3, 5)),
         Bar("", "MosaicML Streaming", cells(streaming, r"MosaicML Streaming \d", 3, 5)),
         Bar("Text to packed batches", "datasets with gigatoken", in_text("datasets with gigatoken")),
