@@ -101,9 +101,10 @@ class Race:
     def _pass(self, run: Callable[..., Any], contender: Contender, cell: Cell, *arguments: int) -> Any:
         server = self.server if cell.is_remote else None
         source = self.inputs.source(cell, server) if TASKS[cell.task].has_source else ""
+        table_file = self.inputs.table_file(cell)
         folder = Path(tempfile.mkdtemp(prefix="pass-", dir=self.inputs.root))
         out = f"{BUCKET}/{folder.name}" if server else str(folder / "out")
-        job = Job(cell, self.inputs.table_file(cell), source, out, folder / "scratch", server)
+        job = Job(cell, table_file, source, out, folder / "scratch", server)
         job.scratch.mkdir()
         try:
             return self.workers.process(contender.library).submit(run, contender, job, *arguments).result()
