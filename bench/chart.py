@@ -32,7 +32,9 @@ def find_bars(page: str) -> list[Bar]:
         return page.split(f"# {heading}\n")[1].split("\n##", maxsplit=1)[0]
 
     def cells(heading: str, rows: str, *columns: int, ratio: str = r"^\*?(\d[\d.,]*\d)") -> list[str]:
-        table = [line.split("|") for line in section(heading).splitlines() if re.match(rf"\| ?({rows})", line)]
+        table = [
+            line.split("|") for line in section(heading).splitlines() if re.match(rf"\| ?({rows})", line)
+        ]
         return [found for row in table for at in columns for found in re.findall(ratio, row[at].strip())]
 
     def large_loads(formats: str) -> list[str]:

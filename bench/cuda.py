@@ -19,6 +19,7 @@ from torch.utils.data import DataLoader
 
 import headrace
 from bench.markdown import table
+from headrace.benchmark.page_cache import load_into_page_cache
 
 # Each column's shape in a batch, its type, and how many such columns there are.
 CASES = {
@@ -66,6 +67,7 @@ def write_case(case: str, folder: Path) -> Slices:
     columns = {f"c{n}": random.integers(0, 256, (count * rows, *shape[1:]), dtype) for n in range(width)}
     with headrace.Writer(folder, format="arrow", block_rows=rows) as writer:
         writer.write(columns)
+    load_into_page_cache(writer.files)
     return Slices(columns, rows, count)
 
 

@@ -17,6 +17,7 @@ import pyarrow as pa
 import headrace
 from bench import markdown
 from bench.arguments import new_parser
+from headrace.benchmark.page_cache import load_into_page_cache
 
 SHARDS, SHARD_ROWS = 125_000, 8000
 # File systems limit the links to one file.
@@ -112,6 +113,7 @@ def main() -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
         stages = process.submit(seek, data / "billion/many").result()
     print(markdown.table(["A billion rows in 125,000 shards", "Seconds", "MB"], stages), end="\n\n")
+    load_into_page_cache([*data.glob("dlrm/*.parquet"), *data.glob("tokens/*.mds")])
     rates = [
         *throughput("DLRM, tuned Parquet", headrace.open(data / "dlrm"), 12288),
         *throughput("2048 tokens, MDS", headrace.open(data / "tokens"), 64),

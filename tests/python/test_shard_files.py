@@ -1,9 +1,11 @@
 """Single shards and series of them, in every format and layout."""
 
 import json
+import os
 import pickle
 import resource
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
@@ -17,6 +19,7 @@ from random_tables import PORTABLE_LEAVES, Vocabulary, random_table, random_tabl
 from written_files import ANY_TYPE, FIXED_WIDTH, FORMATS, needs_recent_pyarrow, random_batches, write_shard
 
 import headrace
+from headrace.local_files import create_file
 from headrace.writing.series import ShardSeries
 from headrace.writing.settings import CODECS, IPC_CODECS, WriteSettings
 from headrace.writing.shard import ShardFile
@@ -60,14 +63,33 @@ def test_neither_batching_nor_threads_change_a_byte(tmp_path, seed):
     assert [shard.path.read_bytes() for shard in cut] == [shard.path.read_bytes() for shard in whole]
 
 
-@pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("rows", [0, 100, 2_200_001])
-def test_bypassing_the_cache_changes_no_byte(tmp_path, format, rows):
-    (cached,) = write_series(tmp_path / "cached", [noise(rows)], WriteSettings(format), keep_empty=True)
-    (direct,) = write_series(
-        tmp_path / "direct", [noise(rows)], WriteSettings(format), keep_empty=True, bypass_cache=True
-    )
-    assert direct.path.read_bytes() == cached.path.read_bytes()
+@pytest.mark.parametrize("bypass_cache", [False, True])
+@pytest.mark.parametrize("size", [0, 65_537, 4 << 20, (4 << 20) + 1, (8 << 20) + 4096, (13 << 20) + 4097])
+def test_a_file_holds_the_bytes_that_it_was_given(tmp_path, size, bypass_cache):
+    random = Random(size)
+    content = random.randbytes(size)
+    cuts = [0, *sorted(random.randint(0, size) for _ in range(random.choice([1, 50]))), size]
+    output = create_file(tmp_path / "a", bypass_cache=bypass_cache)
+    for start, end in pairwise(cuts):
+        output.write(content[start:end])
+    output.commit()
+    assert (tmp_path / "a").read_bytes() == content
+
+
+def fork_while_writing(folder):
+    content = Random(0).randbytes(9 << 20)
+    output = create_file(Path(folder, "a"), bypass_cache=True)
+    output.write(content)
+    if (child := os.fork()) == 0:
+        del output
+        os._exit(0)
+    status = os.waitpid(child, 0)[1]
+    output.commit()
+    return [status, Path(folder, "a").read_bytes() == content]
+
+
+def test_a_forked_child_leaves_its_parents_writes_alone(tmp_path):
+    assert run_in_child(fork_while_writing, tmp_path) == [0, True]
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -150,11 +172,11 @@ def test_tuned_parquet_has_dictionaries_only_where_they_pay(tmp_path):
 
 
 def test_a_file_appears_only_at_its_commit(tmp_path):
-    batch = noise(400_000)
+    batch = noise(1_200_000)
     with ShardFile(tmp_path / "a.parquet", batch.schema, WriteSettings()) as shard:
         shard.write(batch)
         assert [path.name for path in tmp_path.iterdir()] == [".a.parquet.draft"]
-        assert (tmp_path / ".a.parquet.draft").stat().st_size == 2 << 20
+        assert (tmp_path / ".a.parquet.draft").stat().st_size >= 4 << 20
         with pytest.raises(headrace.StorageError, match=r"a\.parquet: another writer"):
             write_shard(tmp_path / "a.parquet", [batch], WriteSettings())
         (written,) = shard.commit()
@@ -203,7 +225,7 @@ def write_past_the_size_limit(folder):
     errors = []
     # A small file fails at its commit, and a large one while it is written.
     for format in FORMATS:
-        for rows, codec in ((20_000, "none"), (600_000, "none"), (600_000, "lz4")):
+        for rows, codec in ((20_000, "none"), (600_000, "none"), (1_200_000, "lz4")):
             out = Path(folder) / str(len(errors))
             with pytest.raises(headrace.StorageError) as caught:
                 write_series(out, [noise(rows)], WriteSettings(format, codec=codec), threads=2)

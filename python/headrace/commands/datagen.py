@@ -166,7 +166,7 @@ class _Generation:
     def write_unit(self, unit: Unit) -> int:
         numbers = range(self.starts[unit.index], self.starts[unit.index + 1])
         # A valid dataset is five times the size of memory, so caching it would only evict other files.
-        with ShardFile(unit.next_shard(), self.rows.schema, self.settings, bypass_cache=True) as shard:
+        with ShardFile(unit.next_shard(), self.rows.schema, self.settings) as shard:
             for batch in self.rows.batches(numbers, shard.block_rows):
                 shard.write(batch)
                 unit.advance(batch.num_rows)

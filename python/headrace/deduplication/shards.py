@@ -103,8 +103,7 @@ class CopiedShard:
     def __init__(self, unit: Unit, format: ShardFormat, header: bytes) -> None:
         is_plain = format.codec in (None, "none")
         self._path = unit.next_shard()
-        # With nothing to do while the disk works, the page cache would only cost a copy and evict the input.
-        self._output = create_file(self._path, bypass_cache=is_plain)
+        self._output = create_file(self._path, bypass_cache=True)
         self._files = record_files(format.settings)
         self._writer = self._files.start(self._output)
         self._joiner = _core.RecordJoiner(format.format != "tfrecord")
@@ -147,7 +146,6 @@ class EncodedShard:
             max_bytes=MDS_MOST_BYTES if format.format == "mds" else None,
             keep_empty=unit is not None and unit.index == 0,
             threads=unit.threads if unit else 1,
-            bypass_cache=True,
         )
 
     def write(self, rows: Rows, is_chosen: NDArray[np.bool_], additions: pa.RecordBatch | None) -> None:

@@ -52,7 +52,6 @@ class ShardSeries:
     A shard ends where the next block would take it past a cap. Only a row that is too large to share a file
     can exceed `max_bytes`. Neither the batching of the rows nor `threads` changes a byte.
     No rows make no file, unless `keep_empty`. Leaving a `with` block aborts what is not committed.
-    `bypass_cache` keeps the files out of the page cache, unless there is encoding to do while the disk works.
     With `overlap_shards`, other threads finish shards, which may not be whole by the next call of `path_of`.
     """
 
@@ -66,7 +65,6 @@ class ShardSeries:
         max_bytes: int | str | None = None,
         threads: int = 1,
         keep_empty: bool = False,
-        bypass_cache: bool = False,
         overlap_shards: bool = False,
     ) -> None:
         # They import pyarrow and thread pools, which takes longer than all of Headrace.
@@ -80,7 +78,6 @@ class ShardSeries:
         self._path_of = path_of
         self._suffix = settings.suffix
         self._keep_empty = keep_empty
-        self._bypass_cache = bypass_cache and self._encoder.only_copies
         self._threads = 1 if self._encoder.only_copies else threads
         self._blocks = OrderedWork(self._threads, self._encoder.encode)
         finishers = max(threads, _LEAST_FINISHING_THREADS) if overlap_shards else 1
@@ -188,7 +185,7 @@ class ShardSeries:
         given = self._path_of(self._started_shards)
         path = given if isinstance(given, Path) else Path(given)
         self._started_shards += 1
-        self._draft = ShardDraft(path, self._suffix, self._encoder, bypass_cache=self._bypass_cache)
+        self._draft = ShardDraft(path, self._suffix, self._encoder)
         return self._draft
 
     def _finish(self, draft: ShardDraft, *, is_last: bool = False) -> None:

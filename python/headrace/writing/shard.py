@@ -12,12 +12,5 @@ class ShardFile(ShardSeries):
     Its bytes do not depend on how the rows were batched. Batches of `block_rows` rows are the cheapest.
     """
 
-    def __init__(
-        self,
-        path: str | os.PathLike[str],
-        schema: ArrowSchema,
-        settings: WriteSettings,
-        *,
-        bypass_cache: bool = False,
-    ) -> None:
-        super().__init__(lambda _: path, schema, settings, keep_empty=True, bypass_cache=bypass_cache)
+    def __init__(self, path: str | os.PathLike[str], schema: ArrowSchema, settings: WriteSettings) -> None:
+        super().__init__(lambda _: path, schema, settings, keep_empty=True)

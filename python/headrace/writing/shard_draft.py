@@ -21,9 +21,9 @@ class WrittenShard:
 
 
 class ShardDraft:
-    def __init__(self, path: Path, suffix: str, encoder: Encoder, *, bypass_cache: bool) -> None:
+    def __init__(self, path: Path, suffix: str, encoder: Encoder) -> None:
         self._path = path
-        self._outputs = [create_file(path, bypass_cache=bypass_cache)]
+        self._outputs = [create_file(path, bypass_cache=True)]
         for companion in COMPANIONS.get(suffix, ()):
             self._outputs.append(create_file(path.with_suffix(companion)))
         self.writer = encoder.start(*self._outputs)

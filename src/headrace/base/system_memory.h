@@ -10,7 +10,7 @@ namespace headrace::system_memory {
 
 inline constexpr int64_t kMostKeptBytes = int64_t{256} << 20;
 
-/// Aligned to 64 bytes. The size is a multiple of that.
+/// Aligned to 64 bytes, and from 12 KiB up to a page. The size is a multiple of 64.
 uint8_t* take(int64_t size);
 void give_back(uint8_t* memory, int64_t size);
 /// Lets the kernel take what is kept, should it run short.

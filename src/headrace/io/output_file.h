@@ -22,7 +22,7 @@ class OutputFile : public ByteSink {
 
 enum class Caching : uint8_t {
   Keep,
-  /// For files that outgrow memory anyway. It costs far less CPU, but each write waits for the disk.
+  /// For shards. It costs far less CPU, and evicts no input. A file of under 4 MiB is cached all the same.
   Bypass,
   /// For files in a private folder that are read once and removed. They need never reach the disk, so none is synced.
   Only,
