@@ -47,7 +47,7 @@ nb::list plain_values(const Field& field, const Array& array, int64_t start, int
     case Layout::Binary:
       return each([&, is_string = is_text(field)](int64_t row) {
         const std::string_view bytes = as_text(array.bytes_at(row));
-        return is_string ? checked(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), nullptr))
+        return is_string ? checked(PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), nullptr))
                          : nb::object(to_bytes(bytes));
       });
     case Layout::List:

@@ -158,7 +158,7 @@ TokenId* WordCache::leave_gap(Key key, std::string_view word, bool is_part, Toke
   return pending_.gap_count == kMostGaps ? close_gaps(out) : out;
 }
 
-TokenId* WordCache::close_gaps(TokenId* end) {
+TokenId* WordCache::close_gaps(const TokenId* end) {
   TokenId* const output = output_->ids().data();
   const std::span gaps(pending_.gaps.data(), std::exchange(pending_.gap_count, 0));
   const size_t count = std::exchange(pending_.word_count, 0);

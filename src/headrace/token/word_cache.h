@@ -109,7 +109,7 @@ class WordCache {
   TokenId* encode_slowly(std::string_view word, bool is_part, TokenId* out);
   TokenId* encode_parts(Key key, std::string_view word, TokenId* out);
   TokenId* leave_gap(Key key, std::string_view word, bool is_part, TokenId* out);
-  TokenId* close_gaps(TokenId* end);
+  TokenId* close_gaps(const TokenId* end);
   const Slot* find(Key key, std::string_view word) const;
   void insert(Key key, std::string_view word, std::span<const TokenId> ids);
 

@@ -113,7 +113,7 @@ class DecodedCursor final : public Cursor {
 };
 
 /// A block's records, which the first of its parts to be opened finds for all.
-struct SharedRun {
+struct RunOfParts {
   std::mutex mutex;
   std::optional<RecordRun> run;
 };
@@ -123,7 +123,7 @@ class RecordBlock final : public Block {
  public:
   /// Only a part has a shared run.
   RecordBlock(std::shared_ptr<const StoredRecords> stored, size_t index, BlockExtent rows,
-              std::shared_ptr<SharedRun> shared = nullptr)
+              std::shared_ptr<RunOfParts> shared = nullptr)
       : stored_(std::move(stored)), index_(index), rows_(rows), shared_(std::move(shared)) {}
 
   std::vector<ByteRange> ranges() const override {
@@ -152,7 +152,7 @@ class RecordBlock final : public Block {
   std::shared_ptr<const StoredRecords> stored_;
   size_t index_;
   BlockExtent rows_;
-  std::shared_ptr<SharedRun> shared_;
+  std::shared_ptr<RunOfParts> shared_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const DecodedBlock> decoded_;
 };
@@ -178,8 +178,8 @@ class RecordShard final : public Shard {
   }
 
   BlockPart part(size_t index, BlockExtent rows) override {
-    std::shared_ptr<SharedRun> shared = runs_in_use_[index].lock();
-    if (!shared) runs_in_use_[index] = shared = std::make_shared<SharedRun>();
+    std::shared_ptr<RunOfParts> shared = runs_in_use_[index].lock();
+    if (!shared) runs_in_use_[index] = shared = std::make_shared<RunOfParts>();
     return {std::make_shared<const RecordBlock>(stored_, index, rows, std::move(shared)), rows};
   }
 
@@ -203,7 +203,7 @@ class RecordShard final : public Shard {
 
   std::shared_ptr<const StoredRecords> stored_;
   std::map<size_t, std::weak_ptr<const Block>> blocks_in_use_;
-  std::map<size_t, std::weak_ptr<SharedRun>> runs_in_use_;
+  std::map<size_t, std::weak_ptr<RunOfParts>> runs_in_use_;
 };
 
 }  // namespace

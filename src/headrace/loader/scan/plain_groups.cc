@@ -111,7 +111,7 @@ class PlainGroups final : public GroupSource {
     std::vector<std::shared_future<ShuffledColumn>> pending;
     pending.reserve(stream_.columns.size());
     for (size_t column = 0; column < stream_.columns.size(); ++column) {
-      pending.push_back(submit(crew_.workers(), [window, places, column, &stream = stream_, &crew = crew_] {
+      pending.emplace_back(submit(crew_.workers(), [window, places, column, &stream = stream_, &crew = crew_] {
         const ScopedTimer timer(crew.counters().shuffle);
         return shuffled(*window, places, stream, column, crew.pool());
       }));
