@@ -54,9 +54,9 @@ def test_a_login_and_a_signature_are_used_and_never_shown(web, tmp_path):
 def test_the_cache_ignores_a_signature_but_no_other_part_of_a_query(web, tmp_path):
     write_large(tmp_path / "a.arrow")
     write_large(tmp_path / "b.arrow", 40_000)
-    both = headrace.open([f"{web.url}/get?name=a.arrow&sig=first", f"{web.url}/get?name=b.arrow"])
-    # Not a block's first rows, which are at hand before its download ends.
-    assert both.take([10_000, 50_000])["id"].tolist() == [10_000, 50_000]
+    # Every row, since each opening reads a little ahead, and may end before that has come.
+    both = load_ids([f"{web.url}/get?name=a.arrow&sig=first", f"{web.url}/get?name=b.arrow"])
+    assert both == list(range(80_000))
     web.server.signature = "second"
     web.proxy.forget()
     assert headrace.open(f"{web.url}/get?name=a.arrow&sig=second")[5] == {"id": 5}
