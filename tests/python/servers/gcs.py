@@ -8,9 +8,14 @@ from contextlib import contextmanager
 from . import HOST, free_port
 
 # As it comes, it serves one connection at a time, which stalls clients that open several.
+# Its storage is not thread-safe, so requests still take turns.
 _PROGRAM = """
-import http.server, sys
-from gcp_storage_emulator.server import create_server
+import http.server, sys, threading
+from gcp_storage_emulator.server import Router, create_server
+def handle_in_turn(router, method, handle=Router.handle, turn=threading.Lock()):
+    with turn:
+        handle(router, method)
+Router.handle = handle_in_turn
 http.server.HTTPServer = http.server.ThreadingHTTPServer
 http.server.HTTPServer.request_queue_size = 128
 create_server(sys.argv[1], int(sys.argv[2]), in_memory=True, default_bucket="bucket").start()
