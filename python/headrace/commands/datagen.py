@@ -165,7 +165,6 @@ class _Generation:
 
     def write_unit(self, unit: Unit) -> int:
         numbers = range(self.starts[unit.index], self.starts[unit.index + 1])
-        # A valid dataset is five times the size of memory, so caching it would only evict other files.
         with ShardFile(unit.next_shard(), self.rows.schema, self.settings) as shard:
             for batch in self.rows.batches(numbers, shard.block_rows):
                 shard.write(batch)

@@ -72,9 +72,7 @@ void Appender::write_pieces(std::span<const Bytes> pieces) {
 }
 
 void Appender::finish() {
-  if (direct_writes_) {
-    if (std::future<void>& other = (*direct_writes_)[1 - current_]; other.valid()) other.get();
-  }
+  if (direct_writes_) wait_for_other_stage();
   const size_t direct_bytes = direct_writes_ ? round_down(static_cast<int64_t>(staged_), kPage) : 0;
   write_part(descriptor_, {stage(), direct_bytes}, stored_);
   write_part(descriptor_, {stage() + direct_bytes, staged_ - direct_bytes},
@@ -109,15 +107,18 @@ void Appender::start_direct_write() {
     // A file system that refuses takes the same writes through its cache.
     fcntl(descriptor_, F_SETFL, O_DIRECT);
     direct_writes_ = std::make_unique<Writes>();
-    large_stages_[1].reset(system_memory::take(kDirectWriteBytes));
   }
   const iovec part = {stage(), std::exchange(staged_, 0)};
   (*direct_writes_)[current_] = std::async([descriptor = descriptor_, part, offset = std::exchange(stored_, size_)] {
     write_part(descriptor, part, offset);
     start_write_back(descriptor, offset, kDirectWriteBytes);
   });
+  wait_for_other_stage();
   current_ = 1 - current_;
-  if (std::future<void>& earlier = (*direct_writes_)[current_]; earlier.valid()) earlier.get();
+}
+
+void Appender::wait_for_other_stage() {
+  if (std::future<void>& write = (*direct_writes_)[1 - current_]; write.valid()) write.get();
 }
 
 }  // namespace headrace::io

@@ -45,6 +45,7 @@ class Appender final : public ByteSink {
   void stage_borrowed_bytes();
   void store_through_cache();
   void start_direct_write();
+  void wait_for_other_stage();
 
   int descriptor_;
   Caching caching_;
