@@ -1,7 +1,9 @@
 """Stores other than S3: the web, the Hugging Face Hub, Google Cloud Storage and any filesystem."""
 
+import io
 import pickle
 import shutil
+import time
 import zipfile
 from itertools import pairwise
 
@@ -177,6 +179,21 @@ def test_fsspec_filesystems(folder, tmp_path):
     assert (
         load_ids("*.parquet", filesystem=fsspec.filesystem("zip", fo=str(tmp_path / "rows.zip"))) == ALL_IDS
     )
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_the_members_of_a_tar_archive_are_read_one_at_a_time(folder, tmp_path, is_wrapped):
+    class Yielding(io.FileIO):
+        def seek(self, *place):
+            position = super().seek(*place)
+            time.sleep(0.001)  # So that another thread would move the position before it is read.
+            return position
+
+    with Yielding(shutil.make_archive(tmp_path / "packed", "tar", folder.parent, folder.name)) as file:
+        archive = fsspec.filesystem("tar", fo=file)
+        filesystem = fsspec.filesystem("dir", path=folder.name, fs=archive) if is_wrapped else archive
+        pattern = "*.parquet" if is_wrapped else f"{folder.name}/*.parquet"
+        assert load_ids(pattern, filesystem=filesystem) == ALL_IDS
 
 
 def test_an_fsspec_file_that_changes_is_an_error(tmp_path):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import pyarrow.fs
@@ -14,6 +16,8 @@ from headrace.remote.store import Entry, PerProcess, Store, TransientError, belo
 # Each implementation has its own names. The first that is there counts.
 _VERSION_FIELDS = ("ETag", "etag", "generation", "blob_id", "sha", "CRC")
 _TIME_FIELDS = ("mtime", "LastModified", "Last-Modified", "last_modified", "updated", "modified", "created")
+# An archive's members share one position in its file, and several stores may share the archive.
+_ARCHIVE_LOCK = PerProcess(threading.Lock)
 
 
 class FsspecStore(Store):
@@ -40,7 +44,8 @@ class FsspecStore(Store):
         filesystem, full_path = self._locate(path)
         traffic.count(requests=1)
         try:
-            data = filesystem.cat_file(full_path, start=offset, end=offset + len(into))
+            with _ARCHIVE_LOCK.get() if _is_archive(filesystem) else nullcontext():
+                data = filesystem.cat_file(full_path, start=offset, end=offset + len(into))
         except FileNotFoundError:
             data = b""
         if len(data) != len(into):
@@ -50,10 +55,8 @@ class FsspecStore(Store):
         return False
 
     def writable(self, path: str) -> tuple[pyarrow.fs.FileSystem, str]:
-        from fsspec.archive import AbstractArchiveFileSystem
-
         filesystem, full_path = self._locate(path)
-        if isinstance(filesystem, AbstractArchiveFileSystem):
+        if _is_archive(filesystem):
             return super().writable(path)
         handler = pyarrow.fs.FSSpecHandler(filesystem)  # type: ignore[abstract]
         return pyarrow.fs.PyFileSystem(handler), full_path
@@ -71,6 +74,14 @@ class FsspecStore(Store):
         full_path = below(root, path)
         filesystem.invalidate_cache(full_path)  # Or it would vouch for a file from an old listing.
         return filesystem, full_path
+
+
+def _is_archive(filesystem: Any) -> bool:
+    """Or wraps one, as the filesystems of a directory and of a cache do."""
+    from fsspec.archive import AbstractArchiveFileSystem
+
+    inner = getattr(filesystem, "fs", None)
+    return isinstance(filesystem, AbstractArchiveFileSystem) or (inner is not None and _is_archive(inner))
 
 
 def _entry_of(info: Mapping[str, Any]) -> Entry:
